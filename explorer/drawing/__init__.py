@@ -1,0 +1,1 @@
+"""DOT, layout, charts and the HTML report."""

@@ -1,0 +1,1 @@
+"""MindSpore's fusion passes. Each records its decisions; none does I/O."""

@@ -1,0 +1,108 @@
+"""Everything besides the graph that decides a run."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from explorer.fusion.flags import DEFAULTS, LIMIT, Flags, FlagValue, flag_token, with_flag
+from explorer.fusion.targets import DEFAULT_RELEASE, DEFAULT_TARGET, RELEASES, TARGETS, Target
+from explorer.graph import ExplorerError, Model
+from explorer.graph.errors import unknown_name
+
+NO_LIMIT = sys.maxsize
+_TOP_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target
+    release: str
+    flags: Flags
+    assumed: tuple[str, ...] = ()
+    """Which of "target" and "flags" neither the user nor the input gave."""
+
+    @classmethod
+    def of(cls, target: str = DEFAULT_TARGET, release: str = DEFAULT_RELEASE, flags: str = "") -> Settings:
+        if target not in TARGETS:
+            raise unknown_name("target", target, TARGETS)
+        if release not in RELEASES:
+            raise unknown_name("release", release, RELEASES)
+        parsed = Flags.parse(flags, release)
+        if TARGETS[target].device == "Ascend" and "kernel_generator" in parsed.given:
+            target = "ascend-dvm" if parsed.given["kernel_generator"] == "DVM" else "ascend-akg"
+        return cls(TARGETS[target], release, parsed)
+
+    @classmethod
+    def for_model(
+        cls,
+        model: Model,
+        target: str | None = None,
+        release: str | None = None,
+        flags: str | None = None,
+        limit: int | None = None,
+    ) -> Settings:
+        """What the caller asks, else what the input says, else the defaults. `limit` wins over `flags`."""
+        target, flags = target or model.target, model.flags if flags is None else flags
+        assumed = tuple(name for name, value in (("target", target), ("flags", flags)) if value is None)
+        settings = cls.of(target or DEFAULT_TARGET, release or model.release or DEFAULT_RELEASE, flags or "")
+        settings = replace(settings, assumed=assumed)
+        return settings if limit is None else settings.with_limit(limit)
+
+    def with_flags(self, text: str) -> Settings:
+        return replace(Settings.of(self.target.name, self.release, text), assumed=self.assumed)
+
+    def with_flag(self, name: str, value: FlagValue | None) -> Settings:
+        return self.with_flags(with_flag(self.flags.text, name, value))
+
+    def with_limit(self, limit: int) -> Settings:
+        if isinstance(limit, bool) or not hasattr(limit, "__index__"):
+            raise ExplorerError(f"The limit must be a whole number, not {limit!r}.")
+        return self.with_flag(LIMIT, int(limit))
+
+    @cached_property
+    def values(self) -> Mapping[str, Any]:
+        """Every flag's value in force, as MindSpore logs them under `all flags`."""
+        given = dict(self.flags.given)
+        level = given.pop("opt_level", DEFAULTS["opt_level"])
+        assert isinstance(level, int)
+        level = level if 0 <= level <= _TOP_LEVEL else _TOP_LEVEL
+        on_ascend = self.target.device == "Ascend"
+        values = {
+            **DEFAULTS,
+            "opt_level": level,
+            "fusion_ops_level": 0 if on_ascend else 1,
+            "kernel_generator": self.target.generator,
+            "enable_dynamic_shape_fusion": self.target.dynamic_shape_fusion,
+            "enable_recompute_fusion": level >= 2,
+            "enable_stitch_fusion": level == _TOP_LEVEL,
+            "enable_parallel_fusion": level == _TOP_LEVEL,
+            **given,
+        }
+        if values["enable_dynamic_shape_fusion"] and not on_ascend:
+            values["kernel_generator"] = "AKG_V2"
+        return values
+
+    def __getitem__(self, flag: str) -> Any:
+        return self.values[flag]
+
+    @property
+    def limit(self) -> int:
+        """The size limit as the splitter applies it: it reads the flag as unsigned."""
+        limit: int = self[LIMIT]
+        return NO_LIMIT if limit < 0 else limit
+
+
+def flags_from_values(values: Mapping[str, Any], target: str) -> str:
+    """The shortest flag string that gives these logged values on this target."""
+    level = values.get("opt_level", DEFAULTS["opt_level"])
+    text = "" if level == DEFAULTS["opt_level"] else flag_token("opt_level", level)
+    defaults = Settings.of(target, flags=text).values
+    for name, logged in values.items():
+        value = tuple(logged) if isinstance(logged, list) else logged
+        if name in DEFAULTS and value != defaults[name]:
+            text = with_flag(text, name, value)
+    return text

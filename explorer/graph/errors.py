@@ -1,0 +1,42 @@
+"""The errors that a user is meant to see. Anything else is a bug."""
+
+import difflib
+from collections.abc import Iterable
+from os import PathLike
+
+
+class ExplorerError(Exception):
+    """A request that cannot be met. The message names the cause and, where there is one, the way out."""
+
+
+class InputError(ExplorerError):
+    """A file that cannot be read as what it claims to be."""
+
+    def __init__(self, cause: str, file: str | PathLike[str] | None = None, line: int | None = None) -> None:
+        super().__init__(cause, file, line)
+        self.cause, self.file, self.line = cause, file, line
+
+    def __str__(self) -> str:
+        if self.file is None:
+            return self.cause
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: {self.cause}"
+
+
+def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
+    """The known words most like `word`, ignoring case and underscores."""
+
+    def plain(text: str) -> str:
+        return text.lower().replace("_", "")
+
+    spellings = {plain(name): name for name in known}
+    return [spellings[match] for match in difflib.get_close_matches(plain(word), spellings, count)]
+
+
+def unknown_name(kind: str, word: str, known: Iterable[str]) -> ExplorerError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    if len(names) <= 8:
+        return ExplorerError(f"Unknown {kind} {word!r}. Choose from: {', '.join(names)}.")
+    close = nearest(word, names)
+    return ExplorerError(f"Unknown {kind} {word!r}." + (f" Nearest: {', '.join(close)}." if close else ""))

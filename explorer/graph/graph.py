@@ -1,0 +1,169 @@
+"""Ops and the graphs that they form."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from explorer.graph.tensor import MONAD, Tensor
+
+FUSED = "GraphKernel"
+"""The type of a fused node."""
+
+PLUMBING = frozenset({"Load", "UpdateState", "Depend", "MakeTuple", "TupleGetItem"})
+"""Ops that route values or order side effects. They launch nothing."""
+
+_LIBRARY_FILE = re.compile(r"(^|[/\\])(site-packages|dist-packages|mindspore)[/\\]")
+
+
+class Frame(NamedTuple):
+    """One line of the Python call stack that made an op."""
+
+    file: str
+    line: int
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Op:
+    """One node. Tuples are flattened: an op that takes a tuple reads each of its tensors."""
+
+    name: str
+    """The full name, unique in the model."""
+    type: str
+    inputs: tuple[Tensor, ...]
+    """Constants (axes and shapes too) and monads included. A TupleGetItem reads the one item it picks."""
+    outputs: tuple[Tensor, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """The primitive's attributes, in the source's order, which the kernel hash depends on."""
+    node_attrs: Mapping[str, Any] = field(default_factory=dict)
+    """What passes noted on the node, such as `expand_from`. These stay out of kernel JSON."""
+    stack: tuple[Frame, ...] = ()
+    """Outermost call first."""
+    stack_is_approximate: bool = False
+    """The stack is a neighbour's, because this op's own was lost."""
+    body: Graph | None = None
+    """What a fused node computes. It shares its input and output tensors with the node."""
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @property
+    def operands(self) -> tuple[Tensor, ...]:
+        return tuple([tensor for tensor in self.inputs if tensor.dtype != MONAD])
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition("/")[2] or self.name
+
+    @property
+    def source(self) -> Frame | None:
+        """The innermost line of the user's own code, else the innermost line."""
+        own = [frame for frame in self.stack if not _LIBRARY_FILE.search(frame.file)]
+        return (own or self.stack)[-1] if self.stack else None
+
+    def __repr__(self) -> str:
+        return f"<{self.type} {self.name}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Ops in an order where producers come first. An op's position in `ops` is its number."""
+
+    name: str
+    inputs: tuple[Tensor, ...]
+    ops: tuple[Op, ...]
+    outputs: tuple[Tensor, ...]
+
+    @cached_property
+    def producer(self) -> Mapping[Tensor, int]:
+        """Which op makes each tensor. Inputs and constants are absent."""
+        return {tensor: number for number, op in enumerate(self.ops) for tensor in op.outputs}
+
+    @cached_property
+    def readers(self) -> Mapping[Tensor, list[int]]:
+        """Which ops read each tensor, once for each slot. Unread tensors are absent."""
+        readers: dict[Tensor, list[int]] = {}
+        for number, op in enumerate(self.ops):
+            for tensor in op.inputs:
+                readers.setdefault(tensor, []).append(number)
+        return readers
+
+    @cached_property
+    def producers(self) -> tuple[tuple[int, ...], ...]:
+        """For each op, the ops that it reads, each once, in slot order."""
+        made_by = self.producer
+        return tuple(tuple(dict.fromkeys(made_by[t] for t in op.inputs if t in made_by)) for op in self.ops)
+
+    @cached_property
+    def users(self) -> tuple[tuple[int, ...], ...]:
+        """For each op, the ops that read it, each once, by rising number."""
+        users: list[list[int]] = [[] for _ in self.ops]
+        for number, producers in enumerate(self.producers):
+            for producer in producers:
+                users[producer].append(number)
+        return tuple(map(tuple, users))
+
+    @cached_property
+    def output_ops(self) -> frozenset[int]:
+        return frozenset(self.producer[tensor] for tensor in self.outputs if tensor in self.producer)
+
+    @property
+    def fused_nodes(self) -> list[Op]:
+        return [op for op in self.ops if op.body is not None]
+
+    def leaves(self) -> Iterator[Op]:
+        """Every plain op in order, with fused nodes opened up. Bodies do not nest."""
+        for op in self.ops:
+            yield from (op,) if op.body is None else op.body.ops
+
+    def subgraph(self, numbers: Iterable[int], name: str) -> Graph:
+        """Those ops as a graph. Its inputs come in order of first use, its outputs in op order."""
+        inside = set(numbers)
+        ordered = sorted(inside)
+        inputs = dict.fromkeys(
+            tensor
+            for number in ordered
+            for tensor in self.ops[number].inputs
+            if not tensor.is_constant and self.producer.get(tensor) not in inside
+        )
+        outputs = [
+            tensor
+            for number in ordered
+            for tensor in self.ops[number].outputs
+            if tensor in self._output_set or not inside.issuperset(self.readers.get(tensor, ()))
+        ]
+        return Graph(name, tuple(inputs), tuple(self.ops[number] for number in ordered), tuple(outputs))
+
+    def as_node(self, name: str) -> Op:
+        """A fused node with this graph as its body."""
+        return Op(name, FUSED, self.inputs, self.outputs, body=self)
+
+    @cached_property
+    def _output_set(self) -> frozenset[Tensor]:
+        return frozenset(self.outputs)
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name}: {len(self.ops)} ops>"
+
+
+class UniqueNames:
+    """Hands out each name once; a repeat becomes `name#2`, `name#3` and so on."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._count = dict.fromkeys(taken, 1)
+
+    def claim(self, name: str) -> str:
+        unique = name
+        while unique in self._count:
+            self._count[name] += 1
+            unique = f"{name}#{self._count[name]}"
+        self._count[unique] = 1
+        return unique

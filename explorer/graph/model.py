@@ -1,0 +1,107 @@
+"""A model: the graphs that a user brought, with what the input says of how they were compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from explorer.graph.graph import Graph, Op
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True)
+class CompiledGraph:
+    """One graph that MindSpore compiled, at the stages for which we have it. At least one is present."""
+
+    unfused: Graph | None = None
+    """Before expansion."""
+    clustered: Graph | None = None
+    """As it enters the splitter: each fused node is a cluster."""
+
+    @property
+    def latest(self) -> Graph:
+        graph = self.clustered or self.unfused
+        assert graph is not None
+        return graph
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedMatch:
+    """A `matches` line of the debug log. Areas are given as (id, op numbers)."""
+
+    pattern: str
+    area: tuple[int, tuple[int, ...]]
+    direction: Literal["forward", "backward"]
+    candidates: tuple[tuple[int, tuple[int, ...]], ...]
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedArea:
+    ops: tuple[int, ...]
+    mode: Literal["basic", "composite"] | None
+    """None where the record does not show it."""
+
+
+@dataclass(frozen=True)
+class RecordedSplit:
+    """What the real compiler said while it split one cluster."""
+
+    file: str
+    patterns: tuple[str, ...] = ()
+    """The patterns that it ran, in order."""
+    matches: tuple[RecordedMatch, ...] | None = None
+    """From a debug log."""
+    areas: tuple[RecordedArea, ...] | None = None
+    """From a GPU split dump."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `fuse` works on. `target`, `flags` and `release` are None where the input does not say."""
+
+    name: str
+    graphs: tuple[CompiledGraph, ...]
+    target: str | None = None
+    flags: str | None = None
+    release: str | None = None
+    recorded: Mapping[str, RecordedSplit] = field(default_factory=dict)
+    """By cluster name."""
+    target_info: Mapping[str, Any] | None = None
+    """The machine description in the run's own kernel JSON. It is part of a kernel's hash."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the input was read."""
+
+    @classmethod
+    def of_clusters(cls, name: str, clusters: Sequence[Op], **known: Any) -> Model:
+        """A model of fused nodes whose surroundings are not known."""
+        inputs = tuple(dict.fromkeys(tensor for node in clusters for tensor in node.inputs))
+        outputs = tuple(tensor for node in clusters for tensor in node.outputs)
+        return cls(name, (CompiledGraph(clustered=Graph(name, inputs, tuple(clusters), outputs)),), **known)
+
+    @classmethod
+    def of_graph(cls, graph: Graph, *, cluster: bool) -> Model:
+        """The graph as one cluster, or as a whole graph that has yet to be expanded and clustered."""
+        if cluster:
+            return cls.of_clusters(graph.name, [graph.as_node(graph.name)])
+        return cls(graph.name, (CompiledGraph(unfused=graph),))
+
+    @classmethod
+    def from_networkx(cls, graph: nx.DiGraph[Any], *, cluster: bool = True) -> Model:
+        """Read a directed graph whose nodes have a `type`. Missing shapes and dtypes are inferred."""
+        from explorer.graph.interchange import from_networkx  # networkx is slow to import
+
+        return from_networkx(graph, cluster=cluster)
+
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
+        """A node for each input, constant and op, and an edge for each operand."""
+        from explorer.graph.interchange import to_networkx
+
+        return to_networkx(self)
+
+    def __repr__(self) -> str:
+        ops = sum(1 for compiled in self.graphs for _ in compiled.latest.leaves())
+        return f"<Model {self.name}: {ops} ops>"

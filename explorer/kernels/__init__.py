@@ -1,0 +1,1 @@
+"""What fused graphs become: kernel JSON, names, kernel selection and the build queue."""

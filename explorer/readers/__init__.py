@@ -1,0 +1,1 @@
+"""Files, folders and live captures, read into a Model."""
