@@ -64,7 +64,9 @@ def from_networkx(source: nx.DiGraph[Any], *, cluster: bool) -> Model:
         raise ExplorerError("The networkx graph must be directed and have no cycle.")
     position = {node: index for index, node in enumerate(source)}
     results: dict[Any, tuple[Tensor, ...]] = {}
-    inputs, ops, outputs = [], [], []
+    inputs: list[Tensor] = []
+    outputs: list[Tensor] = []
+    ops = []
     for node in nx.lexicographical_topological_sort(source, key=position.__getitem__):
         data = source.nodes[node]
         if "type" not in data:

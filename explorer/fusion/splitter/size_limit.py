@@ -1,0 +1,96 @@
+"""The size limit, which trims what a pattern proposes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from explorer.fusion.reason import Reason
+from explorer.graph import Graph
+
+DVM_CAP = 96
+
+
+class Offer(NamedTuple):
+    area: int
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class SizeCheck(Reason):
+    """The limit's arithmetic on one proposal."""
+
+    code: ClassVar[str] = "size-limit"
+    held: int
+    """The size of the visited area."""
+    kept: tuple[Offer, ...]
+    dropped: tuple[Offer, ...]
+    limit: int
+    budget: int
+    """What the areas had to fit in: the limit, unless DVM lowered it."""
+    io_count: int | None = None
+    """Under the DVM cap: the candidates' inputs and outputs, which count only if the list fits the cap."""
+    next_limit: int | None = None
+    """The smallest higher limit that would decide otherwise, if there is one."""
+
+    @property
+    def total(self) -> int:
+        return self.held + sum(offer.size for offer in (*self.kept, *self.dropped))
+
+    @property
+    def cap(self) -> int:
+        return self.limit if self.io_count is None else min(self.limit, DVM_CAP)
+
+    @property
+    def gained_by_overflowing(self) -> bool:
+        """DVM's quirk: a list over the cap is spared the IO count, and so has the larger budget."""
+        return bool(self.io_count) and self.total > self.cap
+
+    def __str__(self) -> str:
+        sizes = [self.held, *(offer.size for offer in (*self.kept, *self.dropped))]
+        terms = " + ".join(map(str, sizes)) if len(sizes) <= 7 else f"{self.held} + {self.total - self.held}"
+        text = f"{terms} = {self.total} ops {'pass' if self.dropped else 'fit'} {self._budget_text()}"
+        if self.gained_by_overflowing:
+            text += f" (a list within it would have had {self.io_count} less, for its inputs and outputs)"
+        return text
+
+    def _budget_text(self) -> str:
+        bound = f"DVM's cap of {DVM_CAP}" if self.cap < self.limit else f"the limit of {self.limit}"
+        if self.budget < self.cap:
+            return f"a budget of {self.budget}: {bound}, less {self.io_count} inputs and outputs"
+        return "without a limit" if self.budget > 2**62 else bound
+
+
+def check_size(held: int, offers: Sequence[Offer], limit: int) -> SizeCheck:
+    kept, dropped = _trim(held, offers, limit)
+    next_limit = held + sum(offer.size for offer in kept) + dropped[0].size if dropped else None
+    return SizeCheck(held, kept, dropped, limit, limit, None, next_limit)
+
+
+def check_dvm_size(held: int, offers: Sequence[Offer], limit: int, io_count: int) -> SizeCheck:
+    """The rule of release 2.3 with DVM."""
+    total = held + sum(offer.size for offer in offers)
+
+    def budget(flag: int) -> int:
+        cap = min(flag, DVM_CAP)
+        return cap if total > cap else max(cap - io_count, 0)
+
+    kept, dropped = _trim(held, offers, budget(limit))
+    higher = range(limit + 1, DVM_CAP + 1) if dropped else ()  # the budget does not rise steadily: try each
+    next_limit = next((flag for flag in higher if _trim(held, offers, budget(flag))[0] != kept), None)
+    return SizeCheck(held, kept, dropped, limit, budget(limit), io_count, next_limit)
+
+
+def count_io(graph: Graph, numbers: Iterable[int]) -> int:
+    """One for each op that none of these ops reads, and one for each that reads none of them."""
+    inside = set(numbers)
+    return sum(inside.isdisjoint(graph.users[n]) + inside.isdisjoint(graph.producers[n]) for n in inside)
+
+
+def _trim(held: int, offers: Sequence[Offer], budget: int) -> tuple[tuple[Offer, ...], tuple[Offer, ...]]:
+    if held + sum([offer.size for offer in offers]) <= budget:
+        return tuple(offers), ()
+    ranked = sorted(offers, key=lambda offer: offer.size)
+    count = 0
+    while count < len(ranked) and (held := held + ranked[count].size) <= budget:
+        count += 1
+    return tuple(ranked[:count]), tuple(ranked[count:])
