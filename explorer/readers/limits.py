@@ -1,0 +1,18 @@
+"""How much input is accepted. Each limit is well above real use, and input past it is refused."""
+
+MB = 2**20
+
+MODEL_OPS = 2_000_000
+CLUSTER_OPS = 200_000
+DUMP_BYTES = 4096 * MB
+LOG_BYTES = 65536 * MB
+JSON_BYTES = 128 * MB
+LINE_CHARACTERS = 32 * MB
+NESTING = 64
+"""Of JSON, and of the tuples in a dump."""
+RANK = 64
+FOLDER_FILES = 200_000
+GZIP_RATIO = 200
+"""Bytes unpacked for each packed byte. Real dumps and logs stay under 70."""
+GZIP_RATIO_FROM = 32 * MB
+"""Up to this size, any ratio is harmless."""
