@@ -1,0 +1,1 @@
+"""The splitter that MindSpore uses on GPU, where it is written in Python."""
