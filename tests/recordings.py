@@ -1,9 +1,13 @@
 """Where the tests find recordings of the real compiler, and the optional outside material."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
+
+from explorer.fusion.settings import Settings
+from explorer.readers import load
 
 DATA = Path(__file__).parent / "data"
 SPLIT_CASES = sorted(path.stem for path in (DATA / "split").glob("*.json"))
@@ -23,3 +27,10 @@ def mindspore_python():
     if not python:
         pytest.skip("set FUSION_EXPLORER_MINDSPORE to a Python that has MindSpore")
     return python
+
+
+def split_case(name):
+    """The model, settings and expected areas (by cluster) of a recording, from its dump alone."""
+    case = json.loads((DATA / "split" / f"{name}.json").read_text())
+    model = load(DATA / "split" / f"{name}.ir.gz")
+    return model, Settings.for_model(model, case["target"], flags=case["flags"]), case["graphs"]

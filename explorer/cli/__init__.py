@@ -1,1 +1,60 @@
-"""The command line."""
+"""The command line. Exit status: 0; 1 when `verify` finds a difference; 2 for bad input."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from explorer.cli.output import printable
+from explorer.graph import ExplorerError
+
+_COMMANDS = {
+    "app": "serve",
+    "lab": "serve",
+    "capture": "capture",
+    "split": "split",
+    "verify": "verify",
+    "why": "why",
+    "boundaries": "why",
+    "sweep": "tune",
+    "measure": "tune",
+    "diff": "tune",
+    "kernels": "kernels",
+    "inspect": "kernels",
+    "report": "report",
+    "draw": "report",
+    "examples": "examples",
+}
+"""Each command's module, imported only when needed."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        members = vars(import_module(f"explorer.cli.{_COMMANDS[cmd_name]}")).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ExplorerError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            sys.exit(2)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="fusion-explorer")
+def main() -> None:
+    """See how MindSpore fuses operators, one decision at a time.
+
+    A PATH is a run's folder, an .ir dump, a debug log, a kernel's JSON, or example:NAME.
+    """

@@ -1,0 +1,48 @@
+"""A run in one line, and what a user should know before trusting it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
+from explorer.graph import Graph
+
+
+def headline(fusion: Fusion) -> str:
+    ops = sum(len(split.graph.ops) for split in fusion.splits)
+    before = f"{counted(len(fusion.splits), 'cluster')}, {counted(ops, 'op')}"
+    return f"{before} → {counted(len(fusion.kernels), 'kernel')}, {fusion.fidelity}"
+
+
+def settings_line(fusion: Fusion) -> str:
+    settings = fusion.settings
+    return f"{settings.target.name}, MindSpore {settings.release}, {settings.flags.text or 'default flags'}"
+
+
+def assumption(fusion: Fusion) -> str | None:
+    guesses = {"target": f"target {fusion.settings.target.name}", "flags": "default flags"}
+    if not (assumed := fusion.settings.assumed):
+        return None
+    return f"Assumed {' and '.join(guesses[name] for name in assumed)}: the input does not say."
+
+
+def remarks(fusion: Fusion) -> list[str]:
+    """Assumptions, notes on the input, faults in the flags, and MindSpore's defects that struck."""
+    lines = [assumption(fusion), *fusion.model.notes]
+    lines += [note for prepared in fusion.prepared for note in prepared.notes]
+    lines += [f"Flags: {problem}." for problem in fusion.settings.flags.problems]
+    lines += [
+        f"{split.name}, step {number + 1}: {step.defect}."
+        for split in fusion.splits
+        for number, step in enumerate(split.steps)
+        if step.defect
+    ]
+    return [line for line in dict.fromkeys(lines) if line]
+
+
+def op_types(graph: Graph, numbers: Sequence[int]) -> str:
+    """The types of a few ops in order, or of many as counts."""
+    types = [graph.ops[number].type for number in sorted(numbers)]
+    if len(types) <= 8:
+        return " ".join(types)
+    return " ".join(f"{name}×{count}" if count > 1 else name for name, count in Counter(types).most_common())

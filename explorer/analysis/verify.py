@@ -1,0 +1,178 @@
+"""Replays what the real compiler recorded against our engine, and finds the first decision that differs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from explorer.analysis.narration import narrate
+from explorer.fusion.pipeline import split_cluster
+from explorer.fusion.settings import Settings
+from explorer.fusion.splitter.engine import split_on_cpp_model
+from explorer.fusion.splitter.trace import Replay, Split
+from explorer.graph import ExplorerError, Model, Op, RecordedArea, RecordedMatch, RecordedSplit
+
+_Area = tuple[int, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first difference in one cluster. Everything after it would only be its consequence."""
+
+    cluster: str
+    kind: str
+    """patterns, match, areas or missing."""
+    compiler: str
+    explorer: str
+    file: str
+    line: int | None = None
+    step: int | None = None
+    """Our step, counted from 0."""
+    explanation: str | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    clusters: int
+    matches: int
+    """The logged matches, or the recorded areas, that were compared."""
+    divergences: tuple[Divergence, ...]
+    unrecorded: tuple[str, ...]
+    """Clusters of the dump on which the record is silent."""
+    likely_cause: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class _Match(NamedTuple):
+    pattern: str
+    area: _Area
+    direction: str
+    candidates: tuple[_Area, ...]
+
+
+def verify(model: Model, settings: Settings) -> Verification:
+    if not model.recorded:
+        raise ExplorerError(
+            "There is nothing to verify against. Give the debug log of the same run along with the dump "
+            '(MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}"), or on GPU a graph_kernel_split_mode file.'
+        )
+    nodes = {n.name: n for graph in model.graphs if graph.clustered for n in graph.clustered.fused_nodes}
+    found = (_compare(name, nodes.get(name), record, settings) for name, record in model.recorded.items())
+    divergences = tuple(divergence for divergence in found if divergence)
+    return Verification(
+        clusters=len(model.recorded),
+        matches=sum(len(record.matches or record.areas or ()) for record in model.recorded.values()),
+        divergences=divergences,
+        unrecorded=tuple(name for name in nodes if name not in model.recorded),
+        likely_cause=_likely_cause(model, settings) if divergences else None,
+    )
+
+
+def _likely_cause(model: Model, settings: Settings) -> str:
+    if settings.assumed:
+        options = " and ".join(f"--{name}" for name in settings.assumed)
+        return (
+            f"The {' and '.join(settings.assumed)} were assumed. Give those of the real run with {options}."
+        )
+    if model.target not in (None, settings.target.name) or model.flags not in (None, settings.flags.text):
+        return "The target or flags differ from those that the input records."
+    return f"The run may come from a MindSpore whose splitter differs from {settings.release}: try --release."
+
+
+def _compare(name: str, node: Op | None, record: RecordedSplit, settings: Settings) -> Divergence | None:
+    if node is None or node.body is None:
+        return Divergence(name, "missing", "split this cluster", "no such cluster in the dump", record.file)
+    if record.matches is None:
+        return _compare_areas(split_cluster(node, settings), record)
+    if settings.target.name == "gpu":
+        raise ExplorerError(
+            "This log is from the C++ splitter, which target gpu does not use. Try gpu-dynamic."
+        )
+    split = split_on_cpp_model(name, node.body, settings, logged=record.matches)
+    ours = tuple(pattern.name for pattern in split.patterns if not pattern.disabled)
+    if record.patterns and record.patterns != ours:
+        theirs, mine = next(pair for pair in zip_longest(record.patterns, ours) if pair[0] != pair[1])
+        differs = Divergence(name, "patterns", _describe_next(theirs), _describe_next(mine), record.file)
+        return _compare_matches(split, record) or differs
+    return _compare_matches(split, record)
+
+
+def _compare_matches(split: Split, record: RecordedSplit) -> Divergence | None:
+    for logged, found in zip_longest(record.matches or (), _matches(split)):
+        step, ours = found or (None, None)
+        theirs = logged and _Match(logged.pattern, logged.area, logged.direction, logged.candidates)
+        if theirs == ours:
+            continue
+        step = _first_to_differ(split, logged, step)
+        return Divergence(
+            split.name,
+            "match",
+            _describe(theirs),
+            _describe(ours),
+            record.file,
+            logged and logged.line,
+            step,
+            None if step is None else narrate(split, step),
+        )
+    return None
+
+
+def _first_to_differ(split: Split, logged: RecordedMatch | None, our_match: int | None) -> int | None:
+    """Our visit at which the compiler matched and we did not, if that comes before our own next match."""
+    for number in reversed(range(len(split.steps) if our_match is None else our_match)):
+        step = split.steps[number]
+        if step.size is not None:
+            break
+        if logged and (step.pattern, step.area) == (logged.pattern, logged.area[0]):
+            return number
+    return our_match
+
+
+def _matches(split: Split) -> Iterator[tuple[int, _Match]]:
+    replay = Replay(split.start)
+    for number, step in enumerate(split.steps):
+        if step.size is not None:
+            proposed = step.proposed
+            direction = "backward" if proposed and proposed[0].side == "user" else "forward"
+            candidates = tuple((verdict.area, tuple(replay.ops[verdict.area])) for verdict in proposed)
+            yield (
+                number,
+                _Match(step.pattern, (step.area, tuple(replay.ops[step.area])), direction, candidates),
+            )
+        replay.apply(step.changes)
+
+
+def _describe(match: _Match | None) -> str:
+    if match is None:
+        return "no further match"
+    candidates = ", ".join(map(_describe_area, match.candidates)) or "nothing"
+    return f"{match.pattern}: {_describe_area(match.area)} matches {candidates}, {match.direction}"
+
+
+def _describe_area(area: _Area) -> str:
+    return f"area {area[0]} ({_describe_ops(area[1])})"
+
+
+def _describe_ops(ops: Sequence[int]) -> str:
+    return "ops " + " ".join(map(str, ops[:12])) + (f" and {len(ops) - 12} more" if len(ops) > 12 else "")
+
+
+def _compare_areas(split: Split, record: RecordedSplit) -> Divergence | None:
+    ours = (RecordedArea(tuple(sorted(set(area.ops))), area.mode) for area in split.areas)
+    for theirs, mine in zip_longest(record.areas or (), ours):
+        same_ops = theirs and mine and tuple(sorted(set(theirs.ops))) == mine.ops
+        if not same_ops or theirs.mode not in (None, mine.mode):
+            return Divergence(
+                split.name, "areas", _describe_final(theirs), _describe_final(mine), record.file
+            )
+    return None
+
+
+def _describe_final(area: RecordedArea | None) -> str:
+    return f"{area.mode or 'one'} area of {_describe_ops(area.ops)}" if area else "no further area"
+
+
+def _describe_next(pattern: str | None) -> str:
+    return f"runs {pattern} next" if pattern else "runs no more patterns"

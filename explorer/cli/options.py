@@ -1,0 +1,61 @@
+"""The options that every analysis command shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import click
+
+from explorer.cli.output import progress_bar
+from explorer.examples.sources import open_source
+from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.settings import Settings
+from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, TARGETS
+from explorer.graph import Model
+
+paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+force_option = click.option("--force", is_flag=True, help="Replace files that already exist.")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The settings asked for. None leaves a setting to the input."""
+
+    target: str | None
+    release: str | None
+    flags: str | None
+    limit: int | None
+
+    def settings(self, model: Model) -> Settings:
+        return Settings.for_model(model, self.target, self.release, self.flags, self.limit)
+
+    def fuse(self, paths: Sequence[str]) -> Fusion:
+        with progress_bar() as progress:
+            model = open_source(paths, progress)
+            return fuse(model, self.settings(model), progress=progress)
+
+
+def settings_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --target, --release, --flags and --limit, and passes them on as one `choice`."""
+
+    @click.option(
+        "--target", type=click.Choice(list(TARGETS)), help="Default: what the input says, else cpu."
+    )
+    @click.option(
+        "--release",
+        type=click.Choice(RELEASES),
+        help=f"Of MindSpore. Default: what the input says, else {DEFAULT_RELEASE}.",
+    )
+    @click.option(
+        "--flags", metavar='"..."', help="The whole graph_kernel_flags string. Default: the input's."
+    )
+    @click.option("--limit", type=int, metavar="N", help="composite_op_limit_size; wins over --flags.")
+    @wraps(command)
+    def with_choice(
+        target: str | None, release: str | None, flags: str | None, limit: int | None, **others: Any
+    ) -> None:
+        command(choice=Choice(target, release, flags, limit), **others)
+
+    return with_choice

@@ -1,0 +1,17 @@
+"""Opens what a user names: files and folders, or `example:NAME`."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+from explorer.examples import find_example
+from explorer.graph import Model
+from explorer.graph.progress import Progress, silent
+from explorer.readers import load
+
+EXAMPLE_PREFIX = "example:"
+
+
+def open_source(paths: Sequence[str | PathLike[str]], progress: Progress = silent) -> Model:
+    if len(paths) == 1 and str(paths[0]).startswith(EXAMPLE_PREFIX):
+        return find_example(str(paths[0]).removeprefix(EXAMPLE_PREFIX)).model()
+    return load(*paths, progress=progress)
