@@ -47,7 +47,7 @@ def _fused_node(obj: Mapping[str, Any], names: UniqueNames) -> Op:
     declared = [_tensor(each, "an input") for each in _inputs(obj, "the kernel") if "value" not in each]
     tensors = {tensor.name: tensor for tensor in declared}
     inputs = tuple(tensors[tensor.name] for tensor in declared)
-    ops = tuple(_op(each, number, tensors, names) for number, each in enumerate(descriptions))
+    ops = tuple(_op(each, name, number, tensors, names) for number, each in enumerate(descriptions))
     outputs = []
     for each in _field(obj, "output_desc", list, "the kernel"):
         output = _field(each, "tensor_name", str, "an output")
@@ -60,7 +60,7 @@ def _fused_node(obj: Mapping[str, Any], names: UniqueNames) -> Op:
     return Graph(full_name.removeprefix("Fused_"), inputs, ops, tuple(outputs)).as_node(name)
 
 
-def _op(description: Any, number: int, tensors: dict[str, Tensor], names: UniqueNames) -> Op:
+def _op(description: Any, kernel: str, number: int, tensors: dict[str, Tensor], names: UniqueNames) -> Op:
     op_type = _field(description, "name", str, f"op {number}")
     place = f"op {number} ({op_type})"
     inputs = tuple(_operand(each, tensors, place) for each in _inputs(description, place))
@@ -76,7 +76,11 @@ def _op(description: Any, number: int, tensors: dict[str, Tensor], names: Unique
     }
     address = re.fullmatch(r"(.+-op\d+)_\d+", _field(description, "ptr_address", str, place, ""))
     return Op(
-        names.claim(address[1] if address else f"{op_type}-op{number}"), op_type, inputs, outputs, attrs
+        names.claim(address[1] if address else f"{kernel}/{op_type}-op{number}"),
+        op_type,
+        inputs,
+        outputs,
+        attrs,
     )
 
 

@@ -29,7 +29,7 @@ Value = Tensor | list["Value"]
 """What a name in the dump stands for. A list is a tuple of the graph."""
 
 _HEAD = re.compile(r"(?:(%\d+)\(.*?\) = )?(call @[^\s(]+|[^\s(]+)\(")
-_PARAMETER = re.compile(r"(%para\d+_?(.*?)) ?: <(.*?)>(?: |$)(.*)")
+_PARAMETER = re.compile(r"(%para\d+)_?(.*?) ?: <(.*?)>(?: |$)(.*)")
 _RESULT = re.compile(r".*\) -> \((.*)\)")
 
 
@@ -143,7 +143,7 @@ class _Builder:
         if len(subgraph.nodes) > limits.CLUSTER_OPS:
             raise ValueError(f"the cluster has more ops than the limit of {limits.CLUSTER_OPS:,}")
         arguments = [self._as_input(argument) for argument in arguments]
-        inner = _Scope(dict(zip(subgraph.parameters, arguments, strict=True)))
+        inner = _Scope(dict(zip(map(_reference, subgraph.parameters), arguments, strict=True)))
         result = self._run(subgraph, inner, is_body=True)
         self.line = node.line
         made = {tensor for op in inner.ops for tensor in op.outputs}
@@ -182,9 +182,9 @@ def _statement(node: Node) -> _Statement:
 
 def _argument(text: str, scope: _Scope) -> Value:
     if text.startswith("%"):
-        if text not in scope.values:
+        if (value := scope.values.get(_reference(text))) is None:
             raise ValueError(f"{text[:80]} is used, but is not defined before this line")
-        return scope.values[text]
+        return value
     if text in scope.constants:
         return scope.constants[text]
     constant = parse_constant(text)
@@ -193,12 +193,17 @@ def _argument(text: str, scope: _Scope) -> Value:
     return constant
 
 
+def _reference(text: str) -> str:
+    """A parameter is known by its number: under control flow, its uses bear another name than it does."""
+    return text.partition("_")[0]
+
+
 def _parameter(text: str) -> tuple[str, Value]:
     if not (match := _PARAMETER.fullmatch(text)):
         raise ValueError("the parameter has no type")
     reference, name, inferred, rest = match.groups()
     types = parse_type(inferred)
-    value = _tensors(types, iter(parse_device_types(rest)), _slots(name or reference))
+    value = _tensors(types, iter(parse_device_types(rest)), _slots(name or reference[1:]))
     if isinstance(value, Tensor) and ("IsWeight: true" in rest or "has_default" in rest):
         value = replace(value, is_weight=True)
     return reference, value

@@ -10,8 +10,9 @@ from pathlib import Path
 from sys import intern
 
 from explorer.graph import Frame, InputError
+from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
-from explorer.readers.text import Progress, read_lines
+from explorer.readers.text import read_lines
 
 ENTRY = re.compile(r"^[ \t]*# ?IR entry *: @(\S+)", re.MULTILINE)
 
@@ -51,7 +52,7 @@ class Listing:
     subgraphs: dict[str, Subgraph] = field(default_factory=dict)
 
 
-def read_listing(file: Path, progress: Progress | None = None) -> Listing:
+def read_listing(file: Path, progress: Progress = silent) -> Listing:
     reader = _Reader(Listing(file))
     number = 0
     for number, line in read_lines(file, limits.DUMP_BYTES, progress):

@@ -17,7 +17,7 @@ _SCALAR_KINDS = {"I": "int", "U": "uint", "F": "float", "BF": "bfloat"}
 _TENSOR = re.compile(r"Tensor\(shape=\[([-\d, ]*)\], dtype=(\w+), value=(.*)\)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?(e[-+]?\d+)?|inf|nan)")
 _DEVICE_TYPE = re.compile(r"<(\w+?)x([A-Z]\w*)(?:\[const vector\])?[{\[(]([-\d, ]*)[}\])]>")
-_TENSOR_TYPE = re.compile(r"(?:Ref\[)?Tensor[\[(](\w+)[\])]\]?")
+_TENSOR_TYPE = re.compile(r"(?:Ref\[)?(?:Tensor|Any\(Tensor\))[\[(](\w+)[\])]\]?")
 _SEQUENCE_TYPE = re.compile(r"(?:Tuple|List)\[(.*)\]")
 _SEQUENCE_SHAPE = re.compile(r"(?:Tuple|List)Shape[(\[](.*)[)\]]")
 _CACHE_SIZE = 4096

@@ -1,21 +1,148 @@
 """Whatever a user brings, as one model."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from pathlib import Path
 
-from explorer.graph import CompiledGraph, Model
+from explorer.graph import CompiledGraph, InputError, Model, Op
 from explorer.graph.graph import UniqueNames
+from explorer.graph.progress import Progress, silent
+from explorer.readers import limits
+from explorer.readers.capture_record import CaptureRecord
 from explorer.readers.composite import read_composite
-from explorer.readers.ir_dump import build_graph
-from explorer.readers.ir_listing import ENTRY, read_listing
-from explorer.readers.text import AnyPath, Progress, read_head, read_json
+from explorer.readers.debug_log import Log, read_logs
+from explorer.readers.dump_series import pass_of, read_dumps
+from explorer.readers.gpu_dump import read_split_dump
+from explorer.readers.kernel_files import (
+    KernelFile,
+    common_target,
+    common_target_info,
+    newest_composite,
+    read_kernel_files,
+)
+from explorer.readers.log_listing import read_cluster
+from explorer.readers.log_settings import logged_flags, logged_release, logged_target
+from explorer.readers.recordings import best_log, recorded_in_log, recorded_in_split_dump
+from explorer.readers.survey import EXPECTED, Found, Kind, Survey, survey
+from explorer.readers.text import AnyPath
 
 
 def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
-    """Read dumps or kernel JSON."""
-    files, names = [Path(path) for path in paths], UniqueNames()
-    name = files[0].name.partition(".")[0]
-    if not ENTRY.search(read_head(files[0])):
-        return Model.of_clusters(name, [read_composite(read_json(file), file, names=names) for file in files])
-    graphs = [build_graph(read_listing(file, progress), names) for file in files]
-    compiled = [CompiledGraph(clustered=g) if g.fused_nodes else CompiledGraph(unfused=g) for g in graphs]
-    return Model(name, tuple(compiled))
+    """Read a run's folder, or any of its dumps, logs and kernel JSON.
+
+    The graphs come from the best source present: `.ir` dumps, else a GPU split dump, else the log, else
+    kernel JSON. The other files add the target, the flags and the compiler's own decisions.
+    """
+    progress = progress or silent
+    found = survey(paths, progress)
+    notes = _unreadable_notes(found)
+    graphs = read_dumps(found.of_kind(Kind.DUMP), notes, progress)
+    names = UniqueNames()
+    records = [
+        r for each in found.of_kind(Kind.GPU_SPLIT) for r in read_split_dump(each.path, names, progress)
+    ]
+    if not graphs:
+        graphs = _loose([node for node, _ in records])
+    log = _read_log(found.of_kind(Kind.LOG), _clusters(graphs), notes, progress)
+    if log and not graphs:
+        graphs = _loose([read_cluster(cluster, log.file, names) for cluster in log.clusters])
+
+    if graphs:
+        kernels = newest_composite(found.of_kind(Kind.KERNEL))
+    else:
+        kernels = _all_kernels(found, progress)
+        graphs = _kernel_graphs(kernels)
+    if not graphs:
+        raise _nothing_found(paths[0], found, log)
+    if sum(1 for compiled in graphs for _ in compiled.latest.leaves()) > limits.MODEL_OPS:
+        raise InputError(f"the model has more ops than the limit of {limits.MODEL_OPS:,}", paths[0])
+
+    clusters = _clusters(graphs)
+    recorded = recorded_in_split_dump(records, clusters, notes) if records else {}
+    if log:
+        recorded |= recorded_in_log(log, clusters, notes)
+    target = (log and logged_target(log)) or ("gpu" if records else common_target(kernels))
+    model = Model(
+        _model_name(Path(paths[0])),
+        graphs,
+        target=target,
+        flags=logged_flags(log, target) if log else None,
+        release=logged_release(log) if log else None,
+        recorded=recorded,
+        target_info=common_target_info(kernels),
+        notes=tuple(notes),
+    )
+    for each in found.of_kind(Kind.CAPTURE)[:1]:
+        model = CaptureRecord.read(each.path).applied_to(model)
+    return model
+
+
+def _unreadable_notes(found: Survey) -> list[str]:
+    """A damaged dump that we would have used is an error, since a graph would be missing."""
+    for error in found.unreadable:
+        if (made_by := pass_of(Path(error.file or ""))) and made_by.is_splitter_input:
+            raise error
+    return [f"Skipped {error}" for error in found.unreadable[:10]]
+
+
+def _read_log(
+    files: Sequence[Found], clusters: Sequence[Op], notes: list[str], progress: Progress
+) -> Log | None:
+    logs = []
+    for found in files:
+        processes = read_logs(found.path, progress)
+        if found.is_named and not processes:
+            hint = 'A log needs MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}" and fusion switched on'
+            raise InputError(f"nothing about fusion is in it: expected {EXPECTED}. {hint}", found.path)
+        logs += processes
+    if not logs:
+        return None
+    log = best_log(logs, clusters)
+    log.check_complete()
+    if (count := sum(bool(each.clusters) for each in logs)) > 1:
+        notes.append(
+            f"{count} processes logged splits; the one at {log.file}:{log.clusters[0].line} is used."
+        )
+    if log.flags_changed:
+        notes.append("The flags changed during the run; those of the first split are used.")
+    if len({cluster.uses_python_splitter for cluster in log.clusters}) > 1:
+        notes.append("This run split its static clusters as target gpu, and its dynamic ones as gpu-dynamic.")
+    return log
+
+
+def _clusters(graphs: Sequence[CompiledGraph]) -> list[Op]:
+    return [node for compiled in graphs if compiled.clustered for node in compiled.clustered.fused_nodes]
+
+
+def _loose(clusters: Sequence[Op]) -> tuple[CompiledGraph, ...]:
+    """Clusters whose surroundings are not known."""
+    return Model.of_clusters("clusters", clusters).graphs if clusters else ()
+
+
+def _all_kernels(found: Survey, progress: Progress) -> list[KernelFile]:
+    if found.unreadable:
+        raise found.unreadable[0]
+    return read_kernel_files(found.of_kind(Kind.KERNEL), progress)
+
+
+def _kernel_graphs(kernels: Sequence[KernelFile]) -> tuple[CompiledGraph, ...]:
+    names = UniqueNames()
+    composites = [read_composite(obj, path, names=names) for path, obj in kernels]
+    return _loose(composites)
+
+
+def _nothing_found(path: AnyPath, found: Survey, log: Log | None) -> InputError:
+    if log:
+        cause = "the log shows no cluster; add this run's dump, or log with RUNTIME_FRAMEWORK at level 0"
+        return InputError(cause, log.file)
+    if found.of_kind(Kind.CAPTURE):
+        return InputError("the capture has no dump here; give its whole folder", path)
+    return InputError(f"nothing about fusion is here: expected {EXPECTED}", path)
+
+
+def _model_name(path: Path) -> str:
+    name = path.resolve().name
+    for suffix in (".gz", ".ir", ".log", ".info", ".json", ".txt"):
+        name = name.removesuffix(suffix)
+    return name or "model"

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import accumulate
 from os import PathLike
@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from explorer.graph import InputError
+from explorer.graph.progress import Progress, silent
 from explorer.kernels.json_text import Number
 from explorer.readers import limits
 
 AnyPath = str | PathLike[str]
-Progress = Callable[[str, float | None], None]
-"""Is told what is going on, and the fraction done if that is known."""
 
 _BLOCK = 2**20
 _HEAD = 2**16
@@ -30,7 +29,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def read_blocks(path: AnyPath, max_bytes: int, progress: Progress | None = None) -> Iterator[str]:
+def read_blocks(path: AnyPath, max_bytes: int, progress: Progress = silent) -> Iterator[str]:
     """The text in pieces of about a megabyte, each of whole lines."""
     rest = ""
     for chunk in _decoded(Path(path), max_bytes, _BLOCK, progress):
@@ -45,7 +44,7 @@ def read_blocks(path: AnyPath, max_bytes: int, progress: Progress | None = None)
         yield _cleaned(rest) + "\n"
 
 
-def read_lines(path: AnyPath, max_bytes: int, progress: Progress | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(path: AnyPath, max_bytes: int, progress: Progress = silent) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, stripped, with its number."""
     first = 1
     for block in read_blocks(path, max_bytes, progress):
@@ -58,12 +57,12 @@ def read_lines(path: AnyPath, max_bytes: int, progress: Progress | None = None) 
 
 def read_head(path: AnyPath) -> str:
     """Enough of the start to tell what kind of file this is."""
-    with closing(_decoded(Path(path), limits.LOG_BYTES, _HEAD, None)) as chunks:
+    with closing(_decoded(Path(path), limits.LOG_BYTES, _HEAD, silent)) as chunks:
         return _cleaned(next(chunks, ""))
 
 
 def read_text(path: AnyPath, max_bytes: int = limits.JSON_BYTES) -> str:
-    return _cleaned("".join(_decoded(Path(path), max_bytes, _BLOCK, None)))
+    return _cleaned("".join(_decoded(Path(path), max_bytes, _BLOCK, silent)))
 
 
 def read_json(path: AnyPath) -> Any:
@@ -89,7 +88,7 @@ def parse_json(text: str, file: AnyPath | None = None, line: int = 1) -> Any:
     return value
 
 
-def _decoded(path: Path, max_bytes: int, size: int, progress: Progress | None) -> Generator[str, None, None]:
+def _decoded(path: Path, max_bytes: int, size: int, progress: Progress) -> Generator[str, None, None]:
     try:
         with path.open("rb") as file:
             total = path.stat().st_size
@@ -101,8 +100,7 @@ def _decoded(path: Path, max_bytes: int, size: int, progress: Progress | None) -
             with io.TextIOWrapper(stream, encoding, errors="replace") as text:
                 while chunk := text.read(size):
                     _check_size(path, stream.tell(), file.tell(), max_bytes)
-                    if progress:
-                        progress(f"Reading {path.name}", min(file.tell() / max(total, 1), 1.0))
+                    progress(f"Reading {path.name}", min(file.tell() / max(total, 1), 1.0))
                     yield chunk
     except EOFError:
         raise InputError("the gzip file is cut short", path) from None

@@ -1,0 +1,65 @@
+"""The small file in which a capture notes what the dump does not say."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+from explorer.fusion.targets import RELEASES, TARGETS
+from explorer.graph import InputError, Model
+from explorer.readers.text import read_json
+
+RECORD_NAME = "capture.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class CaptureRecord:
+    script: str | None
+    mindspore: str | None
+    target: str | None
+    flags: str | None
+    note: str | None
+    """How the script ended, if that was early and not by our choice."""
+
+    @property
+    def release(self) -> str | None:
+        """The known release nearest to the version."""
+        if not (version := re.match(r"(\d{1,4})\.(\d{1,4})", self.mindspore or "")):
+            return None
+        return min(RELEASES, key=lambda release: abs(_ordinal(release) - _ordinal(version[0])))
+
+    def applied_to(self, model: Model) -> Model:
+        notes = [self.note] if self.note else []
+        if self.release and not f"{self.mindspore}.".startswith(f"{self.release}."):
+            notes.append(f"Captured with MindSpore {self.mindspore}; the nearest known is {self.release}.")
+        return replace(
+            model,
+            name=Path(self.script).stem if self.script else model.name,
+            target=model.target or self.target,
+            flags=self.flags if model.flags is None else model.flags,
+            release=self.release or model.release,
+            notes=(*model.notes, *notes),
+        )
+
+    def write(self, folder: Path) -> None:
+        content = {"format": _FORMAT, "captured_with": "fusion-explorer", **asdict(self)}
+        (folder / RECORD_NAME).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, file: Path) -> CaptureRecord:
+        content = read_json(file)
+        if content.get("format") != _FORMAT:
+            raise InputError(f"the capture record's format is not {_FORMAT}; a newer version wrote it", file)
+        values = {field.name: content.get(field.name) for field in fields(cls)}
+        for name, value in values.items():
+            if not isinstance(value, str | None) or (name == "target" and value not in (None, *TARGETS)):
+                raise InputError(f"the capture record's {name!r} is not valid", file)
+        return cls(**values)
+
+
+def _ordinal(version: str) -> int:
+    major, minor = version.split(".")
+    return int(major) * 1000 + int(minor)

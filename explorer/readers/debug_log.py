@@ -1,0 +1,180 @@
+"""The splitter's lines in a debug log. The log is streamed, and only those lines are kept."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from explorer.graph import InputError, RecordedMatch
+from explorer.graph.progress import Progress, silent
+from explorer.readers import limits
+from explorer.readers.text import parse_json, read_blocks
+
+MESSAGE = re.compile(r"\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\] \w+\((\d+)[,:]")
+"""How every message starts. The number is the process."""
+SPLIT_PASS_END = re.compile(r"Run graph kernel pass stage3_split_\d+_graph_kernel_splitter in ")
+CLUSTER_START = "Split process node: "
+
+_MARKERS = {
+    "all flags: ": "flags",
+    CLUSTER_START: "start",
+    "use py split model": "python",
+    "SplitByCostModel] Litegraph: ": "listing",
+    "able pattern": "known_pattern",
+    "Run pattern ": "pattern",
+    "] Area <": "match",
+    "Split node completed": "end",
+    "_graph_kernel_splitter i": "pass",
+}
+_MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
+_AREA = r"<\d{1,9}:output_\d{1,9}(?:-output_\d{1,9})*+>"
+_MATCH = re.compile(
+    rf"(?P<area>{_AREA}) matches (?P<way>Forward|Backward)\{{(?P<others>(?:{_AREA},? ?)*+)\}}"
+)
+_RANK_TAG = re.compile(r"\[rank\d+\]|\[\d+,\d+\]<|^ *\d+: ")
+_LONGEST_MESSAGE = 29_000
+"""MindSpore cuts a message off a little past this many characters."""
+
+
+@dataclass
+class LoggedCluster:
+    name: str
+    line: int
+    listing: list[tuple[int, str]] = field(default_factory=list)
+    """Numbered lines. All but the first may still carry a launcher's prefix."""
+    patterns: list[str] = field(default_factory=list)
+    matches: list[RecordedMatch] = field(default_factory=list)
+    has_all_matches: bool = True
+    uses_python_splitter: bool = False
+
+
+@dataclass
+class Log:
+    """What one process logged."""
+
+    file: Path
+    clusters: list[LoggedCluster] = field(default_factory=list)
+    flags: dict[str, Any] | None = None
+    """The values in force for the first cluster."""
+    flags_text: str = ""
+    flags_changed: bool = False
+    known_patterns: set[str] = field(default_factory=set)
+    """Enabled or not."""
+    devices: set[str] = field(default_factory=set)
+    open_cluster: LoggedCluster | None = None
+    open_pass: int | None = None
+    """The line at which a split pass began that has not ended."""
+
+    def check_complete(self) -> None:
+        if cluster := self.open_cluster:
+            raise InputError(
+                f"the log is cut short: the split of {cluster.name} has no end", self.file, cluster.line
+            )
+        if self.open_pass:
+            raise InputError("the log is cut short: this split pass has no end", self.file, self.open_pass)
+
+
+def read_logs(file: Path, progress: Progress = silent) -> list[Log]:
+    """One for each process that logged anything about fusion."""
+    reader, first = _Reader(file), 1
+    for block in read_blocks(file, limits.LOG_BYTES, progress):
+        if reader.listings or any(marker in block for marker in _MARKERS):
+            for number, line in enumerate(block[:-1].split("\n"), first):
+                reader.read(number, line)
+        reader.devices.update(name for name in ("CPU", "GPU") if f"device name:{name}" in block)
+        first += block.count("\n")
+    return list(reader.logs.values())
+
+
+class _Reader:
+    def __init__(self, file: Path) -> None:
+        self.logs: dict[str, Log] = {}
+        self.devices: set[str] = set()
+        self.listings: dict[str, list[tuple[int, str]]] = {}
+        """Those still being printed, by rank tag: only a message's first line names its process."""
+        self._file = file
+        self._kept = 0
+
+    def read(self, number: int, line: str) -> None:
+        marker = _MARKER.search(line)
+        if self.listings:
+            tag = _rank_tag(line)
+            if marker or MESSAGE.search(line):
+                self.listings.pop(tag, None)
+            elif tag in self.listings:
+                self._keep(number, line)
+                self.listings[tag].append((number, line.rstrip()))
+        if marker and (message := MESSAGE.search(line, 0, marker.start())):
+            self._keep(number, line)
+            log = self.logs.setdefault(message[1], Log(self._file, devices=self.devices))
+            self._read_message(log, _MARKERS[marker[0]], number, line, line[marker.end() :].strip())
+
+    def _read_message(self, log: Log, kind: str, number: int, line: str, rest: str) -> None:
+        if kind == "flags":
+            _read_flags(log, number, line, rest)
+        elif kind == "known_pattern":
+            log.known_patterns.add(rest.rpartition(" ")[2])
+        elif kind == "pass":
+            if "stage3_split" in line:
+                log.open_pass = number if rest.startswith("s enabled") else None
+        elif kind == "start":
+            if log.open_cluster:
+                cause = f"lines are missing: the split of {log.open_cluster.name} has no end"
+                raise InputError(cause, log.file, number)
+            log.open_cluster = LoggedCluster(rest, number)
+            log.clusters.append(log.open_cluster)
+        elif log.open_cluster is None:
+            if kind != "python":
+                raise InputError(
+                    "lines are missing: no cluster's split began before this one", log.file, number
+                )
+        elif kind == "listing":
+            log.open_cluster.listing = self.listings[_rank_tag(line)] = [(number, rest)]
+        else:
+            _read_step(log, log.open_cluster, kind, number, rest)
+
+    def _keep(self, number: int, line: str) -> None:
+        self._kept += len(line)
+        if self._kept > limits.SPLITTER_LOG_BYTES:
+            limit = limits.SPLITTER_LOG_BYTES // limits.MB
+            raise InputError(f"the splitter's lines are past the limit of {limit} MB", self._file, number)
+
+
+def _rank_tag(line: str) -> str:
+    tag = _RANK_TAG.search(line, 0, 80)
+    return tag[0] if tag else ""
+
+
+def _read_flags(log: Log, number: int, line: str, rest: str) -> None:
+    values = parse_json(rest, log.file, number)
+    if not isinstance(values, dict):
+        raise InputError("the flags should be a JSON object", log.file, number)
+    if not log.clusters or log.flags is None:
+        log.flags, log.flags_text = values, line.partition("all flags: ")[0].partition("flags = ")[2]
+    elif values != log.flags:
+        log.flags_changed = True
+
+
+def _read_step(log: Log, cluster: LoggedCluster, kind: str, number: int, rest: str) -> None:
+    if kind == "end":
+        log.open_cluster = None
+    elif kind == "python":
+        cluster.uses_python_splitter = True
+    elif kind == "pattern":
+        cluster.patterns.append(rest)
+        log.known_patterns.add(rest)
+    elif cluster.patterns and (match := _MATCH.fullmatch(f"<{rest}")):
+        direction: Literal["forward", "backward"] = "forward" if match["way"] == "Forward" else "backward"
+        area, *others = map(_area, re.findall(_AREA, match["area"] + match["others"]))
+        cluster.matches.append(RecordedMatch(cluster.patterns[-1], area, direction, tuple(others), number))
+    elif len(rest) > _LONGEST_MESSAGE:
+        cluster.has_all_matches = False
+    else:
+        raise InputError("this 'matches' line is damaged or out of place", log.file, number)
+
+
+def _area(text: str) -> tuple[int, tuple[int, ...]]:
+    identity, *ops = map(int, re.findall(r"\d+", text))
+    return identity, tuple(ops)

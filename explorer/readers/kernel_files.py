@@ -1,0 +1,79 @@
+"""Kernel JSON files as they are, and what they tell of the machine that they were written for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from explorer.graph import InputError
+from explorer.graph.progress import Progress, silent
+from explorer.readers.composite import is_composite
+from explorer.readers.survey import Found, Kind, survey
+from explorer.readers.text import AnyPath, read_json
+
+
+class KernelFile(NamedTuple):
+    path: Path
+    json: Mapping[str, Any]
+
+
+def find_kernel_files(*paths: AnyPath, progress: Progress = silent) -> list[KernelFile]:
+    """The composite and TBE kernel JSON among these files and folders. There is at least one."""
+    found = survey(paths, progress)
+    for other in found.files:
+        if other.is_named and other.kind is not Kind.KERNEL:
+            raise InputError("not kernel JSON", other.path)
+    for error in found.unreadable:
+        if ".info" in Path(error.file or "").suffixes:
+            raise error
+    if not (kernels := read_kernel_files(found.of_kind(Kind.KERNEL), progress)):
+        raise InputError("no kernel JSON is here", paths[0])
+    return kernels
+
+
+def read_kernel_files(files: Sequence[Found], progress: Progress) -> list[KernelFile]:
+    kernels = []
+    for done, found in enumerate(files):
+        progress("Reading kernel JSON", done / len(files))
+        obj = read_json(found.path)
+        if is_composite(obj):
+            kernels.append(KernelFile(found.path, obj))
+        elif found.is_named or ".info" in found.path.suffixes:
+            raise InputError("not kernel JSON: it has neither 'op_desc' nor 'op_list'", found.path)
+    return kernels
+
+
+def newest_composite(files: Sequence[Found]) -> list[KernelFile]:
+    """One file is enough to tell the machine. Older ones may be an earlier run's cache."""
+    for found in sorted(files, key=lambda found: -found.path.stat().st_mtime_ns):
+        with suppress(InputError):
+            if is_composite(obj := read_json(found.path)):
+                return [KernelFile(found.path, obj)]
+    return []
+
+
+def common_target(kernels: Sequence[KernelFile]) -> str | None:
+    targets = {_target(kernel.json) for kernel in kernels}
+    return targets.pop() if len(targets) == 1 else None
+
+
+def common_target_info(kernels: Sequence[KernelFile]) -> Mapping[str, Any] | None:
+    first, *others = [kernel.json.get("target_info") for kernel in kernels] or [None]
+    return first if isinstance(first, dict) and all(other == first for other in others) else None
+
+
+def _target(obj: Mapping[str, Any]) -> str | None:
+    match obj.get("process"), obj.get("platform"):
+        case "cpu", _:
+            return "cpu"
+        case "cuda", "AKG_V2":
+            return "gpu-dynamic"
+        case "cuda", _:
+            return "gpu"
+        case "aicore", "DVM":
+            return "ascend-dvm"
+        case "aicore", _:
+            return "ascend-akg"
+    return None

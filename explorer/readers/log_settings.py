@@ -1,0 +1,60 @@
+"""What a debug log tells of the target, the release and the flags."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from explorer.fusion.flags import DEFAULTS
+from explorer.fusion.settings import flags_from_values
+from explorer.fusion.targets import DEFAULT_TARGET
+from explorer.readers.debug_log import Log
+
+_OWN_PATTERNS = {
+    "ascend-dvm": {"elemany_addn", "slice", "fuse_virtual_node", "allreduce_fwd", "allreduce_bwd"},
+    "ascend-akg": {"reduce_bwd", "transdata"},
+}
+_SET_BY_MINDSPORE = ("cpu_refer_thread_num", "kernel_generator")
+"""These follow the machine and the target unless the user sets them."""
+
+
+def logged_target(log: Log) -> str | None:
+    for target, patterns in _OWN_PATTERNS.items():
+        if patterns & log.known_patterns:
+            return target
+    used_python = any(cluster.uses_python_splitter for cluster in log.clusters)
+    if "isolate_reshape" not in log.known_patterns:
+        return "gpu" if used_python else None
+    # The CPU's patterns are also the GPU's for dynamic shapes, which need a flag.
+    if not used_python and log.flags and not log.flags.get("enable_dynamic_shape_fusion"):
+        return "cpu"
+    if used_python or "GPU" in log.devices:
+        return "gpu-dynamic"
+    return "cpu" if "CPU" in log.devices else None
+
+
+def logged_release(log: Log) -> str | None:
+    """Each release has its own set of flags."""
+    if "fuse_virtual_node" in log.known_patterns:
+        return "2.10"
+    if not log.flags or "composite_op_limit_size" not in log.flags:
+        return None
+    if "enable_low_precision" not in log.flags:
+        return "2.10"
+    return "2.7" if "enable_fusion_pattern_only" in log.flags else "2.3"
+
+
+def logged_flags(log: Log, target: str | None) -> str | None:
+    if log.flags is None:
+        return None
+    values = {
+        name: value
+        for name, value in log.flags.items()
+        if _has_its_type(name, value) and (name not in _SET_BY_MINDSPORE or name in log.flags_text)
+    }
+    return flags_from_values(values, target or DEFAULT_TARGET)
+
+
+def _has_its_type(name: str, value: Any) -> bool:
+    if isinstance(DEFAULTS.get(name), tuple):
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return name in DEFAULTS and type(value) is type(DEFAULTS[name])
