@@ -1,0 +1,88 @@
+"""The circle check: a scope cannot become one node if one of its inputs needs one of its results."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from explorer.fusion.reason import Reason, listed
+from explorer.graph import MONAD
+from explorer.kernels.tbe.view import TbeGraph
+
+_NAMED_ON_PATH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Circle(Reason):
+    code = "circle"
+    path: tuple[int, ...]
+    """From a member, through ops outside the scope, to a member."""
+    names: tuple[str, ...]
+    upstream_checks: bool
+    """v0.5 has no such check."""
+
+    def __str__(self) -> str:
+        first, *outside, last = self.names
+        if len(outside) > _NAMED_ON_PATH:
+            outside[_NAMED_ON_PATH - 1 :] = [f"{len(outside) - _NAMED_ON_PATH + 1} more ops"]
+        remark = "" if self.upstream_checks else " (MindSpore v0.5 would not notice)"
+        return (
+            f"the result of {first} leaves the scope and comes back to {last} through {listed(outside)}, "
+            f"so the fused kernel would wait for itself{remark}"
+        )
+
+
+class CircleFinder:
+    """Checks scopes one by one. Those passed to `fuse` count as single nodes from then on."""
+
+    def __init__(self, view: TbeGraph, scopes: Iterable[Sequence[int]]) -> None:
+        self._view = view
+        self._component = _components(view, scopes)
+        self._fused: dict[int, Sequence[int]] = {}
+
+    def fuse(self, members: Sequence[int]) -> None:
+        self._fused.update(dict.fromkeys(members, members))
+
+    def find(self, members: Sequence[int]) -> Circle | None:
+        """The shortest way out of the scope and back into it."""
+        graph, component = self._view.graph, self._component[members[0]]
+        came_from: dict[int, int | None] = dict.fromkeys(members)
+        queue = deque(members)
+        while queue:
+            number = queue.popleft()
+            for user in (*graph.users[number], *self._fused.get(number, ())):
+                if user in members and self._is_input(number, user, members):
+                    return self._circle(number, user, came_from)
+                if user not in came_from and self._component[user] == component:
+                    came_from[user] = number
+                    queue.append(user)
+        return None
+
+    def _is_input(self, number: int, member: int, members: Collection[int]) -> bool:
+        """A tuple item of a member is no input of the scope, and MindSpore exempts monads and Loads."""
+        graph = self._view.graph
+        return graph.ops[number].type != "Load" and any(
+            graph.producer.get(tensor) == number
+            and tensor.dtype != MONAD
+            and self._view.source(tensor).op not in members
+            for tensor in graph.ops[member].inputs
+        )
+
+    def _circle(self, last_outside: int, member: int, came_from: Mapping[int, int | None]) -> Circle:
+        path = [member, last_outside]
+        while (earlier := came_from[path[-1]]) is not None:
+            path.append(earlier)
+        path.reverse()
+        names = tuple(self._view.graph.ops[number].short_name for number in path)
+        return Circle(tuple(path), names, upstream_checks=not self._view.options.is_legacy)
+
+
+def _components(view: TbeGraph, scopes: Iterable[Sequence[int]]) -> dict[int, int]:
+    """The strong components of the graph with all scopes fused. A circle lies within one of them."""
+    import networkx as nx  # slow to import
+
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_edges_from((number, user) for number, users in enumerate(view.graph.users) for user in users)
+    for members in scopes:
+        nx.add_cycle(graph, members)
+    components = nx.strongly_connected_components(graph)
+    return {number: index for index, component in enumerate(components) for number in component}

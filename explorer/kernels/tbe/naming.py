@@ -1,0 +1,63 @@
+"""Kernel names, worked out from the JSON alone, so that they serve for files as well as for new requests."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.kernels.hashing import std_hash
+from explorer.kernels.json_text import dumps
+
+Json = Mapping[str, Any]
+
+_UNHASHED_IN_OP = ("kernel_name", "Type", "full_name", "graph_id", "gen_model", "attr_desc")
+_UNHASHED_IN_FUSION = ("fusion_op_name", "full_name")
+
+
+def hashed_part(request: Json) -> dict[str, Any]:
+    """What a kernel's name is the hash of. Two requests share a name if this is the same in both."""
+    is_legacy = "SocInfo" not in request
+    if "fusion_op" in request:
+        fusion = without(request["fusion_op"], *_UNHASHED_IN_FUSION)
+        if not is_legacy:
+            fusion["op_list"] = [_nameless(entry) for entry in fusion["op_list"]]
+        return {"fusion_op": fusion}
+    if is_legacy:
+        return {"op_info": without(request["op_info"], "kernel_name")}
+    return {
+        "op_info": without(request["op_info"], *_UNHASHED_IN_OP),
+        "SocInfo": without(request["SocInfo"], "socVersion"),
+    }
+
+
+def kernel_name(request: Json, op_name: str, device_id: int) -> str:
+    """`op_name` starts the name of a v1.3 single op; other requests say themselves how theirs starts."""
+    digest = std_hash("".join(map(dumps, hashed_part(request).values())))
+    is_legacy = "SocInfo" not in request
+    if "fusion_op" in request:
+        members = [entry for entry in request["fusion_op"]["op_list"] if entry["type"] != "Data"]
+        stem = "_".join(["te_fusion", *(member["func_name"] for member in members)])
+    else:
+        stem = request["op_info"]["name"] if is_legacy else op_name
+    return f"{stem}_{digest}" if is_legacy else f"{stem}_{digest}_{device_id}"
+
+
+def flat_name(full_name: str) -> str:
+    """A node's name as v0.5 writes it."""
+    return full_name.replace("/", "_").replace("-", "_")
+
+
+def without(fields: Json, *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
+def _nameless(entry: Json) -> dict[str, Any]:
+    blind = without(entry, "name")
+    blind["output_desc"] = [without(descriptor, "name") for descriptor in entry["output_desc"]]
+    if entry["type"] != "Data":
+        blind["input_desc"] = [without(descriptor, "name") for descriptor in entry["input_desc"]]
+        # MindSpore looks this key up to clear it of names, and the look-up itself adds it, as null.
+        prebuilt = entry.get("prebuild_outs_attrs") or {}
+        arguments = prebuilt.get("list_args")
+        if isinstance(arguments, list):
+            arguments = [without(each, "name") if isinstance(each, dict) else each for each in arguments]
+        blind["prebuild_outs_attrs"] = {**prebuilt, "list_args": arguments}
+    return blind

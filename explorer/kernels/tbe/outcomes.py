@@ -1,0 +1,146 @@
+"""What became of each scope in a build."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from explorer.fusion.reason import Reason, counted
+from explorer.kernels.tbe.kernel import TbeKernel
+from explorer.kernels.tbe.refusals import Refusal
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome(Reason):
+    @property
+    def has_binary(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Refused(Outcome):
+    code = "refused"
+    refusal: Refusal
+
+    @property
+    def has_binary(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return f"no request can be written, because {self.refusal}"
+
+
+@dataclass(frozen=True, slots=True)
+class CacheHit(Outcome):
+    code = "cache-hit"
+
+    def __str__(self) -> str:
+        return "its kernel is already in the cache"
+
+
+@dataclass(frozen=True, slots=True)
+class Duplicate(Outcome):
+    code = "duplicate"
+    first: str
+    """The node for which this process first asked for the kernel."""
+    loads: bool
+
+    @property
+    def has_binary(self) -> bool:
+        return self.loads
+
+    def __str__(self) -> str:
+        result = "whose kernel it shares" if self.loads else "which failed and is not tried again"
+        return f"it has the same kernel name as {self.first}, {result}"
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled(Outcome):
+    code = "compiled"
+    is_simulated: bool
+
+    def __str__(self) -> str:
+        return "it is compiled" + (" (simulated)" if self.is_simulated else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Failed(Outcome):
+    code = "failed"
+    error: str
+    is_simulated: bool
+
+    @property
+    def has_binary(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return f"compiling it fails{' (simulated)' if self.is_simulated else ''}: {self.error}"
+
+
+@dataclass(frozen=True, slots=True)
+class LoneOp(Reason):
+    code = "lone-op"
+    op: str
+
+    def __str__(self) -> str:
+        return f"thefts have left only {self.op} in it"
+
+
+@dataclass(frozen=True, slots=True)
+class NameClash(Reason):
+    code = "name-clash"
+    name: str
+    first: str
+    second: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.first} and {self.second} are wired differently but share the name {self.name}, "
+            "so one would run the other's kernel"
+        )
+
+
+@dataclass(frozen=True)
+class OpBuild:
+    op: int
+    kernel: TbeKernel | None
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class ScopeBuild:
+    scope: int
+    members: tuple[int, ...]
+    kernel: TbeKernel | None
+    outcome: Outcome
+    unused_because: Reason | None = None
+    """Why a kernel that was built does not replace its ops: a late `Circle`, or a `LoneOp`."""
+    op_builds: tuple[OpBuild, ...] = ()
+    """The members, built one by one, if the scope is not fused."""
+
+    @property
+    def is_fused(self) -> bool:
+        return self.outcome.has_binary and self.unused_because is None
+
+    def __str__(self) -> str:
+        if self.is_fused:
+            return f"Scope {self.scope} is fused: {self.outcome}."
+        cause = self.unused_because or self.outcome
+        ops = counted(len(self.members), "op")
+        return f"Scope {self.scope} is not fused: {cause}. That leaves {ops} to build singly."
+
+
+@dataclass(frozen=True)
+class Build:
+    scopes: tuple[ScopeBuild, ...]
+    """By rising scope id, which is also the order to step through them."""
+    warnings: tuple[NameClash, ...]
+    is_simulated: bool
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many scopes had each outcome, by its code."""
+        return Counter(scope.outcome.code for scope in self.scopes)
+
+    @property
+    def fatal(self) -> list[OpBuild]:
+        """Single ops without a kernel. MindSpore shrugs off a failed fusion, but stops at one of these."""
+        return [op for scope in self.scopes for op in scope.op_builds if not op.outcome.has_binary]

@@ -1,0 +1,112 @@
+"""Run the buffer-fusion passes, which group a graph's ops into fusion scopes."""
+
+import re
+
+from explorer.kernels.tbe.circles import CircleFinder
+from explorer.kernels.tbe.passes import PASSES, Chain, Pass, Role
+from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Step, Theft, apply_step
+from explorer.kernels.tbe.view import TbeGraph
+
+_NODE_NAME = re.compile(r"-op[0-9]+$")
+
+
+def form_scopes(view: TbeGraph) -> BufferFusion:
+    options = view.options
+    passes = [
+        each for each in PASSES[options.layout] if not (options.graph_kernel and each.yields_to_graph_kernel)
+    ]
+    matcher = _Matcher(view)
+    kernels = list(filter(view.is_kernel, view.order))
+    for each in passes:
+        for anchor in reversed(kernels) if each.runs_backward else kernels:
+            matcher.try_anchor(each, anchor)
+    matcher.drop_circles()
+    names = tuple(each.name for each in passes)
+    return BufferFusion(view, names, tuple(matcher.steps), matcher.scopes, frozenset(matcher.use_counted))
+
+
+class _Matcher:
+    def __init__(self, view: TbeGraph) -> None:
+        self.view, self.graph = view, view.graph
+        self.steps: list[Step] = []
+        self.scopes: dict[int, tuple[int, ...]] = {}
+        self.use_counted: set[int] = set()
+        self._scope_of: dict[int, int] = {}
+
+    def try_anchor(self, fusion_pass: Pass, anchor: int) -> None:
+        for chain in fusion_pass.chains:
+            if members := self._follow(chain, anchor):
+                scope = len(self.steps) + 1
+                names = tuple(self.view.node(number).name for number in members)
+                thefts = self._thefts(members)
+                self._record(Match(fusion_pass.name, fusion_pass.summary, scope, members, names, thefts))
+                self._scope_of.update(dict.fromkeys(members, scope))
+                return
+
+    def drop_circles(self) -> None:
+        finder = CircleFinder(self.view, self.scopes.values())
+        for scope, members in list(self.scopes.items()):
+            if circle := finder.find(members):
+                self._record(Drop(scope, members, circle))
+
+    def _record(self, step: Step) -> None:
+        self.steps.append(step)
+        apply_step(step, self.scopes)
+
+    def _follow(self, chain: Chain, anchor: int) -> tuple[int, ...]:
+        """The ops that fit the chain, first to last; none if it does not fit."""
+        if not self._fits(chain[0], anchor):
+            return ()
+        members = [anchor]
+        for role in chain[1:]:
+            before = len(members)
+            while len(members) - before < role.most:
+                producer = self._producer(members[-1], role.slot, is_tuple=role.is_tuple)
+                if producer is None or not self._fits(role, producer):
+                    break
+                members.append(producer)
+                if role.is_use_counted:
+                    self.use_counted.add(producer)
+            if len(members) - before < role.least:
+                return ()
+        return tuple(reversed(members))
+
+    def _producer(self, number: int, slot: int, *, is_tuple: bool = False) -> int | None:
+        """The kernel that feeds that slot. Plumbing ends a chain, but for the item of a wanted tuple."""
+        inputs = self.view.node(number).inputs
+        producer = self.graph.producer.get(inputs[slot]) if slot < len(inputs) else None
+        if producer is not None and is_tuple and self.graph.ops[producer].type == "TupleGetItem":
+            producer = self.graph.producer.get(self.graph.ops[producer].inputs[0])
+        if producer is None or not self.view.is_kernel(producer):
+            return None
+        return producer if (len(self.graph.ops[producer].outputs) > 1) == is_tuple else None
+
+    def _is_from_kernel(self, number: int, slot: int) -> bool:
+        """A graph input counts if it bears a node's name, as it does in a piece of a larger graph."""
+        inputs = self.view.node(number).inputs
+        if slot < len(inputs) and inputs[slot] not in self.graph.producer:
+            return _NODE_NAME.search(inputs[slot].name) is not None
+        return self._producer(number, slot) is not None
+
+    def _fits(self, role: Role, number: int) -> bool:
+        if number in self._scope_of and not role.may_be_stolen:
+            return False
+        node = self.view.node(number)
+        op = node.registration.op
+        return (
+            (not role.ops or op in role.ops)
+            and op not in role.except_ops
+            and role.fusion_type in ("", node.fusion_type)
+            and (not role.inputs or node.arity in role.inputs)
+            and role.outputs in (0, len(node.op.outputs))
+            and (not role.uses or self.view.uses(number) == role.uses)
+            and (not role.second_input_is_kernel or self._is_from_kernel(number, 1))
+        )
+
+    def _thefts(self, members: tuple[int, ...]) -> tuple[Theft, ...]:
+        thefts = []
+        for place, number in enumerate(members, 1):
+            if scope := self._scope_of.get(number):
+                left = tuple(each for each in self.scopes[scope] if each not in members[:place])
+                thefts.append(Theft(number, self.view.node(number).name, scope, left))
+        return tuple(thefts)

@@ -1,0 +1,103 @@
+"""The record of the buffer-fusion passes. `str()` of a step is a sentence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from explorer.fusion.reason import Reason, counted, listed
+from explorer.kernels.tbe.circles import Circle
+from explorer.kernels.tbe.fusion_json import fusion_kernel
+from explorer.kernels.tbe.kernel import TbeKernel
+from explorer.kernels.tbe.refusals import Refusal
+from explorer.kernels.tbe.view import TbeGraph
+
+Scopes = Mapping[int, tuple[int, ...]]
+"""Each scope's op numbers, in MindSpore's order, by rising scope id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Theft(Reason):
+    code = "theft"
+    op: int
+    name: str
+    scope: int
+    """The older scope, which loses the op."""
+    left: tuple[int, ...]
+
+    def __str__(self) -> str:
+        rest = f"which keeps {counted(len(self.left), 'op')}" if self.left else "which is left empty"
+        return f"{self.name} is taken from scope {self.scope}, {rest}"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A pass finds its pattern and opens a scope."""
+
+    code: ClassVar[str] = "match"
+    pass_name: str
+    summary: str
+    scope: int
+    members: tuple[int, ...]
+    names: tuple[str, ...]
+    thefts: tuple[Theft, ...]
+
+    @property
+    def anchor(self) -> int:
+        """The op at which the pass began, walking back from it."""
+        return self.members[-1]
+
+    def __str__(self) -> str:
+        found = f"{self.pass_name} forms scope {self.scope} from {listed(list(self.names))}: {self.summary}."
+        return " ".join([found, *(f"{theft}." for theft in self.thefts)])
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """The circle check dissolves a scope."""
+
+    code: ClassVar[str] = "drop"
+    pass_name: ClassVar[str] = "CircleCheck"
+    scope: int
+    members: tuple[int, ...]
+    circle: Circle
+
+    def __str__(self) -> str:
+        return f"Scope {self.scope} is dropped: {self.circle}."
+
+
+Step = Match | Drop
+
+
+@dataclass(frozen=True, eq=False)
+class BufferFusion:
+    """What the passes did to one graph."""
+
+    view: TbeGraph
+    passes: tuple[str, ...]
+    """Those that ran, in order."""
+    steps: tuple[Step, ...]
+    scopes: Scopes
+    """Those that go on to the build."""
+    use_counted: frozenset[int]
+
+    def scopes_after(self, steps: int) -> Scopes:
+        """The scopes once that many steps are done."""
+        scopes: dict[int, tuple[int, ...]] = {}
+        for step in self.steps[:steps]:
+            apply_step(step, scopes)
+        return scopes
+
+    def kernel(self, scope: int) -> TbeKernel | Refusal:
+        return fusion_kernel(self.view, self.scopes[scope], scope_id=scope, use_counted=self.use_counted)
+
+
+def apply_step(step: Step, scopes: dict[int, tuple[int, ...]]) -> None:
+    if isinstance(step, Drop):
+        del scopes[step.scope]
+        return
+    for theft in step.thefts:
+        if theft.left:
+            scopes[theft.scope] = theft.left
+        else:
+            del scopes[theft.scope]
+    scopes[step.scope] = step.members

@@ -1,0 +1,208 @@
+"""A TBE request from a file, checked and taken apart."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from explorer.graph import InputError, Shape
+from explorer.kernels.tbe.registry import Layout
+from explorer.kernels.tbe.shapes import TBE_DTYPES, byte_size
+from explorer.readers import limits
+from explorer.readers.text import AnyPath
+
+_T = TypeVar("_T")
+_KIND_NAMES = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
+_BARE_OP_KEYS = {"name", "inputs", "outputs", "attrs"}
+
+
+@dataclass(frozen=True, slots=True)
+class Descriptor:
+    name: str
+    dtype: str
+    format: str
+    shape: Shape
+    logical_shape: Shape
+    output_index: int
+
+    @property
+    def nbytes(self) -> int | None:
+        return None if min(self.shape, default=0) < 0 else byte_size(self.shape, self.dtype)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One op of a request."""
+
+    name: str
+    type: str
+    """Empty in a v0.5 single-op request, which gives only the function."""
+    function: str
+    inputs: tuple[tuple[Descriptor, ...], ...]
+    """In written order, grouped as they are reordered. An absent input is an empty group."""
+    outputs: tuple[Descriptor, ...]
+    attrs: Mapping[str, Any] | Sequence[Any]
+    """A v1.3 fusion gives the values without their names."""
+    reused: frozenset[int] = frozenset()
+    """The outputs that have more than one use."""
+
+
+@dataclass(frozen=True)
+class TbeFile:
+    request: Mapping[str, Any]
+    layout: Layout
+    stated_name: str | None
+    full_name: str | None
+    inputs: tuple[Descriptor, ...]
+    members: tuple[Member, ...]
+
+    @property
+    def is_fusion(self) -> bool:
+        return "fusion_op" in self.request
+
+    def outside_uses(self) -> list[list[int]]:
+        """For each output of each member, the fewest uses outside the kernel that explain the file."""
+        inputs = (each for member in self.members for group in member.inputs for each in group)
+        inside = Counter(each.name for each in inputs if self.is_fusion)
+        return [
+            [
+                max((2 if index in member.reused else 1) - inside[output.name], 0)
+                for index, output in enumerate(member.outputs)
+            ]
+            for member in self.members
+        ]
+
+
+def is_tbe(obj: Any) -> bool:
+    """Whether this JSON value claims to be a TBE request, of a single op or a fusion, in either layout."""
+    return isinstance(obj, dict) and ("fusion_op" in obj or "op_info" in obj or obj.keys() == _BARE_OP_KEYS)
+
+
+def parse_tbe(obj: Any, file: AnyPath | None) -> TbeFile:
+    if not is_tbe(obj):
+        raise InputError("not a TBE request: it has neither 'fusion_op' nor 'op_info'", file)
+    request = {"op_info": obj} if obj.keys() == _BARE_OP_KEYS else obj
+    try:
+        layout: Layout = "v0.5"
+        if "SocInfo" in request:
+            _field(request, "SocInfo", dict, "the request")
+            layout = "v1.3"
+        return _fusion(request, layout) if "fusion_op" in request else _single_op(request, layout)
+    except ValueError as error:
+        raise InputError(f"malformed TBE request: {error}", file) from None
+
+
+def _single_op(request: Mapping[str, Any], layout: Layout) -> TbeFile:
+    info = _field(request, "op_info", dict, "the request")
+    function = _field(info, "name", str, "op_info")
+    op_type = _field(info, "Type", str, "op_info") if layout == "v1.3" else ""
+    full_name = _field(info, "full_name", str, "op_info", "")
+    inputs, outputs = _groups(info, "inputs"), _groups(info, "outputs")
+    flat_outputs = tuple(each for group in outputs for each in group)
+    member = Member(full_name or function, op_type, function, inputs, flat_outputs, _attrs(info, "op_info"))
+    stated_name = _field(info, "kernel_name", str, "op_info", "")
+    flat_inputs = tuple(each for group in inputs for each in group)
+    return TbeFile(request, layout, stated_name or None, full_name or None, flat_inputs, (member,))
+
+
+def _groups(info: Mapping[str, Any], key: str) -> tuple[tuple[Descriptor, ...], ...]:
+    groups = []
+    for number, group in enumerate(_field(info, key, list, "op_info", [])):
+        place = f"op_info.{key}[{number}]"
+        if not isinstance(group, list) or not all(isinstance(each, dict) for each in group):
+            raise ValueError(f"{place} is not a list of objects")
+        groups.append(tuple(_descriptor(each, "dtype", place) for each in group if each.get("valid", True)))
+    return tuple(groups)
+
+
+def _attrs(info: Any, place: str) -> dict[str, Any]:
+    attrs = _field(info, "attrs", list, place, [])
+    return {_field(attr, "name", str, f"an attr of {place}"): attr.get("value") for attr in attrs}
+
+
+def _fusion(request: Mapping[str, Any], layout: Layout) -> TbeFile:
+    fusion = _field(request, "fusion_op", dict, "the request")
+    prebuilt = iter(_field(request, "prebuild_ops", list, "the request", []))
+    inputs: list[Descriptor] = []
+    members: list[Member] = []
+    known: set[str] = set()
+    for number, entry in enumerate(_field(fusion, "op_list", list, "fusion_op")):
+        place = f"op_list[{number}]"
+        if _field(entry, "type", str, place) == "Data":
+            present = filter(_is_present, _objects(entry, "output_desc", place))
+            made = tuple(_descriptor(each, "data_type", place) for each in present)
+            inputs += made
+        else:
+            members.append(_member(entry, next(prebuilt, None), known, place))
+            made = members[-1].outputs
+        known.update(each.name for each in made)
+    if not members:
+        raise ValueError("op_list holds no op")
+    names = (_field(fusion, key, str, "fusion_op", "") or None for key in ("fusion_op_name", "full_name"))
+    return TbeFile(request, layout, next(names), next(names), tuple(inputs), tuple(members))
+
+
+def _member(entry: Mapping[str, Any], prebuilt: Any, known: set[str], place: str) -> Member:
+    inputs = []
+    for fields in _objects(entry, "input_desc", place):
+        inputs.append((_descriptor(fields, "data_type", place),) if _is_present(fields) else ())
+        if inputs[-1] and fields["name"] not in known:
+            raise ValueError(f"{place} reads {fields['name']!r}, which no earlier entry makes")
+    listed = _objects(entry, "output_desc", place)
+    outputs = tuple(_descriptor(each, "data_type", place) for each in listed if each.get("shape") != [])
+    if not outputs:
+        raise ValueError(f"{place} has no output")
+    labels = Counter(_field(each, "output_index", int, place) for each in listed)
+    _field(entry, "prebuild_outs_attrs", dict, place, {})
+    attrs: Mapping[str, Any] | Sequence[Any] = _field(entry, "attr_desc", list, place, [])
+    if prebuilt is not None:
+        attrs = _attrs(_field(prebuilt, "op_info", dict, "prebuild_ops"), "prebuild_ops")
+    name, function = _field(entry, "name", str, place), _field(entry, "func_name", str, place)
+    reused = frozenset(label for label, count in labels.items() if count > 1)
+    return Member(name, entry["type"], function, tuple(inputs), outputs, attrs, reused)
+
+
+def _is_present(fields: Mapping[str, Any]) -> bool:
+    """False for the placeholder of an optional input."""
+    return fields.get("shape") != "NULL" and fields.keys() != {"name"}
+
+
+def _descriptor(fields: Mapping[str, Any], dtype_key: str, owner: str) -> Descriptor:
+    place = f"a tensor of {owner}"
+    dtype = _field(fields, dtype_key, str, place)
+    if dtype not in TBE_DTYPES:
+        raise ValueError(f"{place} has the dtype {dtype!r}, whose size is not known")
+    return Descriptor(
+        _field(fields, "name", str, place),
+        dtype,
+        _field(fields, "format", str, place),
+        _shape(fields, "shape", place),
+        _shape(fields, "ori_shape", place),
+        _field(fields, "output_index", int, place, 0),
+    )
+
+
+def _shape(fields: Mapping[str, Any], key: str, place: str) -> Shape:
+    shape = _field(fields, key, list, place)
+    if len(shape) > limits.RANK or not all(type(length) is int and -2 <= length < 2**63 for length in shape):
+        raise ValueError(f"{key!r} of {place} is not a list of at most {limits.RANK} lengths")
+    return tuple(shape)
+
+
+def _objects(owner: Any, key: str, place: str) -> list[dict[str, Any]]:
+    items = _field(owner, key, list, place)
+    if not all(isinstance(item, dict) for item in items):
+        raise ValueError(f"{key!r} of {place} is not a list of objects")
+    return items
+
+
+def _field(owner: Any, key: str, kind: type[_T], place: str, default: _T | None = None) -> _T:
+    """A field that is absent or null takes the default, if there is one."""
+    if not isinstance(owner, dict):
+        raise ValueError(f"{place} is not an object")
+    value = default if owner.get(key) is None else owner[key]
+    if value is None:
+        raise ValueError(f"{place} has no {key!r}")
+    if not isinstance(value, kind):
+        raise ValueError(f"{key!r} of {place} is not {_KIND_NAMES[kind]}")
+    return value
