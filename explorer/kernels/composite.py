@@ -2,70 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 from explorer.fusion.assemble import Kernel
+from explorer.fusion.ordering import execution_order
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op
 from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_names import STEM_LIMIT, composite_hash, io_bytes, kernel_name
-from explorer.kernels.composite_program import Lowered, execution_order, lower
+from explorer.kernels.composite_doubts import MachineUnknown, doubts_on_op, doubts_on_run
+from explorer.kernels.composite_machine import Machine, recorded_machine, target_info
+from explorer.kernels.composite_names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
+from explorer.kernels.composite_program import Lowered, lower
 from explorer.kernels.composite_text import Json, describe
-from explorer.kernels.composite_values import is_rounded, unrounded
 from explorer.kernels.json_text import dumps
 
 _VERSION = 2
-_CPU_FEATURES = {"x86_64": ("avx", "sse", "avx512"), "aarch64": ("neon",), "arm": ("neon",)}
-"""By architecture. The first of each is the default."""
-_CPU_TYPES = ("core-avx2", "skylake-avx512", "core-avx-i", "haswell", "skylake")
-_DEFAULT_CPU_TYPES = {"avx": "core-avx2", "avx512": "skylake-avx512"}
-
-
-@dataclass(frozen=True, slots=True)
-class MachineUnknown(Reason):
-    code: ClassVar[str] = "machine-unknown"
-
-    def __str__(self) -> str:
-        return "the hash covers the machine's description, and the input has none for this target"
-
-
-@dataclass(frozen=True, slots=True)
-class OpsPredicted(Reason):
-    code: ClassVar[str] = "ops-predicted"
-
-    def __str__(self) -> str:
-        return "the ops come from our own expansion, and MindSpore's may carry other attributes"
-
-
-@dataclass(frozen=True, slots=True)
-class LaterPasses(Reason):
-    code: ClassVar[str] = "later-passes"
-    device: str
-
-    def __str__(self) -> str:
-        return f"on {self.device}, passes after the splitter may still rewrite the kernel"
-
-
-@dataclass(frozen=True, slots=True)
-class RoundedConstant(Reason):
-    code: ClassVar[str] = "rounded-constant"
-    value: float
-
-    def __str__(self) -> str:
-        return f"the constant {self.value} may have lost digits, since a dump prints only six"
-
-
-@dataclass(frozen=True, slots=True)
-class SymbolNames(Reason):
-    code: ClassVar[str] = "symbol-names"
-
-    def __str__(self) -> str:
-        return "MindSpore names unknown dimensions in its own way"
+_OLDER_DIALECTS = ((2, False), (1, True), (1, False))
+"""The `version`, and whether ops have a `ptr_address`, of earlier releases that hash as today's do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,20 +56,22 @@ class CompositeJson:
 
 
 def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
-    lowered = _lowered(kernel)
-    return write(lowered, describe(lowered.program)[0], label_of(kernel), fusion)
+    lowered = lower(kernel.body, stitch_marks(kernel))
+    written = write(lowered, describe(lowered.program)[0], label_of(kernel), fusion)
+    own_hash = hash_in(kernel.split.name) if len(kernel.split.areas) == 1 else None
+    return (own_hash and _as_read(written, own_hash, label_of(kernel))) or written
 
 
 def body_json(body: Graph, settings: Settings) -> CompositeJson:
     """The JSON of any graph of plain ops, labelled with the graph's name."""
     lowered = lower(body)
-    hashed = _with_target(describe(lowered.program)[0], lowered, settings, None)
-    return _finished(hashed, lowered, body.name, settings, (MachineUnknown(),))
+    written = _completed(lowered, describe(lowered.program)[0], body.name, settings, {})
+    return replace(written, doubts=(MachineUnknown(),))
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:
     """Equal for two kernels of one target exactly when their hashes are, and far cheaper than the hash."""
-    return _lowered(kernel).program
+    return lower(kernel.body, stitch_marks(kernel)).program
 
 
 def distinct_kernels(fusion: Fusion) -> int:
@@ -132,73 +92,51 @@ def stitch_marks(kernel: Kernel) -> dict[Op, Mapping[str, Any]]:
 
 def write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> CompositeJson:
     """Complete the description of a program with the run's target, and name it."""
-    settings, machine = fusion.settings, _recorded_machine(fusion)
-    doubts: list[Reason] = [] if machine else [MachineUnknown()]
-    if fusion.fidelity != "exact":
-        doubts.append(OpsPredicted())
-    if settings.target.device != "CPU":
-        doubts.append(LaterPasses(settings.target.device))
-    if "symbol_calc_expr" in described:
-        doubts.append(SymbolNames())
-    rounded = (tensor.value for tensor in lowered.numbers if is_rounded(tensor.value))
-    doubts += [RoundedConstant(value) for value in dict.fromkeys(rounded) if unrounded(value) is None]
-    return _finished(_with_target(described, lowered, settings, machine), lowered, label, settings, doubts)
+    machine = recorded_machine(fusion)
+    doubts = [*doubts_on_run(fusion, knows_machine=bool(machine))]
+    doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op))
+    written = _completed(lowered, described, label, fusion.settings, machine)
+    return replace(written, doubts=tuple(dict.fromkeys(doubts)))
 
 
-def _lowered(kernel: Kernel) -> Lowered:
-    return lower(kernel.body, stitch_marks(kernel))
-
-
-def _recorded_machine(fusion: Fusion) -> Mapping[str, Any] | None:
-    """The input's description of its machine, unless the run is for another kind of device."""
-    machine = fusion.model.target_info
-    if not machine:
-        return None
-    device = "CPU" if "system" in machine else "GPU" if "compute_capability" in machine else "Ascend"
-    return machine if device == fusion.settings.target.device else None
-
-
-def _with_target(
-    described: Json, lowered: Lowered, settings: Settings, machine: Mapping[str, Any] | None
-) -> Json:
-    for op, position in lowered.positions.items():
-        address = op.name.replace('"', "'") + f"_{position}"  # a quote would end it early when it is cut out
-        described["op_desc"][position].setdefault("ptr_address", address)
-    if settings.target.device == "CPU":
-        machine = _cpu_description(settings, machine or {})
-    hashed = {**described, "process": settings.target.process, "version": _VERSION}
-    return {**hashed, "target_info": dict(machine)} if machine else hashed
-
-
-def _cpu_description(settings: Settings, recorded: Mapping[str, Any]) -> Mapping[str, Any]:
-    """MindSpore takes it from the flags, and only the default architecture from the machine."""
-    if recorded and settings.flags.given.keys().isdisjoint(
-        {"target_os", "cpu_arch", "cpu_feature", "cpu_type"}
-    ):
-        return recorded
-    arch = next(a for a in (settings["cpu_arch"], str(recorded.get("arch")), "x86_64") if a in _CPU_FEATURES)
-    feature = (
-        settings["cpu_feature"] if settings["cpu_feature"] in _CPU_FEATURES[arch] else _CPU_FEATURES[arch][0]
-    )
-    cpu = settings["cpu_type"] if settings["cpu_type"] in _CPU_TYPES else _DEFAULT_CPU_TYPES.get(feature)
-    system = "windows" if settings["target_os"] == "windows" else "linux"
-    return {"arch": arch, "feature": feature, "system": system} | ({"cpu": cpu} if cpu else {})
-
-
-def _finished(
-    hashed: Json, lowered: Lowered, label: str, settings: Settings, doubts: Sequence[Reason]
+def _completed(
+    lowered: Lowered, described: Json, label: str, settings: Settings, recorded: Machine
 ) -> CompositeJson:
-    number = composite_hash(hashed)
-    name = kernel_name(label, number)
-    whole = {
-        **hashed,
+    positions = {op.name: position for position, op in enumerate(lowered.ops)}
+    positions |= {repeat.name: positions[first.name] for repeat, first in lowered.repeats.items()}
+    # A quote would end an address early when it is cut out of the hashed text.
+    addresses = (op.name.replace('"', "'") + f"_{position}" for position, op in enumerate(lowered.ops))
+    ops = zip(described["op_desc"], addresses, strict=True)
+    whole = described | {
         "composite": True,
         "composite_graph": label[:STEM_LIMIT],
         "id": 0,
-        "op": name,
+        "op_desc": [op | {"ptr_address": address} for op, address in ops],
         "platform": settings["kernel_generator"],
+        "process": settings.target.process,
+        "version": _VERSION,
     }
+    if machine := target_info(settings, recorded):
+        whole["target_info"] = dict(machine)
     if len(label) > STEM_LIMIT:
         whole["op_full_name"] = f"Fused_{label}"
-    positions = {op.name: position for op, position in lowered.positions.items()}
-    return CompositeJson(name, number, dict(sorted(whole.items())), positions, tuple(doubts))
+    return _named(whole, label, positions)
+
+
+def _named(whole: Json, label: str, positions: Mapping[str, int]) -> CompositeJson:
+    number = composite_hash(whole)
+    name = kernel_name(label, number)
+    return CompositeJson(name, number, dict(sorted((whole | {"op": name}).items())), positions)
+
+
+def _as_read(written: CompositeJson, own_hash: int, label: str) -> CompositeJson | None:
+    """A kernel that came from a file, in the dialect that gives its hash back. That leaves no doubt."""
+    if written.hash == own_hash:
+        return replace(written, doubts=())
+    ops = written.json["op_desc"]
+    bare = [{key: value for key, value in op.items() if key != "ptr_address"} for op in ops]
+    for version, has_addresses in _OLDER_DIALECTS:
+        changes = {"version": version, "op_desc": ops if has_addresses else bare}
+        if (older := _named({**written.json, **changes}, label, written.positions)).hash == own_hash:
+            return older
+    return None

@@ -5,14 +5,19 @@ The JSON is written from a `Program` and the target alone, so equal programs hav
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple
 
-from explorer.graph import MONAD, Graph, Op, Shape, Tensor
+from explorer.fusion.ordering import execution_order
+from explorer.graph import Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_values import written_attrs, written_value
+from explorer.kernels.composite_values import is_from_json, written_attrs, written_value
 from explorer.kernels.json_text import dumps
+
+Marks = Mapping[Op, Mapping[str, Any]]
+"""The attributes that the splitter and later passes put on ops."""
 
 
 class Slot(NamedTuple):
@@ -45,82 +50,91 @@ class Program(NamedTuple):
 
 class Lowered(NamedTuple):
     program: Program
-    positions: Mapping[Op, int]
-    """Each op's place in the program. Repeats share one; ops that only route values have none."""
-    numbers: Mapping[Tensor, int]
+    ops: tuple[Op, ...]
+    """The source of each op of the program."""
+    repeats: Mapping[Op, Op]
+    """The ops that were dropped, each with the one that does its work."""
 
 
-def lower(
-    body: Graph, marks: Mapping[Op, Mapping[str, Any]] | None = None, *, merge_repeats: bool = True
-) -> Lowered:
-    """`marks` are the attributes that passes after the splitter put on ops."""
-    order = execution_order(body)
-    is_all_plumbing = all(op.type in PLUMBING for op in order)
-    numbers: dict[Tensor, int] = {}
-    outside: dict[Hashable, int] = {}
-    seen: dict[Hashable, tuple[int, int]] = {}
-    positions: dict[Op, int] = {}
-    ops: list[tuple[Signature, tuple[int, ...]]] = []
-    passed_on: dict[Tensor, Tensor] = {}
-    results = 0
-    for op in order:
-        signature, operands = _described(op)
-        if passed_on:
-            operands = tuple([passed_on.get(tensor, tensor) for tensor in operands])
-        if op.type in PLUMBING and not is_all_plumbing:
-            passed_on.update(zip(op.outputs, operands, strict=False))
-            continue
-        if marks and op in marks:
-            signature = signature._replace(attrs=_attrs_text({**marks[op], **op.attrs}))
-        for tensor, slot in zip(operands, signature.operands, strict=True):
-            if tensor not in numbers:
-                key = tensor if slot.value is None else (slot, tensor.shape, tensor.name)
-                numbers[tensor] = outside.setdefault(key, ~len(outside))
-        entry = signature, tuple([numbers[tensor] for tensor in operands])
-        position, first = (
-            seen.setdefault(entry, (len(ops), results)) if merge_repeats else (len(ops), results)
+def lower(body: Graph, marks: Marks | None = None) -> Lowered:
+    builder = ProgramBuilder()
+    return builder.finish(body.inputs, builder.add(body, marks))
+
+
+class ProgramBuilder:
+    """Takes one body, or several that are to be launched as one."""
+
+    def __init__(self) -> None:
+        self._ops: list[tuple[Signature, tuple[int, ...]]] = []
+        self._sources: list[Op] = []
+        self._repeats: dict[Op, Op] = {}
+        self._outside: dict[Hashable, int] = {}
+        self._results = count()
+
+    def add(self, body: Graph, marks: Marks | None = None) -> tuple[int, ...]:
+        """Append the body's ops, and return the numbers of its outputs."""
+        computes = any(op.type not in PLUMBING for op in body.ops)
+        made: dict[Hashable, int] = {}
+        same: dict[Hashable, Hashable] = {}
+        firsts: dict[Hashable, Op] = {}
+        for op in execution_order(body):
+            signature, operands, may_merge = _described(op)
+            if same:
+                operands = tuple(map(same.get, operands, operands))
+            if computes and op.type in PLUMBING:
+                same.update(zip(op.outputs, operands, strict=False))
+                continue
+            if marks and op in marks:
+                signature = signature._replace(attrs=_attrs_text({**marks[op], **op.attrs}))
+            if may_merge and (first := firsts.setdefault((signature, operands), op)) is not op:
+                same.update(zip(op.outputs, first.outputs, strict=True))
+                self._repeats[op] = first
+                continue
+            numbers = [made[each] if each in made else self._number(each) for each in operands]
+            self._ops.append((signature, tuple(numbers)))
+            self._sources.append(op)
+            for tensor in op.outputs:
+                made[tensor] = next(self._results)
+        known = self._outside | made
+        outputs = [same.get(tensor, tensor) for tensor in body.outputs]
+        return tuple(dict.fromkeys(known[each] for each in outputs if each in known))
+
+    def finish(self, inputs: Iterable[Tensor], outputs: Iterable[int]) -> Lowered:
+        """A constant whose value the source did not print becomes an input, as large ones do in MindSpore."""
+        unprinted = [each for each in self._outside if isinstance(each, Tensor) and not _has_value(each)]
+        read = dict.fromkeys(self._outside[each] for each in (*inputs, *unprinted) if each in self._outside)
+        return Lowered(
+            Program(tuple(self._ops), tuple(read), tuple(outputs)), tuple(self._sources), self._repeats
         )
-        if position == len(ops):
-            ops.append(entry)
-            results += len(op.outputs)
-        positions[op] = position
-        for number, tensor in enumerate(op.outputs, first):
-            numbers[tensor] = number
-    unknown = [key for key in outside if isinstance(key, Tensor)]
-    inputs = _numbered([*body.inputs, *unknown], numbers)
-    outputs = _numbered([passed_on.get(tensor, tensor) for tensor in body.outputs], numbers)
-    return Lowered(Program(tuple(ops), inputs, outputs), positions, numbers)
 
-
-def execution_order(body: Graph) -> list[Op]:
-    """Depth first from the outputs, operands from left to right. Ops that feed no output come last."""
-    made_by = {tensor: op for op in body.ops for tensor in op.outputs}
-    order: list[Op] = []
-    is_done: dict[Op, bool] = {}
-    stack = [*body.ops, *[made_by[tensor] for tensor in reversed(body.outputs) if tensor in made_by]]
-    while stack:
-        op = stack.pop()
-        if op not in is_done:
-            is_done[op] = False
-            stack.append(op)
-            for tensor in reversed(op.inputs):
-                if (producer := made_by.get(tensor)) and producer not in is_done:
-                    stack.append(producer)
-        elif not is_done[op]:
-            is_done[op] = True
-            order.append(op)
-    return order
-
-
-def _numbered(tensors: Sequence[Tensor], numbers: Mapping[Tensor, int]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(numbers[tensor] for tensor in tensors if tensor in numbers))
+    def _number(self, operand: Hashable) -> int:
+        return self._outside.setdefault(object() if operand is None else operand, ~len(self._outside))
 
 
 @lru_cache(2**17)  # a sweep meets the same ops again at every limit
-def _described(op: Op) -> tuple[Signature, tuple[Tensor, ...]]:
-    operands = tuple([tensor for tensor in op.inputs if tensor.dtype != MONAD])
-    slots = tuple(map(_slot, operands)), tuple(map(_slot, op.outputs))
-    return Signature(op.type, _attrs_text(op.attrs), *slots), operands
+def _described(op: Op) -> tuple[Signature, tuple[Hashable, ...], bool]:
+    """The signature, what identifies each operand, and whether a repeat of the op would be dropped."""
+    operands = op.operands
+    read = tuple([_slot(tensor, op.type) for tensor in operands])
+    made = tuple([_slot(tensor, op.type) for tensor in op.outputs])
+    keys = tuple([_identity(tensor, slot, op) for tensor, slot in zip(operands, read, strict=True)])
+    # The copies that were made of a Reshape for the splitter's sake are merged again.
+    return (
+        Signature(op.type, _attrs_text(op.attrs), read, made),
+        keys,
+        op.type == "Reshape" or None not in keys,
+    )
+
+
+def _identity(operand: Tensor, slot: Slot, reader: Op) -> Hashable:
+    """None for a constant that is shared with nothing.
+
+    The front end shares equal scalars. A pass that expands or rebuilds an op gives it constants of its own.
+    """
+    if slot.value is None or is_from_json(operand):
+        return operand
+    is_rebuilt = "expand_from" in reader.node_attrs or reader.attrs.get("input_names", ()) is None
+    return None if is_rebuilt or operand.shape else slot
 
 
 def _attrs_text(attrs: Mapping[str, Any]) -> str:
@@ -128,9 +142,12 @@ def _attrs_text(attrs: Mapping[str, Any]) -> str:
     return dumps(written) if written else "null"
 
 
-def _slot(tensor: Tensor) -> Slot:
-    """A constant whose value the source did not print becomes an input, as large ones do in MindSpore."""
-    value = dumps(written_value(tensor)) if tensor.is_constant and tensor.value is not None else None
+def _has_value(tensor: Tensor) -> bool:
+    return tensor.is_constant and tensor.value is not None
+
+
+def _slot(tensor: Tensor, op_type: str) -> Slot:
+    value = dumps(written_value(tensor, op_type)) if _has_value(tensor) else None
     return _shared(Slot(tensor.dtype, tensor.format, tensor.shape or (1,), tensor.symbols, value))
 
 

@@ -11,6 +11,7 @@ from explorer.kernels.json_text import Number, as_float32
 _UNWRITTEN_ATTRS = frozenset(
     {"IsFeatureMapInputList", "IsFeatureMapOutput", "input_names", "output_names", "is_load"}
 )
+_READERS_OF_LISTS = frozenset({"Reshape", "BroadcastTo", "Transpose", "Tile", "Slice", "StridedSlice"})
 _SCALAR_KINDS = ((bool, "bool"), (int, "int"), (float, "float"), (str, "str"))
 _DUMP_DIGITS = 6
 _LARGEST_DIVISOR = 2**16
@@ -33,12 +34,26 @@ def written_attrs(attrs: Mapping[str, Any]) -> list[dict[str, Any]]:
     return written
 
 
-def written_value(constant: Tensor) -> Any:
-    """A tensor of one element is written as a number."""
+def written_value(constant: Tensor, op_type: str) -> Any:
     if not isinstance(constant.value, tuple | list):
         return _float(constant.value, constant.dtype)
     values = [_float(item, constant.dtype) for item in constant.value]
-    return values[0] if len(values) == 1 else values
+    return values[0] if is_lone_item(constant, op_type) else values
+
+
+def is_lone_item(constant: Tensor, op_type: str) -> bool:
+    """Whether this is taken for a tensor of one element, which is written as a number, and not for a list.
+
+    A graph does not tell the two apart. Axes are mostly tensors by now; shapes and the like are lists.
+    """
+    if not isinstance(constant.value, tuple) or len(constant.value) != 1 or is_from_json(constant):
+        return False
+    return constant.dtype != "int64" or op_type not in _READERS_OF_LISTS
+
+
+def is_from_json(constant: Tensor) -> bool:
+    """Such a constant is written back as it was read, and keeps the uses that share it."""
+    return constant.name.startswith("input_")
 
 
 def is_rounded(value: Any) -> bool:

@@ -1,0 +1,80 @@
+"""Why MindSpore's name for a kernel may differ from ours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import Reason
+from explorer.graph import Op
+from explorer.kernels.composite_values import is_lone_item, is_rounded, unrounded
+
+
+@dataclass(frozen=True, slots=True)
+class MachineUnknown(Reason):
+    code: ClassVar[str] = "machine-unknown"
+
+    def __str__(self) -> str:
+        return "the hash covers the machine's description, and the input has none for this target"
+
+
+@dataclass(frozen=True, slots=True)
+class OpsPredicted(Reason):
+    code: ClassVar[str] = "ops-predicted"
+
+    def __str__(self) -> str:
+        return "the ops come from our own expansion, and MindSpore's may carry other attributes"
+
+
+@dataclass(frozen=True, slots=True)
+class LaterPasses(Reason):
+    code: ClassVar[str] = "later-passes"
+    device: str
+
+    def __str__(self) -> str:
+        return f"on {self.device}, passes after the splitter may still rewrite the kernel"
+
+
+@dataclass(frozen=True, slots=True)
+class RoundedConstant(Reason):
+    code: ClassVar[str] = "rounded-constant"
+    value: float
+
+    def __str__(self) -> str:
+        return f"the constant {self.value} may have lost digits, since a dump prints only six"
+
+
+@dataclass(frozen=True, slots=True)
+class LoneAxis(Reason):
+    code: ClassVar[str] = "lone-axis"
+    axis: int
+
+    def __str__(self) -> str:
+        return f"MindSpore may write the axis as {self.axis} or as [{self.axis}]"
+
+
+@dataclass(frozen=True, slots=True)
+class SymbolNames(Reason):
+    code: ClassVar[str] = "symbol-names"
+
+    def __str__(self) -> str:
+        return "MindSpore names unknown dimensions in its own way"
+
+
+def doubts_on_run(fusion: Fusion, *, knows_machine: bool) -> Iterator[Reason]:
+    if not knows_machine:
+        yield MachineUnknown()
+    if fusion.fidelity != "exact":
+        yield OpsPredicted()
+    if (device := fusion.settings.target.device) != "CPU":
+        yield LaterPasses(device)
+
+
+def doubts_on_op(op: Op) -> Iterator[Reason]:
+    for tensor in op.inputs:
+        if tensor.is_dynamic:
+            yield SymbolNames()
+        elif is_rounded(tensor.value) and unrounded(tensor.value) is None:
+            yield RoundedConstant(tensor.value)
+        elif tensor.dtype == "int64" and is_lone_item(tensor, op.type):
+            yield LoneAxis(tensor.value[0])
