@@ -172,7 +172,7 @@ def _registration(op: str, fields: Mapping[str, Any]) -> Registration:
         op=op,
         name=name,
         fusion_type=fusion_type,
-        function=fields.get("function", snake_case(name)),
+        function=fields.get("function", snake_case(op)),
         inputs=inputs,
         outputs=_ports(fields.get("outputs", "y")),
         attrs=tuple(map(_attr, fields.get("attrs", ()))),

@@ -4,6 +4,7 @@ import re
 
 from explorer.kernels.tbe.circles import CircleFinder
 from explorer.kernels.tbe.passes import PASSES, Chain, Pass, Role
+from explorer.kernels.tbe.refusals import UnknownShape
 from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Step, Theft, apply_step
 from explorer.kernels.tbe.view import TbeGraph
 
@@ -12,6 +13,8 @@ _NODE_NAME = re.compile(r"-op[0-9]+$")
 
 def form_scopes(view: TbeGraph) -> BufferFusion:
     options = view.options
+    if not options.is_legacy and (unknown := _first_unknown_shape(view)):
+        return BufferFusion(view, (), (), {}, frozenset(), skipped_because=unknown)
     passes = [
         each for each in PASSES[options.layout] if not (options.graph_kernel and each.yields_to_graph_kernel)
     ]
@@ -23,6 +26,11 @@ def form_scopes(view: TbeGraph) -> BufferFusion:
     matcher.drop_circles()
     names = tuple(each.name for each in passes)
     return BufferFusion(view, names, tuple(matcher.steps), matcher.scopes, frozenset(matcher.use_counted))
+
+
+def _first_unknown_shape(view: TbeGraph) -> UnknownShape | None:
+    tensors = ((op, tensor) for op in view.graph.ops for tensor in (*op.inputs, *op.outputs))
+    return next((UnknownShape(op.short_name, t.shape) for op, t in tensors if t.is_dynamic), None)
 
 
 class _Matcher:

@@ -79,6 +79,9 @@ class BufferFusion:
     scopes: Scopes
     """Those that go on to the build."""
     use_counted: frozenset[int]
+    """The ops whose uses a v0.5 pass has noted."""
+    skipped_because: Refusal | None = None
+    """v1.3 runs no pass on a graph that has an unknown shape."""
 
     def scopes_after(self, steps: int) -> Scopes:
         """The scopes once that many steps are done."""
