@@ -48,5 +48,6 @@ def assemble(graph: Graph, splits: Mapping[str, Split], kernels: Iterable[Kernel
             if node := nodes.get((op.name, area)):
                 ops.append(node)
             else:
-                ops.extend(op.body.ops[number] for number in sorted(set(result.areas[area].ops)))
+                own = set(result.areas[area].ops) - result.areas[area].copies
+                ops.extend(op.body.ops[number] for number in sorted(own))
     return Graph(graph.name, graph.inputs, tuple(ops), graph.outputs)

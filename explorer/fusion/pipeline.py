@@ -8,6 +8,7 @@ from functools import cached_property
 
 from explorer.fusion.assemble import Kernel, assemble, kernels_of
 from explorer.fusion.front import Prepared, prepare
+from explorer.fusion.gpu.engine import split_on_gpu
 from explorer.fusion.settings import Settings
 from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.engine import split_on_cpp_model
@@ -66,4 +67,6 @@ def clusters_of(prepared: Sequence[Prepared]) -> Iterator[Op]:
 
 def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
     assert node.body is not None
+    if settings.target.name == "gpu":
+        return split_on_gpu(node.name, node.body, settings, custom)
     return split_on_cpp_model(node.name, node.body, settings, custom)

@@ -13,7 +13,7 @@ from explorer.graph import Graph
 class AreaState(NamedTuple):
     id: int
     ops: tuple[int, ...]
-    """The dominant comes first."""
+    """The dominant comes first. An op is there twice if two copies of it met, or a copy and the original."""
     op_class: OpClass
     mode: Mode
     copies: frozenset[int] = frozenset()
@@ -84,12 +84,10 @@ class Snapshot:
         graph = self.graph.subgraph(area.ops, name)
         if not self._has_copies:
             return graph
-        outputs = [
-            tensor
-            for tensor in graph.outputs
-            if self.home[self.graph.producer[tensor]] == area.id and tensor in self._stored
-        ]
-        return Graph(name, graph.inputs, graph.ops, tuple(outputs))
+        own = [tensor for op in sorted(set(area.ops) - area.copies) for tensor in self.graph.ops[op].outputs]
+        outputs = [tensor for tensor in own if tensor in self._stored]
+        # Every reader may have come by a copy since. MindSpore's splitter still reports the original.
+        return Graph(name, graph.inputs, graph.ops, tuple(outputs or own[-1:] or graph.outputs))
 
     @cached_property
     def _has_copies(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +34,8 @@ class Merge(NamedTuple):
     in_front: bool
     op_class: OpClass
     mode: Mode
+    stitch: int | None = None
+    """The op at whose result the two are stitched together, if they are."""
 
 
 class Copy(NamedTuple):
@@ -139,7 +141,9 @@ class Replay:
     def __init__(self, start: Iterable[AreaState]) -> None:
         self.ops: dict[int, deque[int]] = {}
         self.kinds: dict[int, tuple[OpClass, Mode]] = {}
-        self._copies: dict[int, frozenset[int]] = {}
+        self._copies: dict[int, Counter[int]] = {}
+        """An area can come to hold an op several times: as copies, and perhaps as the original."""
+        self._stitches: dict[int, set[int]] = {}
         for area in start:
             self._add(area)
 
@@ -154,17 +158,24 @@ class Replay:
             if isinstance(change, Merge):
                 gained, copies = self.ops.pop(change.absorbed), self._copies.pop(change.absorbed, None)
                 del self.kinds[change.absorbed]
+                if change.stitch is not None:
+                    self._stitches.setdefault(change.area, set()).add(change.stitch)
+                if stitches := self._stitches.pop(change.absorbed, None):
+                    self._stitches.setdefault(change.area, set()).update(stitches)
             else:
-                gained, copies = deque(change.ops), frozenset(change.ops)
+                gained, copies = deque(change.ops), Counter(change.ops)
             self.ops[change.area] = joined(gained, own) if change.in_front else joined(own, gained)
             if copies:
-                self._copies[change.area] = copies.union(self._copies.get(change.area, ()))
+                self._copies.setdefault(change.area, Counter()).update(copies)
 
     def states(self) -> Mapping[int, AreaState]:
-        return {
-            area: AreaState(area, tuple(ops), *self.kinds[area], self._copies.get(area, frozenset()))
-            for area, ops in self.ops.items()
-        }
+        states = {area: AreaState(area, tuple(ops), *self.kinds[area]) for area, ops in self.ops.items()}
+        for area, copies in self._copies.items():
+            originals = Counter(self.ops[area]) - copies
+            states[area] = states[area]._replace(copies=frozenset(self.ops[area]).difference(originals))
+        for area, stitches in self._stitches.items():
+            states[area] = states[area]._replace(stitches=tuple(sorted(stitches)))
+        return states
 
     def _add(self, area: AreaState) -> None:
         self.ops[area.id] = deque(area.ops)

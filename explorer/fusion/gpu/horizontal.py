@@ -1,0 +1,176 @@
+"""Horizontal fusion: areas that read the same area, or the same input, are merged side by side."""
+
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+
+from explorer.fusion.gpu import reasons
+from explorer.fusion.gpu.area import GpuArea, area_of, lead, on_gpu
+from explorer.fusion.gpu.area_graph import GpuAreaGraph
+from explorer.fusion.gpu.reductions import atomic_add, needs_axes_of
+from explorer.fusion.reason import Reason
+from explorer.fusion.splitter.area import Area
+from explorer.fusion.splitter.area_graph import AreaGraph
+from explorer.fusion.splitter.op_classes import LIGHT, REDUCE
+from explorer.fusion.splitter.pattern import Pattern, needs_at_most, needs_class, needs_dominant
+from explorer.fusion.splitter.reasons import CyclicAreas
+from explorer.fusion.splitter.trace import Step, Verdict
+
+BOUND = 64
+"""Stands in for the size limit."""
+
+
+class SiblingPattern(Pattern):
+    """`refuse` judges a later sibling. The circle test and the bound are the loop's."""
+
+    def defect(self, area: Area) -> Reason | None:
+        return None
+
+
+class HorizontalBroadcast(SiblingPattern):
+    name = "horizontal_broadcast"
+    summary = "Light areas of one shape that read the same value share a kernel."
+    grounds = f"a sibling, with no circle and at most {BOUND} ops together"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return None
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        if self.defect(area):
+            return None
+        return needs_at_most(neighbour, LIGHT) or _needs_result_shape_of(neighbour, area)
+
+    def defect(self, area: Area) -> Reason | None:
+        return reasons.AnySibling(area.op_class) if area.op_class > LIGHT else None
+
+
+class HorizontalReduce(SiblingPattern):
+    name = "horizontal_reduce"
+    summary = "Reductions over the same axes of one shape that read the same value share a kernel."
+    grounds = f"a sibling with the same input shape and axes, no circle and at most {BOUND} ops together"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return _needs_plain_reduction(area) or atomic_add(area)
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            _needs_plain_reduction(neighbour)
+            or _needs_input_shape_of(neighbour, area)
+            or needs_axes_of(neighbour, area)
+        )
+
+
+class HorizontalOpaque(SiblingPattern):
+    name = "horizontal_opaque"
+    summary = "StridedSlices with the same shapes that read the same value share a kernel."
+    grounds = f"a sibling StridedSlice with the same shapes, no circle and at most {BOUND} ops together"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return needs_dominant(area, "StridedSlice")
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            needs_dominant(neighbour, "StridedSlice")
+            or _needs_result_shape_of(neighbour, area)
+            or _needs_input_shape_of(neighbour, area)
+        )
+
+
+def _needs_plain_reduction(area: Area) -> Reason | None:
+    return needs_class(area, REDUCE) or (reasons.Stitched() if on_gpu(area).stitches else None)
+
+
+def _needs_result_shape_of(area: Area, other: Area) -> Reason | None:
+    mine, theirs = lead(area).shape, lead(other).shape
+    return None if mine == theirs else reasons.ShapeDiffers("result", mine, other.id, theirs)
+
+
+def _needs_input_shape_of(area: Area, other: Area) -> Reason | None:
+    mine, theirs = lead(area).operand.shape, lead(other).operand.shape
+    return None if mine == theirs else reasons.ShapeDiffers("input", mine, other.id, theirs)
+
+
+class SiblingLoop:
+    """The first pair that can merge does so. Only the families that this changes are searched again."""
+
+    def __init__(self, pattern: SiblingPattern, areas: GpuAreaGraph) -> None:
+        self._pattern, self._areas = pattern, areas
+
+    def run(self) -> None:
+        by_id, inputs = self._areas.by_id, self._areas.inputs
+        self._merge_families(
+            [area.id for area in self._areas.living()],
+            lambda number: [on_gpu(user) for user in by_id[number].users],
+            lambda area: [area.id, *(producer.id for producer in area.producers)],
+        )
+        places = {source: place for place, source in enumerate(inputs)}
+        self._merge_families(
+            range(len(inputs)),
+            lambda place: list(dict.fromkeys(map(area_of, inputs[place].readers))),
+            lambda area: [
+                places[source] for node in area.nodes for source in node.inputs if source in places
+            ],
+        )
+
+    def _merge_families(
+        self,
+        parents: Iterable[int],
+        children: Callable[[int], list[GpuArea]],
+        affected: Callable[[GpuArea], list[int]],
+    ) -> None:
+        queue = list(parents)
+        awake = set(queue)
+        searches: dict[int, tuple[set[GpuArea], int]] = {}
+        while queue:
+            parent = heappop(queue)
+            awake.remove(parent)
+            survivor, spent = self._search(children(parent), *searches.get(parent, (set(), 0)))
+            searches[parent] = spent, len(self._areas.steps) - bool(survivor)
+            for other in set(affected(survivor) if survivor else ()) - awake:
+                awake.add(other)
+                heappush(queue, other)
+
+    def _search(
+        self, family: list[GpuArea], spent: set[GpuArea], time: int
+    ) -> tuple[GpuArea | None, set[GpuArea]]:
+        """Make the first merge. `spent` areas had refused all later siblings as those were at step `time`."""
+        changed = (
+            [(place, area) for place, area in enumerate(family) if area.changed_at >= time] if spent else []
+        )
+        for place, area in enumerate(family[:-1]):
+            if area in spent and area.changed_at < time:
+                later = [other for other_place, other in changed if other_place > place]
+            else:
+                later = family[place + 1 :]
+            if later:
+                step = self._visit(area, later)
+                self._areas.record(step)
+                if step.changes:
+                    return area, set(family[:place])
+        return None, set(family)
+
+    def _visit(self, area: GpuArea, siblings: Sequence[GpuArea]) -> Step:
+        pattern, areas = self._pattern, self._areas
+        if refusal := pattern.refuse_area(area, areas):
+            return Step(pattern.name, area.id, refusal)
+        verdicts, vetoes = [], []
+        for sibling in siblings:
+            verdicts.append(Verdict(sibling.id, "sibling", self._refuse(area, sibling)))
+            if verdicts[-1].refusal:
+                continue
+            if veto := area.ask_guards(sibling):
+                vetoes.append(Verdict(sibling.id, "sibling", veto))
+                continue
+            defect = pattern.defect(area)
+            merges = (areas.merge(area, sibling),)
+            defect = CyclicAreas() if areas.settle(merges) else defect
+            return Step(pattern.name, area.id, None, tuple(verdicts), None, merges, tuple(vetoes), defect)
+        return Step(pattern.name, area.id, None, tuple(verdicts), vetoes=tuple(vetoes))
+
+    def _refuse(self, area: GpuArea, sibling: GpuArea) -> Reason | None:
+        is_too_large = area.size + sibling.size > BOUND
+        return (
+            self._pattern.refuse(area, sibling, self._areas)
+            or (reasons.OverSiblingBound(area.size, sibling.size, BOUND) if is_too_large else None)
+            or self._areas.circle(area, sibling)
+            or self._areas.circle(sibling, area)
+        )
