@@ -148,6 +148,8 @@ def _as_type(kind: str, value: Any) -> Any:
         return None if None in items else items
     if is_list:  # a constant operand holds even a single axis as a vector
         return _as_type(kind, value[0]) if len(value) == 1 else None
+    if isinstance(value, int) and value.bit_length() > 64:
+        return None
     if kind == "str":
         return {"FracZ": "FRACTAL_Z"}.get(value, value) if isinstance(value, str) else None
     if kind == "float":
