@@ -1,6 +1,8 @@
 """Horizontal fusion: areas that read the same area, or the same input, are merged side by side."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from explorer.fusion.gpu import reasons
@@ -89,6 +91,19 @@ def _needs_input_shape_of(area: Area, other: Area) -> Reason | None:
     return None if mine == theirs else reasons.ShapeDiffers("input", mine, other.id, theirs)
 
 
+@dataclass
+class _Progress:
+    """How far the last search of one family came."""
+
+    family: frozenset[GpuArea] = frozenset()
+    spent: frozenset[GpuArea] = frozenset()
+    """Those that refused all their later siblings."""
+    time: int = 0
+
+    def is_news(self, area: GpuArea) -> bool:
+        return area.changed_at >= self.time or area not in self.family
+
+
 class SiblingLoop:
     """The first pair that can merge does so. Only the families that this changes are searched again."""
 
@@ -119,34 +134,33 @@ class SiblingLoop:
     ) -> None:
         queue = list(parents)
         awake = set(queue)
-        searches: dict[int, tuple[set[GpuArea], int]] = {}
+        progress: dict[int, _Progress] = defaultdict(_Progress)
         while queue:
             parent = heappop(queue)
             awake.remove(parent)
-            survivor, spent = self._search(children(parent), *searches.get(parent, (set(), 0)))
-            searches[parent] = spent, len(self._areas.steps) - bool(survivor)
-            for other in set(affected(survivor) if survivor else ()) - awake:
-                awake.add(other)
-                heappush(queue, other)
+            family = children(parent)
+            if len(family) > 1 and (survivor := self._merge_first_pair(family, progress[parent])):
+                for other in set(affected(survivor)) - awake:
+                    awake.add(other)
+                    heappush(queue, other)
 
-    def _search(
-        self, family: list[GpuArea], spent: set[GpuArea], time: int
-    ) -> tuple[GpuArea | None, set[GpuArea]]:
-        """Make the first merge. `spent` areas had refused all later siblings as those were at step `time`."""
-        changed = (
-            [(place, area) for place, area in enumerate(family) if area.changed_at >= time] if spent else []
-        )
-        for place, area in enumerate(family[:-1]):
-            if area in spent and area.changed_at < time:
-                later = [other for other_place, other in changed if other_place > place]
+    def _merge_first_pair(self, family: list[GpuArea], progress: _Progress) -> GpuArea | None:
+        news = [place for place, area in enumerate(family) if progress.is_news(area)]
+        survivor, place = None, 0
+        while survivor is None and place < len(family) - 1:
+            area = family[place]
+            if area in progress.spent and not progress.is_news(area):
+                later = [family[other] for other in news if other > place]
             else:
                 later = family[place + 1 :]
             if later:
                 step = self._visit(area, later)
                 self._areas.record(step)
-                if step.changes:
-                    return area, set(family[:place])
-        return None, set(family)
+                survivor = area if step.changes else None
+            place += 1
+        progress.family, progress.spent = frozenset(family), frozenset(family[:place])
+        progress.time = survivor.changed_at if survivor else len(self._areas.steps)
+        return survivor
 
     def _visit(self, area: GpuArea, siblings: Sequence[GpuArea]) -> Step:
         pattern, areas = self._pattern, self._areas
