@@ -1,0 +1,82 @@
+"""Small tools for making a changed copy of a graph."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import isfinite
+
+from explorer.graph import Graph, Op, Tensor
+from explorer.graph.graph import FUSED
+
+SHAPE_OPERANDS: Mapping[str, tuple[int, ...]] = {
+    **dict.fromkeys(("Reshape", "ExpandDims", "Transpose", "Tile", "BroadcastTo", "OneHot", "CumSum"), (1,)),
+    **dict.fromkeys(("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean"), (1,)),
+    **dict.fromkeys(("Gather", "UnsortedSegmentSum"), (2,)),
+    "Slice": (1, 2),
+    "StridedSlice": (1, 2, 3),
+}
+"""The operands that give shapes or axes, which a fused kernel needs at compile time."""
+
+
+def data_operands(op: Op) -> list[Tensor]:
+    shapes = SHAPE_OPERANDS.get(op.type, ())
+    return [tensor for position, tensor in enumerate(op.operands) if position not in shapes]
+
+
+def scalar_value(tensor: Tensor) -> float | None:
+    """The value of a constant that a kernel holds inline. Larger constants are passed in like any input."""
+    value = tensor.value
+    while isinstance(value, tuple) and len(value) == 1:
+        value = value[0]
+    if tensor.is_constant and isinstance(value, int | float) and tensor.elements == 1 and isfinite(value):
+        return value
+    return None
+
+
+def integers(values: Iterable[int]) -> Tensor:
+    held = tuple(values)
+    return Tensor(str(held), (len(held),), "int64", is_constant=True, value=held)
+
+
+def post_order(outputs: Iterable[Tensor], producer: Callable[[Tensor], Op | None]) -> list[Op]:
+    """The ops that the outputs need, as MindSpore orders them: depth first, operands left to right."""
+    order: list[Op] = []
+    seen: set[Op] = set()
+    path: list[Op] = []
+    unvisited = [iter(outputs)]
+    while unvisited:
+        for tensor in unvisited[-1]:
+            op = producer(tensor)
+            if op is not None and op not in seen:
+                seen.add(op)
+                path.append(op)
+                unvisited.append(iter(op.inputs))
+                break
+        else:
+            unvisited.pop()
+            if path:
+                order.append(path.pop())
+    return order
+
+
+def needed_ops(ops: Iterable[Op], outputs: Iterable[Tensor]) -> tuple[Op, ...]:
+    return tuple(post_order(outputs, {tensor: op for op in ops for tensor in op.outputs}.get))
+
+
+def rebound(op: Op, aliases: Mapping[Tensor, Tensor]) -> Op:
+    """The op reading each tensor's stand-in, or the op itself if nothing changes."""
+    if aliases.keys().isdisjoint(op.inputs):
+        return op
+    inputs = tuple([aliases.get(tensor, tensor) for tensor in op.inputs])
+    if op.body is None:
+        return replace(op, inputs=inputs)
+    inputs = tuple(dict.fromkeys(inputs))
+    ops = tuple(rebound(inner, aliases) for inner in op.body.ops)
+    return replace(op, inputs=inputs, body=Graph(op.body.name, inputs, ops, op.body.outputs))
+
+
+def fused_node(name: str, title: str, ops: Sequence[Op], outputs: Sequence[Tensor]) -> Op:
+    """A fused node over ops that are already in order. `title` names its body."""
+    made = {tensor for op in ops for tensor in op.outputs}
+    inputs = tuple(dict.fromkeys(t for op in ops for t in op.inputs if t not in made and not t.is_constant))
+    body = Graph(title, inputs, tuple(ops), tuple(dict.fromkeys(outputs)))
+    return Op(name, FUSED, inputs, body.outputs, body=body)

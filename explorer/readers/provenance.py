@@ -1,0 +1,198 @@
+"""Gives the splitter's input back the source lines that the passes before it dropped.
+
+Passes rename ops and rewrite them, but they keep what is computed. So both graphs are run on one
+pseudo-random number per tensor, in a prime field, and ops that give the same number are the same op.
+"""
+
+import struct
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache
+from math import prod
+
+from explorer.fusion.front.editing import scalar_value
+from explorer.fusion.front.recipes import RECIPES, apply_recipe
+from explorer.fusion.settings import Settings
+from explorer.graph import Frame, Graph, Op, Shape, Tensor
+from explorer.graph.graph import PLUMBING
+
+Stack = tuple[Frame, ...]
+_Found = dict[Op, tuple[Stack, bool]]
+"""A stack for each op, and whether it is approximate."""
+
+_PRIME = 2**61 - 1
+_UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast")
+_REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
+
+
+def recover_sources(clustered: Graph, unfused: Graph | None) -> Graph:
+    """The same graph, with a stack on each op that lost its own: the original's, else the nearest op's."""
+    leaves = list(clustered.leaves())
+    lost = {op for op in leaves if not op.stack and op.type not in PLUMBING}
+    if not lost:
+        return clustered
+    found = {} if unfused is None else _match(clustered, unfused, lost)
+    found |= _borrow(leaves, found)
+
+    def restored(op: Op) -> Op:
+        if op.body is not None:
+            return replace(op, body=replace(op.body, ops=tuple(map(restored, op.body.ops))))
+        if op in lost and op in found:
+            return replace(op, stack=found[op][0], stack_is_approximate=found[op][1])
+        return op
+
+    return replace(clustered, ops=tuple(map(restored, clustered.ops))) if found else clustered
+
+
+def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
+    # Ops outside clusters keep their names. Numbering them by name stops an unknown rewrite from spreading.
+    outside = {(op.name, op.type) for op in clustered.ops if op.type not in PLUMBING}
+    anchors = {op.name for op in unfused.ops if (op.name, op.type) in outside}
+    originals: dict[tuple[object, ...], list[Op]] = {}
+    for op, number in _Numbering(anchors).run(unfused.ops):
+        if op.type not in PLUMBING:
+            for key in _keys(op, number)[:2]:
+                originals.setdefault(key, []).append(op)
+    verdicts = {
+        key: (ops[0].stack, any(op.source != ops[0].source for op in ops)) for key, ops in originals.items()
+    }
+    found: _Found = {}
+    for op, number in _Numbering(anchors).run(clustered.ops):
+        if op in lost:
+            exact, same_value, negated = _keys(op, number)
+            verdict = verdicts.get(exact) or verdicts.get(negated) or verdicts.get(same_value)
+            if verdict and verdict[0]:
+                found[op] = verdict
+    return found
+
+
+def _keys(op: Op, number: int) -> tuple[tuple[object, ...], ...]:
+    """The op itself; any op with its value; the op before a Neg was moved past it."""
+    result = (op.output.shape, op.output.dtype)
+    return (number, *result, op.type), (number, *result), (-number % _PRIME, *result, op.type)
+
+
+class _Numbering:
+    """One number per tensor, which expansion and algebraic simplification leave unchanged."""
+
+    def __init__(self, anchors: set[str]) -> None:
+        self._anchors = anchors
+        self._numbers: dict[Tensor, int] = {}
+        self._settings = Settings.of("cpu")
+
+    def run(self, nodes: Sequence[Op]) -> Iterator[tuple[Op, int]]:
+        """Each op with the number of its result, and the parts of each op that has a recipe."""
+        for node in nodes:
+            if node.name in self._anchors:
+                self._store(node, hash(node.name))
+                yield from ((node, self._numbers[tensor]) for tensor in node.outputs[:1])
+                continue
+            for op in (node,) if node.body is None else node.body.ops:
+                if op.outputs:
+                    yield from self._evaluate(op)
+
+    def _evaluate(self, op: Op) -> Iterator[tuple[Op, int]]:
+        parts = apply_recipe(op, self._settings) if op.type in RECIPES else None
+        for part in parts if isinstance(parts, tuple) else ():
+            self._store(part, self._result(part))
+            yield part, self._numbers[part.output]
+        if not isinstance(parts, tuple):
+            self._store(op, self._result(op))
+        yield op, self._numbers[op.output]
+
+    def _store(self, op: Op, number: int) -> None:
+        for slot, tensor in enumerate(op.outputs):
+            self._numbers[tensor] = (hash((number, slot)) if slot else number) % _PRIME
+
+    def _number(self, tensor: Tensor) -> int:
+        if tensor in self._numbers:
+            return self._numbers[tensor]
+        if (value := scalar_value(tensor)) is not None:
+            return _of_scalar(value, tensor.dtype)
+        return hash((tensor.shape, tensor.name if tensor.value is None else str(tensor.value))) % _PRIME
+
+    def _result(self, op: Op) -> int:
+        operands = [self._number(tensor) for tensor in op.operands]
+        if operands and op.type in _UNCHANGED:
+            return operands[0]
+        if operands and op.type in ("Reshape", "Transpose", "BroadcastTo", *_REDUCTIONS):
+            return operands[0] * _layout_factor(op)
+        return _arithmetic(op.type, operands)
+
+
+def _arithmetic(op_type: str, operands: list[int]) -> int:
+    match op_type, operands:
+        case "Add", [x, y]:
+            return x + y
+        case "Sub", [x, y]:
+            return x - y
+        case "Mul", [x, y]:
+            return x * y
+        case "RealDiv" | "Div", [x, y]:
+            return x * _inverse(y)
+        case "Neg", [x]:
+            return -x
+        case "Reciprocal", [x]:
+            return _inverse(x)
+        case "Pow", [x, power] if power in (1, 2, _PRIME - 1):
+            return _inverse(x) if power > 2 else int(x**power)
+    return hash((op_type, *operands))
+
+
+def _layout_factor(op: Op) -> int:
+    """A chain of reshapes multiplies out to the factor of the one reshape that replaces it."""
+    before = op.operands[0].shape
+    factor = hash(op.output.shape) * _shape_inverse(before)
+    given = op.operands[1].value if len(op.operands) > 1 else None
+    listed = given if isinstance(given, tuple) else () if given is None else (given,)
+    if op.type in ("Reshape", "BroadcastTo") or not before:
+        return factor
+    axes = [axis % len(before) for axis in listed or range(len(before)) if before[axis % len(before)] != 1]
+    if op.type == "Transpose":
+        return factor if axes == sorted(axes) else factor * hash(tuple(axes))
+    return factor * prod(hash((op.type, axis - len(before))) for axis in axes)
+
+
+def _inverse(number: int) -> int:
+    return pow(number, -1, _PRIME) if number % _PRIME else 0
+
+
+@lru_cache(maxsize=1024)
+def _shape_inverse(shape: Shape) -> int:
+    return _inverse(hash(shape))
+
+
+@lru_cache(maxsize=1024)
+def _of_scalar(value: float, dtype: str) -> int:
+    """Dumps print six digits of the stored value, so a recipe's constants are rounded likewise."""
+    with suppress(OverflowError):
+        layout = "e" if dtype == "float16" else "f"
+        value = struct.unpack(layout, struct.pack(layout, value))[0]
+    ratio = Fraction(f"{value:.6g}")
+    return ratio.numerator * _inverse(ratio.denominator) % _PRIME
+
+
+def _borrow(leaves: Sequence[Op], found: Mapping[Op, tuple[Stack, bool]]) -> _Found:
+    """For each op that is still without a stack, that of the op fewest data edges away."""
+    producer = {tensor: op for op in leaves for tensor in op.outputs}
+    neighbours: dict[Op, list[Op]] = {op: [] for op in leaves}
+    for op in leaves:
+        for tensor in op.operands if op.type != "UpdateState" else ():
+            if tensor in producer:
+                neighbours[op].append(producer[tensor])
+                neighbours[producer[tensor]].append(op)
+    stacks = {op: found[op][0] if op in found else op.stack for op in leaves if op.type not in PLUMBING}
+    stacks = {op: stack for op, stack in stacks.items() if stack}
+    borrowed: _Found = {}
+    queue = deque(stacks)
+    while queue:
+        op = queue.popleft()
+        for neighbour in neighbours[op]:
+            if neighbour not in stacks:
+                stacks[neighbour] = stacks[op]
+                borrowed[neighbour] = (stacks[op], True)
+                queue.append(neighbour)
+    return borrowed
