@@ -1,0 +1,157 @@
+"""Why ops are outside clusters or in different ones, worked out on demand from the splitter's input.
+
+MindSpore logs none of this, so the answers come from running its tests again. They are the same for an exact
+graph and a predicted one.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from explorer.fusion.front.eligibility import Eligibility
+from explorer.fusion.front.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
+from explorer.fusion.reason import Reason
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, Graph, Op
+from explorer.graph.graph import PLUMBING
+
+
+@dataclass(frozen=True, slots=True)
+class Apart(Reason):
+    """Two nodes of the splitter's input. `upstream` is the earlier."""
+
+    upstream: Op
+    downstream: Op
+
+
+@dataclass(frozen=True, slots=True)
+class Detour(Apart):
+    path: tuple[Op, ...]
+    """The nodes on a shortest way from one to the other, without the ends."""
+    in_the_way: Op
+    """The first op on the path that does work outside any cluster; failing that, its first node."""
+
+
+@dataclass(frozen=True, slots=True)
+class CircleCut(Detour):
+    code: ClassVar[str] = "cluster-circle"
+
+    def __str__(self) -> str:
+        return (
+            f"one cluster of the two would both feed {_called(self.in_the_way)} and wait for it, "
+            "so the cluster pass cut them apart"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Separated(Detour):
+    code: ClassVar[str] = "op-between"
+
+    def __str__(self) -> str:
+        return f"they are not neighbours: {_called(self.in_the_way)} lies between them"
+
+
+@dataclass(frozen=True, slots=True)
+class Unconnected(Apart):
+    code: ClassVar[str] = "clusters-unconnected"
+
+    def __str__(self) -> str:
+        return "neither needs the other's result, and a cluster only grows from an op to its producers"
+
+
+@dataclass(frozen=True, slots=True)
+class NotRevisited(Apart):
+    """Neighbours with no other way between them, as when the node that was in the way later joined one."""
+
+    code: ClassVar[str] = "cluster-not-revisited"
+
+    def __str__(self) -> str:
+        return "a circle kept them apart when the later cluster formed, and the pass does not look again"
+
+
+def _called(node: Op) -> str:
+    return node.short_name if node.body is None else "another cluster"
+
+
+def why_unfused(op: Op, graph: Graph, settings: Settings) -> Refusal:
+    """Why a plain op of the splitter's input is in no cluster."""
+    return explain_op(op, Eligibility(graph, settings))
+
+
+def explain_op(op: Op, rules: Eligibility) -> Refusal:
+    """Of the expander's refusal and the cluster pass's, the one that came nearer to taking the op."""
+    expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
+    if isinstance(expanding, tuple):
+        return RecordedOutside(op, "expand")
+    if clustering is None:
+        return LoneAssign(op) if op.type == "Assign" else RecordedOutside(op, "cluster")
+    if not isinstance(clustering, NotListed) or clustering.level is not None:
+        return clustering
+    if isinstance(expanding, NotListed | NoRecipe) and op.type not in rules.known_recipes:
+        return expanding if isinstance(expanding, NoRecipe) else clustering
+    return expanding
+
+
+def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
+    """Why two different nodes of the splitter's input, fused or plain, are not one cluster."""
+    first, last = sorted(_number(graph, node) for node in (a, b))
+    if first == last:
+        raise ExplorerError(f"{a.short_name} and {b.short_name} are the same node.")
+    upstream, downstream = graph.ops[first], graph.ops[last]
+    ends = {first, *(user for user in graph.users[first] if graph.ops[user].type == "TupleGetItem")} - {last}
+    are_neighbours = not ends.isdisjoint(graph.producers[last])
+    plain = [node for node in (upstream, downstream) if node.body is None]
+    if are_neighbours and plain:
+        refusal = why_unfused(plain[0], graph, settings)
+        if not isinstance(refusal, LoneAssign):
+            return refusal
+    path = tuple(graph.ops[number] for number in _detour(graph, ends, last))
+    if not path:
+        return (NotRevisited if are_neighbours else Unconnected)(upstream, downstream)
+    working = [node for node in path if node.type not in PLUMBING]
+    in_the_way = next((node for node in working if node.body is None), (*working, *path)[0])
+    return (CircleCut if are_neighbours else Separated)(upstream, downstream, path, in_the_way)
+
+
+def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:
+    """The working ops outside clusters on any way between two nodes. All must join for the two to meet."""
+    first, last = sorted(_number(graph, node) for node in (a, b))
+    between = _reached([first], graph.users, first, last).keys() & _reached(
+        [last], graph.producers, first, last
+    )
+    ops = (graph.ops[number] for number in sorted(between - {first, last}))
+    return tuple(op for op in ops if op.body is None and op.type not in PLUMBING)
+
+
+def _number(graph: Graph, node: Op) -> int:
+    if node.output not in graph.producer:
+        raise ExplorerError(f"{node.short_name} is not a node of the graph {graph.name}.")
+    return graph.producer[node.output]
+
+
+def _detour(graph: Graph, starts: set[int], goal: int) -> list[int]:
+    """A shortest way with at least one node in between, or nothing."""
+    came_from = _reached(sorted(starts), graph.users, min(starts), goal - 1)
+    entries = set(graph.producers[goal]) - starts
+    node = next((number for number in came_from if number in entries), None)
+    path = []
+    while node is not None and node not in starts:
+        path.append(node)
+        node = came_from[node]
+    return path[::-1]
+
+
+def _reached(
+    starts: Iterable[int], edges: Sequence[Sequence[int]], low: int, high: int
+) -> dict[int, int | None]:
+    """Breadth first among the numbers from `low` to `high`: each node reached, and from where."""
+    came_from: dict[int, int | None] = dict.fromkeys(starts)
+    queue = deque(came_from)
+    while queue:
+        node = queue.popleft()
+        for neighbour in edges[node]:
+            if low <= neighbour <= high and neighbour not in came_from:
+                came_from[neighbour] = node
+                queue.append(neighbour)
+    return came_from
