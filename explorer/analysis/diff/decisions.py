@@ -1,0 +1,166 @@
+"""The first decision on which two runs part. All later differences may be mere consequences."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+from explorer.analysis.narration import narrate
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import Reason, counted
+from explorer.fusion.splitter.trace import Copy, Merge, Split, Step
+from explorer.graph import Op
+
+
+class Decision(NamedTuple):
+    """One run's side of the story."""
+
+    text: str
+    cluster: str | None = None
+    step: int | None = None
+    """Counted from 0."""
+    pattern: str | None = None
+
+    @property
+    def place(self) -> str:
+        step = None if self.step is None else f"step {self.step + 1}"
+        return ", ".join(filter(None, [self.cluster, step, self.pattern]))
+
+
+@dataclass(frozen=True)
+class FirstDifference:
+    stage: Literal["clustering", "splitting"]
+    a: Decision
+    b: Decision
+
+
+def first_difference(a: Fusion, b: Fusion) -> FirstDifference | None:
+    left, right = ({_members(split): split for split in run.splits} for run in (a, b))
+    if left.keys() != right.keys():
+        return FirstDifference("clustering", *(_in_front_stages(a, b) or _in_clusters(a, b)))
+    # Two splitters can take different roads to the same areas: a cluster that ends otherwise says more.
+    pairs = sorted(((left[key], right[key]) for key in left), key=lambda pair: _end_alike(*pair))
+    for pair in pairs:
+        if found := _in_steps(*pair) or _in_modes(*pair):
+            return FirstDifference("splitting", *found)
+    return None
+
+
+_Pair = tuple[Decision, Decision]
+
+
+def _members(split: Split) -> tuple[str, ...]:
+    return tuple(op.name for op in split.graph.ops)
+
+
+def _end_alike(a: Split, b: Split) -> bool:
+    left, right = (sorted((sorted(area.ops), area.mode) for area in split.areas) for split in (a, b))
+    return left == right
+
+
+def _in_steps(a: Split, b: Split) -> _Pair | None:
+    """Only steps that change the areas are compared: a refusal that both runs make is no difference."""
+    start_a = start_b = 0
+    for at_a, at_b in zip_longest(_deeds(a), _deeds(b)):
+        if at_a is None or at_b is None or _effect(a.steps[at_a]) != _effect(b.steps[at_b]):
+            if at_a is not None and (answer := _answer(b, a.steps[at_a], start_b, at_b)):
+                return _told(a, at_a), answer
+            if at_b is not None and (answer := _answer(a, b.steps[at_b], start_a, at_a)):
+                return answer, _told(b, at_b)
+            return _told(a, at_a), _told(b, at_b)
+        start_a, start_b = at_a + 1, at_b + 1
+    return None
+
+
+def _deeds(split: Split) -> Iterator[int]:
+    return (number for number, step in enumerate(split.steps) if step.changes)
+
+
+def _effect(step: Step) -> list[Hashable]:
+    return [
+        (change.area, change.absorbed if isinstance(change, Merge) else change.ops)
+        if isinstance(change, Merge | Copy)
+        else (change.area, change.new.ops)
+        for change in step.changes
+    ]
+
+
+def _answer(split: Split, deed: Step, start: int, own_deed: int | None) -> Decision | None:
+    """What this run said at the visit where the other one acted, if it got there with the same areas."""
+    for number in range(start, len(split.steps) if own_deed is None else own_deed + 1):
+        if (split.steps[number].pattern, split.steps[number].area) == (deed.pattern, deed.area):
+            return _told(split, number)
+    for pattern in split.patterns:
+        if pattern.name == deed.pattern and pattern.disabled:
+            return Decision(f"The pattern does not run: {pattern.disabled}.", split.name, None, pattern.name)
+    if own_deed is None and all(pattern.name != deed.pattern for pattern in split.patterns):
+        return Decision(f"There is no pattern {deed.pattern} in this run.", split.name)
+    return None
+
+
+def _told(split: Split, number: int | None) -> Decision:
+    if number is None:
+        return Decision("Nothing more is merged.", split.name)
+    return Decision(narrate(split, number), split.name, number, split.steps[number].pattern)
+
+
+def _in_modes(a: Split, b: Split) -> _Pair | None:
+    """The same merges, but a target keeps some lone op as a plain operator."""
+    for left, right in zip(a.areas, b.areas, strict=True):
+        if left.mode != right.mode:
+            subject = f"Area {left.id} ({a.graph.ops[left.ops[0]].type})"
+            fates = {"basic": "stays a plain operator", "composite": "becomes a kernel"}
+            return (
+                Decision(f"{subject} {fates[left.mode]}.", a.name),
+                Decision(f"{subject} {fates[right.mode]}.", b.name),
+            )
+    return None
+
+
+def _in_front_stages(a: Fusion, b: Fusion) -> _Pair | None:
+    """The first op that the expander or the cluster pass treats differently."""
+    left, right = _rulings(a), _rulings(b)
+    plain_in_both = _plain_ops(a) & _plain_ops(b)  # refused for other reasons, perhaps, but to the same end
+    for name in left | right:
+        own, theirs = left.get(name, {}), right.get(name, {})
+        if own.keys() != theirs.keys() and name not in plain_in_both:
+            return _ruling(a, name, own, theirs), _ruling(b, name, theirs, own)
+    return None
+
+
+def _rulings(run: Fusion) -> dict[str, dict[str, Reason]]:
+    """By op name and code."""
+    rulings: dict[str, dict[str, Reason]] = {}
+    for prepared in run.prepared:
+        for decision in prepared.decisions:
+            if isinstance(op := decision.evidence.get("op"), Op):
+                rulings.setdefault(op.name, {})[decision.code] = decision
+    return rulings
+
+
+def _ruling(run: Fusion, name: str, own: dict[str, Reason], theirs: dict[str, Reason]) -> Decision:
+    if reason := next((reason for code, reason in own.items() if code not in theirs), None):
+        return Decision(f"{name}: {reason}.")
+    return _whereabouts(run, name)
+
+
+def _in_clusters(a: Fusion, b: Fusion) -> _Pair:
+    """An op of the first cluster that the other run does not have."""
+    left, right = (dict.fromkeys(map(_members, run.splits)) for run in (a, b))
+    odd = next(members for members in left | right if (members in left) != (members in right))
+    return _whereabouts(a, odd[0]), _whereabouts(b, odd[0])
+
+
+def _whereabouts(run: Fusion, name: str) -> Decision:
+    for split in run.splits:
+        if name in _members(split):
+            return Decision(f"{name} is in a cluster of {counted(len(split.graph.ops), 'op')}.", split.name)
+    if name in _plain_ops(run):
+        return Decision(f"{name} stays outside the clusters.")
+    return Decision(f"{name} is not among the ops that reach the splitter.")
+
+
+def _plain_ops(run: Fusion) -> set[str]:
+    return {op.name for prepared in run.prepared for op in prepared.graph.ops if op.body is None}

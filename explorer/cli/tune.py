@@ -1,0 +1,250 @@
+"""`sweep`, `measure` and `diff`: choosing the size limit, and comparing two runs."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from explorer.analysis import diff as comparison
+from explorer.analysis import measure as measuring
+from explorer.analysis import sweep as sweeping
+from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
+from explorer.analysis.export import check_writable, to_csv, write_file
+from explorer.analysis.summary import remarks
+from explorer.analysis.sweep import Recommendation, Sweep
+from explorer.analysis.sweep.recommend import Rule
+from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
+from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
+from explorer.cli.output import print_json, print_run, print_table, progress_bar, run_json, say
+from explorer.drawing.chart import sweep_chart
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.pipeline import fuse
+from explorer.fusion.settings import Settings
+from explorer.fusion.targets import RELEASES, TARGETS
+from explorer.graph import ExplorerError
+from explorer.readers.capture import DEFAULT_TIMEOUT
+
+_FILE = click.Path(path_type=Path)
+_WHOLE = click.IntRange(min=1)
+_SHOWN_ROWS = 30
+
+
+@dataclass(frozen=True)
+class _Files:
+    csv: Path | None
+    chart: Path | None
+    force: bool
+
+    def write(self, swept: Sweep, advice: Recommendation) -> None:
+        if self.csv:
+            write_file(self.csv, to_csv(swept.table), overwrite=self.force)
+        if self.chart:
+            write_file(self.chart, sweep_chart(swept, advice), overwrite=self.force)
+
+
+def _file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --csv, --chart and --force, checks them before the long work, and passes them on as `files`."""
+
+    @click.option("--csv", type=_FILE, metavar="FILE", help="Write the whole table.")
+    @click.option("--chart", type=_FILE, metavar="FILE.svg", help="Write the chart.")
+    @force_option
+    @wraps(command)
+    def with_files(csv: Path | None, chart: Path | None, force: bool, **others: Any) -> None:
+        for path in filter(None, (csv, chart)):
+            check_writable(path, overwrite=force)
+        if chart and chart.suffix.lower() != ".svg":
+            raise ExplorerError(f"The chart is an SVG; name it {chart.stem}.svg, not {chart.name}.")
+        if csv and csv == chart:
+            raise ExplorerError("--csv and --chart name the same file.")
+        command(files=_Files(csv, chart, force), **others)
+
+    return with_files
+
+
+@click.command()
+@paths_argument
+@settings_options
+@click.option("--cluster", metavar="NAME", help="Only this cluster. A unique part of its name will do.")
+@click.option("--max-limit", type=_WHOLE, metavar="N", help="Where to stop. Default: twice the limit.")
+@click.option(
+    "--size-weight",
+    type=float,
+    default=Rule.size_weight,
+    metavar="W",
+    help="How much the largest kernel counts against traffic in the recommendation. Default: 1.",
+)
+@click.option("--max-kernel", type=_WHOLE, metavar="N", help="Recommend no kernel of more ops.")
+@click.option("--up-to", type=_WHOLE, metavar="N", help="Recommend up to this limit. Default: the current.")
+@click.option("--all", "show_all", is_flag=True, help="Print every plateau, however many.")
+@_file_options
+@json_option
+def sweep(
+    paths: tuple[str, ...],
+    choice: Choice,
+    cluster: str | None,
+    max_limit: int | None,
+    size_weight: float,
+    max_kernel: int | None,
+    up_to: int | None,
+    show_all: bool,
+    files: _Files,
+    as_json: bool,
+) -> None:
+    """Show the exact result for every size limit, and recommend one."""
+    rule = Rule(size_weight, max_kernel, up_to)
+    fusion = choice.fuse(paths)
+    if max_limit is None and up_to and up_to > 2 * fusion.settings.limit:
+        max_limit = up_to
+    with progress_bar() as progress:
+        swept = sweeping.sweep(fusion, cluster=cluster, max_limit=max_limit, progress=progress)
+    advice = swept.recommend(**asdict(rule))
+    files.write(swept, advice)
+    if as_json:
+        print_json({**run_json(fusion), **swept.to_json(advice)})
+        return
+    _print_findings(swept)
+    _print_plateaus(swept, advice, show_all)
+    _print_advice(advice)
+
+
+def _read_limits(context: click.Context, option: click.Parameter, text: str) -> list[int]:
+    try:
+        return [int(item) for item in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of whole numbers, such as 20,50,200.") from None
+
+
+@click.command()
+@click.argument("script")
+@click.argument("args", metavar="[-- ARGS]", nargs=-1)
+@click.option("--limits", required=True, metavar="20,50,200", callback=_read_limits, help="What to measure.")
+@click.option("--python", metavar="EXE", help="An interpreter that has MindSpore. Default: this one.")
+@click.option(
+    "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each run."
+)
+@_file_options
+@json_option
+def measure(
+    script: str,
+    args: tuple[str, ...],
+    limits: list[int],
+    python: str | None,
+    timeout: float,
+    files: _Files,
+    as_json: bool,
+) -> None:
+    """Run SCRIPT on the real compiler at a few limits, and set its times beside the sweep.
+
+    Each run starts with an empty kernel cache, and keeps the script's other flags. To report its step time,
+    the script prints a line such as
+
+        fusion-explorer step_seconds=0.00062
+    """
+    with progress_bar() as progress:
+        swept = measuring.measure(script, limits, args, python=python, timeout=timeout, progress=progress)
+    advice = swept.recommend()
+    if as_json:
+        print_json({**run_json(swept.fusion), **swept.to_json(advice)})
+    else:
+        _print_findings(swept)
+        print_table(MEASURED_COLUMNS, swept.measured_rows(advice))
+        _print_advice(advice)
+    files.write(swept, advice)  # last, so that a full disk does not lose minutes of measuring
+
+
+def _print_findings(swept: Sweep) -> None:
+    say(swept.findings[0], "bold")
+    for finding in swept.findings[1:]:
+        say(finding)
+    say()
+    print_run(swept.fusion)
+    if swept.cluster:
+        say(f"Only {swept.cluster}")
+    say()
+
+
+def _print_plateaus(swept: Sweep, advice: Recommendation, show_all: bool) -> None:
+    rows = swept.plateau_rows(advice)
+    if show_all or len(rows) <= _SHOWN_ROWS:
+        print_table(PLATEAU_COLUMNS, rows)
+        return
+    last = swept.plateaus[-1].first
+    samples = [round(last ** (step / _SHOWN_ROWS)) for step in range(_SHOWN_ROWS + 1)]  # as on a log axis
+    shown = {swept.at(limit) for limit in (*samples, swept.limit, advice.limit)}
+    rows = [row for plateau, row in zip(swept.plateaus, rows, strict=True) if plateau in shown]
+    print_table(PLATEAU_COLUMNS, rows)
+    say(f"These are {len(rows)} of {len(swept.plateaus):,} plateaus; --all or --csv gives every one.", "dim")
+
+
+def _print_advice(advice: Recommendation) -> None:
+    say()
+    say(advice.advice, "bold")
+    say(advice.rule_text)
+    if not advice.is_current:
+        say(f"\n    {advice.line}")
+
+
+@click.command()
+@paths_argument
+@settings_options
+@click.option("--to-target", type=click.Choice(list(TARGETS)), help="B's target.")
+@click.option("--to-release", type=click.Choice(RELEASES), help="B's release.")
+@click.option("--to-flags", metavar='"..."', help="B's whole flag string.")
+@click.option("--to-limit", type=int, metavar="N", help="B's limit; wins over --to-flags.")
+@json_option
+def diff(
+    paths: tuple[str, ...],
+    choice: Choice,
+    to_target: str | None,
+    to_release: str | None,
+    to_flags: str | None,
+    to_limit: int | None,
+    as_json: bool,
+) -> None:
+    """Compare two limits, flag sets, targets or releases.
+
+    The usual options give run A. Run B is the same, but for the --to- options.
+    """
+    asked = Choice(to_target, to_release, to_flags, to_limit)
+    if all(value is None for value in asdict(asked).values()):
+        raise ExplorerError(
+            "Say how run B differs, with --to-limit, --to-flags, --to-target or --to-release."
+        )
+    a = choice.fuse(paths)
+    with progress_bar() as progress:
+        b = fuse(a.model, _settings_of_b(a.settings, choice, asked), progress=progress)
+    compared = comparison.diff(a, b)
+    notes = list(dict.fromkeys([*remarks(a), *remarks(b), *compared.notes]))
+    if as_json:
+        print_json({**compared.to_json(), "notes": notes})
+    else:
+        _print_diff(compared, notes)
+
+
+def _settings_of_b(a: Settings, given: Choice, asked: Choice) -> Settings:
+    flags = a.flags.text if asked.flags is None else asked.flags
+    b = Settings.of(asked.target or a.target.name, asked.release or a.release, flags)
+    if asked.target and asked.flags is None:  # A's generator would pull B back to A's target
+        b = Settings.of(asked.target, b.release, b.with_flag("kernel_generator", None).flags.text)
+    b = replace(b, assumed=a.assumed)
+    limit = given.limit if asked.limit is None and LIMIT not in b.flags.given else asked.limit
+    return b if limit is None else b.with_limit(limit)
+
+
+def _print_diff(compared: comparison.Diff, notes: list[str]) -> None:
+    say(compared.headline, "bold")
+    for line in compared.sides:
+        say(line, "dim")
+    for note in notes:
+        say(note, "yellow")
+    say()
+    print_table(SUMMARY_COLUMNS, compared.summary_rows())
+    say()
+    for line in compared.story:
+        say(line)
+    if compared.changes:
+        say()
+        print_table(CHANGE_COLUMNS, compared.change_rows())

@@ -1,0 +1,287 @@
+"""The sweep as small step charts, stacked over one axis of limits.
+
+Text and axes take the page's colour. Every mark has a shape or a label of its own, so none leans on colour.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from typing import NamedTuple
+
+from explorer.analysis.sweep import Measurement, Plateau, Recommendation, Sweep
+from explorer.analysis.sweep.counts import LABELS
+from explorer.analysis.sweep.measurement import seconds_text
+from explorer.fusion.settings import NO_LIMIT
+
+_ACCENT = "var(--fx-accent, #2563eb)"
+_GOOD = "var(--fx-good, #16a34a)"
+_WARNING = "var(--fx-warning, #d97706)"
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 24, 42
+_HEADING, _PLOT = 30, 68
+_FONT, _CHARACTER = 12, 6.6
+"""The font's size, and a generous width for one character, to lay text out without measuring it."""
+
+_SHAPES = {
+    "triangle": "l4.5 8h-9z",
+    "diamond": "m0 -5l5 5l-5 5l-5 -5z",
+    "ring": "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0",
+    "cross": "m-4 -4l8 8m0 -8l-8 8",
+}
+_STYLE = ".fx-plateau:hover{fill:currentColor;fill-opacity:.14}"
+
+
+class _Marks(NamedTuple):
+    """Points of one kind, as (limit, value). Without a value, a point sits at the top."""
+
+    label: str
+    shape: str
+    colour: str
+    points: Sequence[tuple[int, float | None]]
+
+
+class _Marker(NamedTuple):
+    """A limit that is marked through all panels."""
+
+    label: str
+    limit: int
+    colour: str
+    dashes: str
+
+
+@dataclass(frozen=True)
+class _Panel:
+    title: str
+    number_text: Callable[[float], str]
+    count: str | None = None
+    """Which of a plateau's counts is drawn as steps."""
+    second_count: str | None = None
+    marks: list[_Marks] = field(default_factory=list)
+
+
+def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 720) -> str:
+    """An SVG that shrinks to fit. Each plateau has a `rect.fx-plateau` whose `data-limit` selects it."""
+    return _Chart(sweep, recommendation or sweep.recommend(), width).svg()
+
+
+class _Chart:
+    def __init__(self, sweep: Sweep, recommendation: Recommendation, width: int) -> None:
+        self._sweep, self._recommendation, self._width = sweep, recommendation, width
+        self._panels = list(_panels(sweep))
+        self._right, self._bottom = width - _RIGHT, _TOP + len(self._panels) * (_HEADING + _PLOT)
+        last = sweep.plateaus[-1]
+        # A last plateau without end gets a short stretch, unless something on it is worth showing.
+        shown = min(max(last.last, sweep.limit), 3 * last.first // 2 + 3) if last.is_final else last.last
+        self._end = 0.5 + max(shown, last.first, *(each.limit for each in sweep.measurements))
+
+    def svg(self) -> str:
+        height = self._bottom + _BOTTOM
+        parts = [
+            f"<desc>{escape(' '.join(self._sweep.findings))}</desc><style>{_STYLE}</style>",
+            *self._cap(),
+            *self._axis(),
+            *self._markers(),
+            *(part for index, panel in enumerate(self._panels) for part in self._panel(panel, index)),
+            *map(self._target, self._sweep.plateaus),
+        ]
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" class="fx-chart" viewBox="0 0 {self._width} {height}" '
+            f'width="{self._width}" style="max-width:100%;height:auto" font-family="system-ui, sans-serif" '
+            f'font-size="{_FONT}" fill="currentColor" role="img" aria-label="The sweep of the size limit">'
+            + "\n".join(parts)
+            + "</svg>"
+        )
+
+    def _x(self, limit: float) -> float:
+        start = 0.75
+        share = math.log(min(max(limit, start), self._end) / start) / math.log(self._end / start)
+        return _LEFT + share * (self._right - _LEFT)
+
+    def _edges(self, plateau: Plateau) -> tuple[float, float]:
+        return self._x(plateau.first - 0.5), self._x(self._end if plateau.is_final else plateau.last + 0.5)
+
+    def _plots(self) -> list[int]:
+        """The top of each panel's plot."""
+        return [_TOP + index * (_HEADING + _PLOT) + _HEADING for index in range(len(self._panels))]
+
+    def _uprights(self, x: float) -> str:
+        """A line through every plot, which spares the headings."""
+        return "".join(f"M{x:.1f} {top}v{_PLOT}" for top in self._plots())
+
+    def _axis(self) -> Iterator[str]:
+        steps = (1, 2, 5) if self._end < 1e4 else (1,)
+        decades = range(0, len(str(int(self._end))), 1 if self._end < 1e9 else 3)
+        for tick in (step * 10**decade for decade in decades for step in steps):
+            if tick < self._end:
+                yield _line(self._uprights(self._x(tick)), opacity=0.1)
+                yield _text(self._x(tick), self._bottom + 16, _short(tick), "middle")
+        yield _text(
+            (_LEFT + self._right) / 2, self._bottom + 35, "composite_op_limit_size (log scale)", "middle"
+        )
+
+    def _cap(self) -> Iterator[str]:
+        cap = self._sweep.dvm_cap
+        if cap is None or cap + 0.5 >= self._end:
+            return
+        x = self._x(cap + 0.5)
+        for top in self._plots():
+            yield (
+                f'<rect class="fx-cap" x="{x:.1f}" y="{top}" width="{self._right - x:.1f}" height="{_PLOT}" '
+                f'style="fill:{_WARNING}" fill-opacity=".16"/>'
+            )
+        yield _text(self._right, self._bottom + 35, f"shaded: DVM caps at {cap}", "end")
+
+    def _marked(self) -> list[_Marker]:
+        limit, advice = self._sweep.limit, self._recommendation
+        name = "current: no limit" if limit == NO_LIMIT else f"current {limit}"
+        current = _Marker(name + " →" * (limit > self._end), limit, "currentColor", "none")
+        if advice.is_current:
+            return [current]
+        recommended = _Marker(f"recommended {advice.limit}", advice.limit, _GOOD, "5 3")
+        return sorted([current, recommended], key=lambda marker: marker.limit)
+
+    def _markers(self) -> Iterator[str]:
+        markers = self._marked()
+        places = [self._x(max(marker.limit, 1)) for marker in markers]
+        halves = [len(marker.label) * _CHARACTER / 2 + 6 for marker in markers]
+        for marker, x, centre in zip(markers, places, _spread(places, halves, self._width), strict=True):
+            yield _line(f"M{x:.1f} {_TOP - 6}v10{self._uprights(x)}", marker.colour, 1.5, marker.dashes)
+            yield _text(centre, _TOP - 11, marker.label, "middle", bold=True)
+
+    def _panel(self, panel: _Panel, index: int) -> Iterator[str]:
+        top, plateaus = self._plots()[index], self._sweep.plateaus
+        values = [getattr(each.counts, panel.count) for each in plateaus] if panel.count else []
+        values += [value for marks in panel.marks for _, value in marks.points if value]
+        highest = _rounded_up(max(values, default=0))
+
+        def y(value: float | None) -> float:
+            return top + (6 if value is None else _PLOT * (1 - value / highest))
+
+        for value, opacity in ((0, 0.5), (highest, 0.1)):
+            yield _line(f"M{_LEFT} {y(value):.1f}H{self._right}", opacity=opacity)
+            yield _text(_LEFT - 6, y(value) + 4, panel.number_text(value) if value else "0", "end")
+        if panel.second_count:
+            yield _line(self._steps(panel.second_count, y), _ACCENT, 1.2, "2 2")
+        if panel.count:
+            yield _line(self._steps(panel.count, y), _ACCENT, 2)
+        for marks in panel.marks:
+            lift = 12 if marks.shape == "triangle" else 0
+            yield from (_mark(marks, self._x(limit), y(value) - lift) for limit, value in marks.points)
+        yield from self._heading(panel, top - 10)
+
+    def _steps(self, count: str, y: Callable[[float], float]) -> str:
+        levels = [(y(getattr(each.counts, count)), self._edges(each)[1]) for each in self._sweep.plateaus]
+        return f"M{_LEFT} {levels[0][0]:.1f}" + "".join(f"V{level:.1f}H{x:.1f}" for level, x in levels)
+
+    def _heading(self, panel: _Panel, baseline: float) -> Iterator[str]:
+        title = panel.title
+        if panel.count:
+            counts = self._sweep.current, self._recommendation.counts
+            now, then = (panel.number_text(getattr(each, panel.count)) for each in counts)
+            title += f": {now}" if self._recommendation.is_current else f": {now} now, {then} recommended"
+        yield _text(_LEFT, baseline, title, bold=True)
+        x: float = self._right
+        for marks in reversed([marks for marks in panel.marks if marks.points]):
+            x -= len(marks.label) * _CHARACTER
+            yield _text(x, baseline, marks.label)
+            yield _mark(marks, x - 9, baseline - (8 if marks.shape == "triangle" else 4))
+            x -= 22
+        if panel.second_count:
+            x -= len("distinct") * _CHARACTER
+            yield _text(x, baseline, "distinct")
+            yield _line(f"M{x - 18:.1f} {baseline - 4}h14", _ACCENT, 1.2, "2 2")
+
+    def _target(self, plateau: Plateau) -> str:
+        left, right = self._edges(plateau)
+        note = self._sweep.note(plateau, self._recommendation)
+        lines = [f"Limit {plateau.span}" + (f" ({note})" if note else "")]
+        lines += [f"{label}: {getattr(plateau.counts, name):,}" for name, label in LABELS.items()]
+        measured = (each.text for each in self._sweep.measurements if plateau.holds(each.limit))
+        lines += "\n".join(measured).splitlines()
+        title = escape("\n".join("".join(filter(str.isprintable, line)) for line in lines))  # else not XML
+        return (
+            f'<rect class="fx-plateau" data-limit="{plateau.first}" x="{left:.2f}" y="{_TOP}" '
+            f'width="{right - left:.2f}" height="{self._bottom - _TOP}" fill="transparent">'
+            f"<title>{title}</title></rect>"
+        )
+
+
+def _panels(sweep: Sweep) -> Iterator[_Panel]:
+    def measured(label: str, shape: str, value: Callable[[Measurement], float | None]) -> _Marks:
+        points = [(each.limit, value(each)) for each in sweep.measurements if value(each) is not None]
+        return _Marks(label, shape, "currentColor", points)
+
+    rises = [(each.first, each.counts.kernels) for each in sweep.plateaus if each.kernels_gained]
+    real = measured("real", "diamond", lambda each: each.real_kernels)
+    yield _Panel(
+        "Kernels", _short, "kernels", "distinct_kernels", [_Marks("rise", "triangle", _WARNING, rises), real]
+    )
+    yield _Panel("Ops in the largest kernel", _short, "largest_kernel")
+    if any(each.counts.unsized_tensors for each in sweep.plateaus):
+        yield _Panel("Boundary tensors", _short, "boundary_tensors")
+    else:
+        yield _Panel("Boundary bytes", _bytes_text, "boundary_bytes")
+    if sweep.measurements:
+        failures = [(each.limit, None) for each in sweep.measurements if each.failure]
+        times = [
+            measured("whole script", "ring", lambda each: each.total_seconds),
+            measured("compile", "diamond", lambda each: each.compile_seconds),
+            _Marks("did not finish", "cross", _WARNING, failures),
+        ]
+        yield _Panel("Measured time", _time_text, marks=times)
+    if (steps := measured("step", "diamond", lambda each: each.step_seconds)).points:
+        yield _Panel("Measured step", _time_text, marks=[steps])
+
+
+def _spread(places: Sequence[float], halves: Sequence[float], width: float) -> list[float]:
+    """Centres for one or two labels: at their places, unless they would collide or leave the picture."""
+    overlap = max(sum(halves) - (places[-1] - places[0]), 0) if len(places) == 2 else 0
+    first = max(places[0] - overlap / 2, halves[0])
+    if len(places) == 1:
+        return [min(first, width - halves[0])]
+    second = min(max(places[1], first + sum(halves)), width - halves[1])
+    return [min(first, second - sum(halves)), second]
+
+
+def _rounded_up(value: float) -> float:
+    if value <= 0:
+        return 1
+    decade = 10.0 ** math.floor(math.log10(value))
+    steps: Iterable[float] = (1, 2, 3, 4, 5, 6, 8, 10) if decade == 1 else (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
+    return next((step * decade for step in steps if step * decade >= value), value)
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if number < 1e6 else f"{number:.3g}".replace("e+0", "e").replace("e+", "e")
+
+
+def _bytes_text(size: float) -> str:
+    power = min(int(math.log10(max(size, 1))) // 3, 5)
+    return f"{float(f'{size / 1000**power:.3g}'):g} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+
+
+def _time_text(seconds: float) -> str:
+    return seconds_text(seconds) or ""
+
+
+def _text(x: float, y: float, text: str, anchor: str = "start", *, bold: bool = False) -> str:
+    emphasis = 'font-weight="600"' if bold else 'fill-opacity=".8"'
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {emphasis}>{escape(text)}</text>'
+
+
+def _line(
+    path: str, colour: str = "currentColor", width: float = 1, dashes: str = "none", opacity: float = 1
+) -> str:
+    return (
+        f'<path d="{path}" fill="none" style="stroke:{colour}" stroke-width="{width}" '
+        f'stroke-dasharray="{dashes}" stroke-opacity="{opacity}"/>'
+    )
+
+
+def _mark(marks: _Marks, x: float, y: float) -> str:
+    is_solid = marks.shape in ("triangle", "diamond")
+    paint = f"fill:{marks.colour}" if is_solid else f"fill:none;stroke:{marks.colour};stroke-width:1.6"
+    return f'<path class="fx-{marks.shape}" d="M{x:.1f} {y:.1f}{_SHAPES[marks.shape]}" style="{paint}"/>'

@@ -1,0 +1,113 @@
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from explorer.analysis.measure import measure, measure_limit
+from explorer.analysis.sweep import Measurement, read_measurements, sweep
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, InputError
+from tests.analysis.tuning import chain, run_of, stand_in_script
+from tests.recordings import mindspore_python, split_case
+
+
+def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path):
+    swept = measure(stand_in_script(tmp_path), [20, 5, 20], ["--epochs", "2"])
+    assert [replace(each, total_seconds=None) for each in swept.measurements] == [
+        Measurement(5, compile_seconds=5.5, step_seconds=1e-4 / 5, real_kernels=20),
+        Measurement(20, compile_seconds=20.5, step_seconds=1e-4 / 20, real_kernels=5),
+    ]
+    assert all(each.total_seconds > 0 for each in swept.measurements)
+    own = split_case("bert-train.cpu.disable")[1].flags.text
+    assert (tmp_path / "flags.txt").read_text().splitlines() == [
+        f"{own} --composite_op_limit_size={limit} --opt_level=2 --epochs 2" for limit in (5, 20)
+    ]
+
+
+@pytest.mark.parametrize(("limit", "timeout"), [(13, 60), (17, 1)])
+def test_a_run_that_fails_or_overruns_gives_no_partial_times(tmp_path, limit, timeout):
+    command = [sys.executable, str(stand_in_script(tmp_path))]
+    result = measure_limit(command, Settings.of(), limit, timeout=timeout)
+    assert result.failure
+    assert replace(result, failure=None) == Measurement(limit)
+
+
+@pytest.mark.parametrize("limits", [[], [0], [2.5], "20", 20])
+def test_bad_limits_are_refused_before_anything_runs(tmp_path, limits):
+    with pytest.raises(ExplorerError):
+        measure(stand_in_script(tmp_path), limits)
+
+
+MEASURED = (
+    Measurement(2, 1.5, 3.0, 0.001, 1),
+    Measurement(4, 2.5, 4.0, None, 1),
+    Measurement(5, failure="<b>stopped</b>"),
+)
+
+
+def test_measurements_join_the_rows_of_their_plateaus():
+    table = sweep(run_of(chain(4))).with_measurements(MEASURED).table
+    rows = table[["from", "measured_limit", "compile_seconds"]].fillna(0).to_numpy().tolist()
+    assert rows == [[1, 0, 0], [2, 2, 1.5], [3, 0, 0], [4, 4, 2.5], [4, 5, 0]]
+
+
+def test_a_measurement_beyond_the_sweep_keeps_a_row():
+    table = sweep(run_of(chain(4)), max_limit=2).with_measurements(MEASURED).table
+    assert table["measured_limit"].dropna().tolist() == [2, 4, 5]
+    assert table["from"].dropna().tolist() == [1, 2]
+
+
+def test_the_notebook_display_keeps_a_scripts_words_as_text():
+    html = sweep(run_of(chain(4))).with_measurements(MEASURED)._repr_html_()
+    assert "&lt;b&gt;stopped" in html
+    assert "<b>" not in html
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_json_reads_back(encoding):
+    printed = json.dumps(sweep(run_of(chain(4))).with_measurements(MEASURED).to_json())
+    assert read_measurements(printed.encode(encoding)) == MEASURED
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xff\xfe\xfd",
+        "[" * 100_000,
+        "{",
+        "[]",
+        '{"measurements": []}',
+        '{"measurements": [3]}',
+        '{"measurements": [{"limit": true}]}',
+        '{"measurements": [{"limit": 5, "step_seconds": NaN}]}',
+        '{"measurements": [{"limit": 5, "compile_seconds": "9"}]}',
+    ],
+    ids=lambda content: repr(content[:40]),
+)
+def test_anything_else_is_refused(content):
+    with pytest.raises(InputError):
+        read_measurements(content, "times.json")
+
+
+@pytest.mark.mindspore
+def test_the_real_compiler_builds_the_kernels_that_the_sweep_counts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / "net.py"
+    script.write_text(
+        "import numpy as np, mindspore as ms\n"
+        "ms.set_context(mode=ms.GRAPH_MODE, device_target='CPU', graph_kernel_flags="
+        "'--opt_level=2 --disable_cluster_ops=Abs')\n"
+        "class Net(ms.nn.Cell):\n"
+        "    def construct(self, x):\n"
+        "        return ms.ops.tanh(ms.ops.abs(ms.ops.exp(x * x + x) * x - x) * x + x)\n"
+        "Net()(ms.Tensor(np.ones((8, 8), np.float32))).asnumpy()\n"
+        "print('fusion-explorer step_seconds=0.25')\n"
+    )
+    swept = measure(script, [2, 200], python=mindspore_python())
+    assert [each.real_kernels for each in swept.measurements] == [
+        swept.at(limit).counts.distinct_kernels for limit in (2, 200)
+    ]
+    assert swept.at(200).counts.kernels == 2  # one, had the script's own flags been lost
+    assert all(0 < each.compile_seconds < each.total_seconds for each in swept.measurements)
+    assert [each.step_seconds for each in swept.measurements] == [0.25, 0.25]
