@@ -17,7 +17,7 @@ from explorer.graph import ExplorerError, InputError, Model
 from explorer.graph.progress import Progress, silent
 from explorer.readers.capture_record import RECORD_NAME, CaptureRecord
 from explorer.readers.debug_log import CLUSTER_START, MESSAGE, SPLIT_PASS_END
-from explorer.readers.dump_series import pass_of
+from explorer.readers.dump_series import LAST_BEFORE_THE_SPLITTER, pass_of
 from explorer.readers.loading import load
 from explorer.readers.process import Outcome, Stream, run_process
 from explorer.readers.text import AnyPath
@@ -165,7 +165,8 @@ def _switches(folder: Path, flags: str | None) -> dict[str, str]:
     switches = {
         "MS_DEV_SAVE_GRAPHS": "2",
         "MS_DEV_SAVE_GRAPHS_PATH": str(folder / "ir"),
-        "MS_DEV_DUMP_IR_PASSES": "stage0_preprocess,shape_ops_splitter",
+        "MS_DEV_DUMP_IR_PASSES": ",".join(("stage0_preprocess", *LAST_BEFORE_THE_SPLITTER)),
+        "MS_DEV_DUMP_IR_FORMAT": "2",  # with names and source lines
         "MS_SUBMODULE_LOG_v": _LOG_LEVELS,
         "GLOG_logtostderr": "1",
         "MS_COMPILER_CACHE_ENABLE": "0",  # a cached graph is not compiled again
@@ -206,10 +207,11 @@ def _drop_unfinished_dumps(folder: Path, graphs: int) -> None:
     """The script was ended at some moment after that many splits, perhaps while it wrote a dump."""
     dumps = [(file, made_by) for file in (folder / "ir").rglob("*.ir") if (made_by := pass_of(file))]
     for file, made_by in sorted(dumps, key=lambda dump: (len(dump[0].name.partition("_")[0]), dump[0].name)):
-        if not graphs:
-            file.unlink()
-        elif made_by.is_splitter_input:
+        if made_by.name == "shape_ops_splitter":
             graphs -= 1
+        if graphs < 0 or (graphs == 0 and not made_by.is_splitter_input):
+            graphs = -1
+            file.unlink()
 
 
 def _nothing_compiled(command: Sequence[str]) -> ExplorerError:

@@ -18,6 +18,8 @@ from explorer.readers.provenance import recover_sources
 from explorer.readers.survey import Found
 
 _SPLITTER_INPUT = "*stage3_split_*_shape_ops_splitter*.ir"
+LAST_BEFORE_THE_SPLITTER = ("shape_ops_splitter", "symbol_engine_builder", "shrink_only_shape_needed")
+"""The later two run only with DVM, and add the names of unknown dimensions."""
 _PASS_FILE = re.compile(r"stage(\d+)_[a-z0-9]+_(\d+)_(\w+?)(?:_\d+)?\.ir")
 
 
@@ -32,7 +34,7 @@ class Pass(NamedTuple):
 
     @property
     def is_splitter_input(self) -> bool:
-        return self.name == "shape_ops_splitter"
+        return self.stage == 3 and self.name in LAST_BEFORE_THE_SPLITTER
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,10 @@ def _wrong_pass_by_content(listing: Listing) -> InputError | None:
     subgraphs = listing.subgraphs.values()
     if any("node_name" in g.attrs or g.attrs.get("graph_kernel", "").endswith("_split") for g in subgraphs):
         return _wrong_pass(listing.file, "after the split")
-    has_device_types = any(len(node.types) > 1 for subgraph in subgraphs for node in subgraph.nodes)
+    nodes = [node for subgraph in subgraphs for node in subgraph.nodes]
+    if not any(node.name for node in nodes):
+        return _wrong_pass(listing.file, "one that prints no full names")
+    has_device_types = any(node.has_device_types for node in nodes)
     if not (listing.entry.startswith("kernel_graph") or has_device_types or _is_clustered(listing)):
         return _wrong_pass(listing.file, "the front end, before kernels were selected")
     return None

@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from explorer.graph import Graph, InputError, Op, Shape, Tensor
+from explorer.graph import Graph, InputError, Op, Tensor
 from explorer.graph.graph import FUSED, PLUMBING, UniqueNames
-from explorer.graph.tensor import DTYPE_BYTES
 from explorer.readers import limits
 from explorer.readers.ir_listing import Listing, Node, Subgraph
-from explorer.readers.ir_syntax import (
-    Type,
-    TypeTree,
-    closing_bracket,
-    leaves,
-    parse_attrs,
-    parse_constant,
-    parse_device_types,
-    parse_type,
-    split_items,
+from explorer.readers.ir_syntax import closing_bracket, leaves, parse_attrs, parse_constant, split_items
+from explorer.readers.ir_types import (
+    Value,
+    argument_symbols,
+    parameter_value,
+    passed_on,
+    result_value,
+    signature,
+    with_symbols,
 )
 
-Value = Tensor | list["Value"]
-"""What a name in the dump stands for. A list is a tuple of the graph."""
-
-_HEAD = re.compile(r"(?:(%\d+)\(.*?\) = )?(call @[^\s(]+|[^\s(]+)\(")
+_HEAD = re.compile(r"(?:(%\d+)\(.*?\) = )?(call @[^\s(]+|%\w+\[.*?\]|[^\s(]+)\(")
 _PARAMETER = re.compile(r"(%para\d+)_?(.*?) ?: <(.*?)>(?: |$)(.*)")
-_RESULT = re.compile(r".*\) -> \((.*)\)")
+_ROUTING = PLUMBING - {"UpdateState"}
 
 
 class _Statement(NamedTuple):
@@ -47,6 +42,11 @@ class _Scope:
     """One instance of a subgraph, while it is built."""
 
     values: dict[str, Value]
+    needs_device_types: bool = False
+    types: dict[str, str] = field(default_factory=dict)
+    """As printed where each value is defined."""
+    outer_symbols: dict[str, str] = field(default_factory=dict)
+    """A body has its own names for the dimensions of the tensors that it shares with its caller."""
     ops: list[Op] = field(default_factory=list)
     constants: dict[str, Tensor] = field(default_factory=dict)
 
@@ -67,13 +67,19 @@ class _Builder:
         self._names = names
         self._inputs: list[Tensor] = []
         self._nodes_built = 0
+        nodes = (node for subgraph in listing.subgraphs.values() for node in subgraph.nodes)
+        self._has_symbols = any("S:[" in line for node in nodes for line in node.types[1:2])
 
     def main_graph(self) -> Graph:
         scope = _Scope({})
         for line, text in self._listing.parameters:
             self.line = line
-            name, value = _parameter(text)
-            scope.values[name] = value
+            if not (match := _PARAMETER.fullmatch(text)):
+                raise ValueError("the parameter has no type")
+            reference, name, inferred, rest = match.groups()
+            scope.types[reference] = inferred
+            value = parameter_value(name or reference[1:], inferred, rest)
+            value = scope.values[reference] = with_symbols(value, {}) if self._has_symbols else value
             self._inputs += leaves(value)
         subgraph = self._listing.subgraphs[self._listing.entry]
         result = self._run(subgraph, scope, is_body=False)
@@ -90,6 +96,7 @@ class _Builder:
             self.line = node.line
             statement = _statement(node)
             arguments = [_argument(text, scope) for text in statement.arguments]
+            _check_types(node, statement, scope)
             to_go = len(subgraph.nodes) - 1 - position
             if statement.result is None and not to_go and len(arguments) == 1:
                 return arguments[0]
@@ -97,7 +104,7 @@ class _Builder:
                 raise ValueError(f"node %{position} should be here; lines are missing or out of order")
             if is_body and to_go == 1 and statement.callee == "MakeTuple":
                 value: Value = arguments
-            elif (body := self._fused_body(statement.callee)) is None:
+            elif (body := self._fused_body(node, statement.callee)) is None:
                 value = self._add_op(node, statement, arguments, scope)
             elif is_body:
                 raise ValueError("a fused node is nested in another, which the splitter never sees")
@@ -106,13 +113,17 @@ class _Builder:
             scope.values[statement.result] = value
         raise ValueError(f"@{subgraph.name} does not end with a Return")
 
-    def _fused_body(self, callee: str) -> Subgraph | None:
+    def _fused_body(self, node: Node, callee: str) -> Subgraph | None:
         if not callee.startswith("call @"):
             return None
         subgraph = self._listing.subgraphs.get(callee.removeprefix("call @"))
         if subgraph is None:
             raise ValueError(f"the dump does not list the subgraph of {callee}")
-        return subgraph if "graph_kernel" in subgraph.attrs else None
+        if "graph_kernel" in subgraph.attrs:
+            return subgraph
+        if f"/{FUSED}_" in (node.name or ""):
+            raise ValueError(f"@{subgraph.name} is fused, but its 'graph_kernel' line is missing")
+        return None
 
     def _add_op(self, node: Node, statement: _Statement, arguments: list[Value], scope: _Scope) -> Value:
         op_type = statement.callee.removeprefix("PrimFunc_")
@@ -121,13 +132,18 @@ class _Builder:
         if op_type.startswith(("call @", "%")):
             op_type = "Call"
         name = self._name(node)
-        types = _result_types(node)
+        if self._has_symbols:
+            _learn_symbols(node, arguments, scope)
+        if scope.needs_device_types and op_type not in PLUMBING and not node.has_device_types:
+            raise ValueError("the line with this op's device types is missing")
         if op_type == "TupleGetItem":
             arguments = _picked(arguments)
-        if op_type in PLUMBING and op_type != "UpdateState" and arguments:
-            value = _passed_on(arguments if op_type == "MakeTuple" else arguments[0], types, _slots(name))
+        if op_type in _ROUTING and arguments:
+            value = passed_on(name, node.types, arguments if op_type == "MakeTuple" else arguments[0])
         else:
-            value = _tensors(types, iter(_device_types(node, types)), _slots(name))
+            value = result_value(name, node.types)
+        if self._has_symbols:
+            value = with_symbols(value, scope.outer_symbols)
         outputs = tuple(leaves(value)) or (Tensor(name, (), "tuple"),)
         attrs, node_attrs = _attrs(statement.tail)
         op = Op(name, op_type, tuple(leaves(arguments)), outputs, attrs, node_attrs, tuple(node.stack))
@@ -143,7 +159,9 @@ class _Builder:
         if len(subgraph.nodes) > limits.CLUSTER_OPS:
             raise ValueError(f"the cluster has more ops than the limit of {limits.CLUSTER_OPS:,}")
         arguments = [self._as_input(argument) for argument in arguments]
-        inner = _Scope(dict(zip(map(_reference, subgraph.parameters), arguments, strict=True)))
+        inner = _Scope(
+            dict(zip(map(_reference, subgraph.parameters), arguments, strict=True)), node.has_device_types
+        )
         result = self._run(subgraph, inner, is_body=True)
         self.line = node.line
         made = {tensor for op in inner.ops for tensor in op.outputs}
@@ -193,62 +211,32 @@ def _argument(text: str, scope: _Scope) -> Value:
     return constant
 
 
+def _check_types(node: Node, statement: _Statement, scope: _Scope) -> None:
+    """Each use of a value repeats its type, which shows up a dump that was damaged or pieced together."""
+    argument_types, result_type = signature(node.types)
+    if len(argument_types) == len(statement.arguments):
+        for argument, printed in zip(statement.arguments, argument_types, strict=True):
+            if (defined := scope.types.get(_reference(argument), printed)) != printed:
+                raise ValueError(f"{argument} is defined as <{defined[:80]}>, but used as <{printed[:80]}>")
+    elif not any('"' in argument for argument in statement.arguments):  # quotes in text are not escaped
+        raise ValueError(
+            f"the node has {len(statement.arguments)} arguments, but {len(argument_types)} types"
+        )
+    if statement.result:
+        scope.types[statement.result] = result_type
+
+
 def _reference(text: str) -> str:
     """A parameter is known by its number: under control flow, its uses bear another name than it does."""
     return text.partition("_")[0]
 
 
-def _parameter(text: str) -> tuple[str, Value]:
-    if not (match := _PARAMETER.fullmatch(text)):
-        raise ValueError("the parameter has no type")
-    reference, name, inferred, rest = match.groups()
-    types = parse_type(inferred)
-    value = _tensors(types, iter(parse_device_types(rest)), _slots(name or reference[1:]))
-    if isinstance(value, Tensor) and ("IsWeight: true" in rest or "has_default" in rest):
-        value = replace(value, is_weight=True)
-    return reference, value
-
-
-def _result_types(node: Node) -> TypeTree:
-    result = _RESULT.fullmatch(node.types[0]) if node.types else None
-    if not result or result[1][:1] + result[1][-1:] != "<>":
-        raise ValueError("the line after this node should give its types")
-    return parse_type(result[1][1:-1])
-
-
-def _device_types(node: Node, inferred: TypeTree) -> Sequence[Type]:
-    """One for each inferred type, or none. A tuple that the device holds as one tensor has none."""
-    types = parse_device_types(node.types[1].rpartition(" -> ")[2]) if len(node.types) > 1 else ()
-    return types if len(types) == sum(1 for _ in leaves(inferred)) else ()
-
-
-def _slots(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name}:{slot}" for slot in range(1, limits.MODEL_OPS))
-
-
-def _tensors(inferred: TypeTree, device_types: Iterator[Type], names: Iterator[str]) -> Value:
-    if isinstance(inferred, list):
-        return [_tensors(item, device_types, names) for item in inferred]
-    device = next(device_types, inferred)
-    if inferred.dtype not in DTYPE_BYTES:
-        device = inferred
-    dtype = device.dtype if device.dtype in DTYPE_BYTES else inferred.dtype
-    logical_shape = None if device.shape == inferred.shape else inferred.shape
-    return Tensor(next(names), device.shape, dtype, device.format, logical_shape=logical_shape)
-
-
-def _passed_on(source: Value, types: TypeTree, names: Iterator[str]) -> Value:
-    """The results of an op that only routes values. They have no device types, so take the source's."""
-    if isinstance(source, list) and isinstance(types, list) and len(source) == len(types):
-        return [_passed_on(item, kind, names) for item, kind in zip(source, types, strict=True)]
-    if isinstance(source, Tensor) and isinstance(types, Type) and types.shape == _inferred_shape(source):
-        return _tensors(types, iter([Type(source.shape, source.dtype, source.format)]), names)
-    return _tensors(types, iter(()), names)
-
-
-def _inferred_shape(tensor: Tensor) -> Shape:
-    return tensor.shape if tensor.logical_shape is None else tensor.logical_shape
+def _learn_symbols(node: Node, arguments: list[Value], scope: _Scope) -> None:
+    for argument, symbols in zip(arguments, argument_symbols(node.types), strict=False):
+        if isinstance(argument, Tensor) and argument.symbols and len(argument.symbols) == len(symbols):
+            for inner, outer, dim in zip(symbols, argument.symbols, argument.shape, strict=True):
+                if dim < 0 and not inner.isdigit():
+                    scope.outer_symbols.setdefault(inner, outer)
 
 
 def _picked(arguments: list[Value]) -> list[Value]:

@@ -12,6 +12,7 @@ from sys import intern
 from explorer.graph import Frame, InputError
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
+from explorer.readers.ir_syntax import DEVICE_TYPE
 from explorer.readers.text import read_lines
 
 ENTRY = re.compile(r"^[ \t]*# ?IR entry *: @(\S+)", re.MULTILINE)
@@ -29,9 +30,13 @@ class Node:
     text: list[str]
     """More than one line where a constant was printed as a matrix."""
     types: list[str] = field(default_factory=list)
-    """The lines that start with a colon: inferred types, then device types."""
+    """The lines that start with a colon: inferred types, then perhaps symbols and device types."""
     name: str | None = None
     stack: list[Frame] = field(default_factory=list)
+
+    @property
+    def has_device_types(self) -> bool:
+        return any(map(DEVICE_TYPE.search, self.types[1:]))
 
 
 @dataclass
@@ -103,6 +108,8 @@ class _Reader:
             self._check_size(self._nodes_read, number)
         elif not self._nodes:
             raise self._error("a subgraph must start with a node", number)
+        elif number - self._nodes[-1].line > limits.NODE_LINES:
+            raise self._error(f"a node has more lines than the limit of {limits.NODE_LINES:,}", number)
         elif line[0] == "#":
             _read_comment(self._nodes[-1], line)
         elif line[0] == ":":

@@ -16,7 +16,7 @@ _SCALAR = re.compile(r"(Bool|BF16|[IUF](?:8|16|32|64))(?:\((.*)\))?")
 _SCALAR_KINDS = {"I": "int", "U": "uint", "F": "float", "BF": "bfloat"}
 _TENSOR = re.compile(r"Tensor\(shape=\[([-\d, ]*)\], dtype=(\w+), value=(.*)\)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?(e[-+]?\d+)?|inf|nan)")
-_DEVICE_TYPE = re.compile(r"<(\w+?)x([A-Z]\w*)(?:\[const vector\])?[{\[(]([-\d, ]*)[}\])]>")
+DEVICE_TYPE = re.compile(r"<(\w+?)x([A-Z]\w*)(?:\[const vector\])?[{\[(]([-\d, ]*)[}\])]>")
 _TENSOR_TYPE = re.compile(r"(?:Ref\[)?(?:Tensor|Any\(Tensor\))[\[(](\w+)[\])]\]?")
 _SEQUENCE_TYPE = re.compile(r"(?:Tuple|List)\[(.*)\]")
 _SEQUENCE_SHAPE = re.compile(r"(?:Tuple|List)Shape[(\[](.*)[)\]]")
@@ -138,8 +138,15 @@ def parse_type(text: str) -> TypeTree:
 @lru_cache(_CACHE_SIZE)
 def parse_device_types(text: str) -> tuple[Type, ...]:
     """Each `<Float32xDefaultFormat[const vector]{32, 64}>` in the text."""
-    found = _DEVICE_TYPE.findall(text)
+    found = DEVICE_TYPE.findall(text)
     return tuple(Type(parse_shape(dims), dtype_name(dtype), layout) for dtype, layout, dims in found)
+
+
+@lru_cache(_CACHE_SIZE)
+def parse_symbols(text: str) -> tuple[tuple[str, ...], ...]:
+    """The dimensions' names in each symbolic shape, such as `[s1<[1,inf]>, 4]`."""
+    shapes = re.findall(r"\[([^][]*)\]", re.sub(r"<[^<>]*>", "", text))
+    return tuple(tuple(re.findall(r"[^,\s]+", shape)) for shape in shapes)
 
 
 def leaves(tree: Any) -> Iterator[Any]:

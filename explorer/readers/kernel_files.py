@@ -11,6 +11,7 @@ from explorer.graph import InputError
 from explorer.graph.progress import Progress, silent
 from explorer.readers.composite import is_composite
 from explorer.readers.survey import Found, Kind, survey
+from explorer.readers.tbe import is_tbe
 from explorer.readers.text import AnyPath, read_json
 
 
@@ -38,7 +39,7 @@ def read_kernel_files(files: Sequence[Found], progress: Progress) -> list[Kernel
     for done, found in enumerate(files):
         progress("Reading kernel JSON", done / len(files))
         obj = read_json(found.path)
-        if is_composite(obj):
+        if is_tbe(obj) or is_composite(obj):
             kernels.append(KernelFile(found.path, obj))
         elif found.is_named or ".info" in found.path.suffixes:
             raise InputError("not kernel JSON: it has neither 'op_desc' nor 'op_list'", found.path)
@@ -49,7 +50,7 @@ def newest_composite(files: Sequence[Found]) -> list[KernelFile]:
     """One file is enough to tell the machine. Older ones may be an earlier run's cache."""
     for found in sorted(files, key=lambda found: -found.path.stat().st_mtime_ns):
         with suppress(InputError):
-            if is_composite(obj := read_json(found.path)):
+            if is_composite(obj := read_json(found.path)) and not is_tbe(obj):
                 return [KernelFile(found.path, obj)]
     return []
 

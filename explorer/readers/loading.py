@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from explorer.graph import CompiledGraph, InputError, Model, Op
@@ -25,6 +26,7 @@ from explorer.readers.log_listing import read_cluster
 from explorer.readers.log_settings import logged_flags, logged_release, logged_target
 from explorer.readers.recordings import best_log, recorded_in_log, recorded_in_split_dump
 from explorer.readers.survey import EXPECTED, Found, Kind, Survey, survey
+from explorer.readers.tbe import is_tbe, read_tbe
 from explorer.readers.text import AnyPath
 
 
@@ -128,8 +130,12 @@ def _all_kernels(found: Survey, progress: Progress) -> list[KernelFile]:
 
 def _kernel_graphs(kernels: Sequence[KernelFile]) -> tuple[CompiledGraph, ...]:
     names = UniqueNames()
-    composites = [read_composite(obj, path, names=names) for path, obj in kernels]
-    return _loose(composites)
+    composites = [read_composite(obj, path, names=names) for path, obj in kernels if not is_tbe(obj)]
+    requests = [read_tbe(obj, path) for path, obj in kernels if is_tbe(obj)]
+    renamed = [
+        replace(g, ops=tuple(replace(op, name=names.claim(op.name)) for op in g.ops)) for g in requests
+    ]
+    return (*_loose(composites), *(CompiledGraph(unfused=graph) for graph in renamed))
 
 
 def _nothing_found(path: AnyPath, found: Survey, log: Log | None) -> InputError:

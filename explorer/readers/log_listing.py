@@ -8,6 +8,7 @@ from pathlib import Path
 
 from explorer.graph import Graph, InputError, Op, Tensor
 from explorer.graph.graph import UniqueNames
+from explorer.readers import limits
 from explorer.readers.debug_log import LoggedCluster
 from explorer.readers.ir_syntax import (
     closing_bracket,
@@ -36,6 +37,10 @@ def read_cluster(cluster: LoggedCluster, file: Path, names: UniqueNames) -> Op:
     end = next((i for i, (_, line) in enumerate(cluster.listing) if _is_end(line)), None)
     if header is None or end is None:
         raise _not_listed(cluster, file)
+    if end > limits.CLUSTER_OPS:
+        raise InputError(
+            f"the cluster has more ops than the limit of {limits.CLUSTER_OPS:,}", file, cluster.line
+        )
     name = names.claim(cluster.name)
     parameters = split_items(header[2])
     tensors: dict[str, Tensor | None] = dict.fromkeys(parameters)

@@ -19,7 +19,7 @@ from explorer.readers.text import AnyPath, read_head
 
 EXPECTED = "an .ir dump, a debug log, kernel JSON or a graph_kernel_split_mode dump"
 
-_KERNEL_KEY = re.compile(r'"(op_desc|op_list|input_desc|composite|fusion_op_name|op_info|SocInfo)"\s*:')
+_KERNEL_KEY = re.compile(r'"(op_desc|op_list|input_desc|composite|fusion_op|op_info|SocInfo|attrs)"\s*:')
 _MINDSPORE_NAME = re.compile(r"Fused_.*\.info|stage\d+_.*\.ir")
 """A file so named that cannot be recognised is damaged, not unrelated."""
 
@@ -89,14 +89,18 @@ def _existing(given: AnyPath) -> Path:
 def _files_under(folder: Path) -> Iterator[Path]:
     count = 0
     for parent, folders, names in os.walk(folder):
-        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [] if is_environment else sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in folders if _is_searched(Path(parent, name)))
         count += len(names)
         if count > limits.FOLDER_FILES:
             cause = f"the folder has more files than the limit of {limits.FOLDER_FILES:,}"
             raise InputError(f"{cause}; give the dump's folder and the log", folder)
         files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         yield from filter(os.path.isfile, files)
+
+
+def _is_searched(folder: Path) -> bool:
+    is_environment = any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return not (is_environment or folder.name.startswith("."))
 
 
 def _recognise(path: Path, is_named: bool) -> Found | None:
@@ -121,4 +125,6 @@ def _recognise(path: Path, is_named: bool) -> Found | None:
         raise InputError("the cluster dump has no shapes; use *stage3_split_*_shape_ops_splitter*.ir", path)
     if not is_named:
         raise InputError(f"not {EXPECTED}", path)
+    if head.startswith("{"):
+        return Found(path, Kind.KERNEL, is_named)
     return Found(path, Kind.LOG, is_named)  # a script may print a lot before MindSpore logs anything

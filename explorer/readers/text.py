@@ -23,8 +23,8 @@ _BLOCK = 2**20
 _HEAD = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_STRAY = "\0\x1a\ufeff\ufffd"
-"""Padding, the DOS end mark, the BOM of a joined file, and bytes that did not decode."""
+_STRAY = [chr(code) for code in (*range(9), *range(11, 32), 0x7F, 0xFEFF, 0xFFFD)]
+"""Control characters, the BOM of a joined file, and bytes that did not decode."""
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -48,21 +48,21 @@ def read_lines(path: AnyPath, max_bytes: int, progress: Progress = silent) -> It
     """Each line that is not blank, stripped, with its number."""
     first = 1
     for block in read_blocks(path, max_bytes, progress):
-        lines = block.split("\n")
-        for number, line in enumerate(map(str.strip, lines), first):
+        for number, line in enumerate(map(str.strip, block.rstrip().split("\n")), first):
             if line:
                 yield number, line
-        first += len(lines) - 1
+        first += block.count("\n")
 
 
 def read_head(path: AnyPath) -> str:
     """Enough of the start to tell what kind of file this is."""
     with closing(_decoded(Path(path), limits.LOG_BYTES, _HEAD, silent)) as chunks:
-        return _cleaned(next(chunks, ""))
+        head = next(filter(str.strip, map(_cleaned, chunks)), "")
+        return head + _cleaned(next(chunks, "")) if len(head) < _HEAD // 2 else head
 
 
-def read_text(path: AnyPath, max_bytes: int = limits.JSON_BYTES) -> str:
-    return _cleaned("".join(_decoded(Path(path), max_bytes, _BLOCK, silent)))
+def read_text(path: AnyPath) -> str:
+    return _cleaned("".join(_decoded(Path(path), limits.JSON_BYTES, _BLOCK, silent)))
 
 
 def read_json(path: AnyPath) -> Any:
@@ -128,7 +128,7 @@ def _cleaned(text: str) -> str:
         text = _COLOUR.sub("", text)
     for character in _STRAY:
         text = text.replace(character, "")
-    return text
+    return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _size(count: int) -> str:

@@ -1,0 +1,101 @@
+"""Memory for a log of a gigabyte, and how loading and splitting grow from 10,000 ops to 100,000."""
+
+import gzip
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from explorer.fusion.pipeline import fuse
+from explorer.fusion.settings import Settings
+from explorer.readers import load
+
+DATA = Path(__file__).parents[1] / "tests" / "data"
+LOG_BYTES = 2**30
+MEMORY_TARGET_MB = 300
+GROWTH_TARGET = 15
+
+_LOAD_AND_REPORT = """
+import resource, sys
+from explorer.readers import load
+model = load(sys.argv[1])
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(len(model.recorded), peak // (2**20 if sys.platform == "darwin" else 2**10))
+"""
+
+
+def unpacked(path: Path) -> str:
+    return gzip.decompress(path.read_bytes()).decode()
+
+
+def measure_log(folder: Path) -> None:
+    """A real log, between two long runs of its own runtime messages."""
+    real = unpacked(DATA / "full-run" / "bert-layer" / "run.log.gz")
+    filler = "".join(line for line in real.splitlines(keepends=True) if "graph_scheduler" in line).encode()
+    log = folder / "run.log"
+    with log.open("wb") as file:
+        for text in (real.encode(), b""):
+            file.writelines([filler] * (LOG_BYTES // 2 // len(filler)))
+            file.write(text)
+    started = time.perf_counter()
+    clusters, peak = subprocess.check_output([sys.executable, "-c", _LOAD_AND_REPORT, log], text=True).split()
+    seconds = time.perf_counter() - started
+    print(
+        f"1 GB log, {clusters} clusters: {seconds:.1f} s, peak {peak} MB (target: under {MEMORY_TARGET_MB})"
+    )
+    log.unlink()
+
+
+def repeated(dump: str, copies: int) -> str:
+    """A dump that holds the graph several times over, on the same parameters."""
+    start, main = dump.index("subgraph attr:"), dump.index("subgraph @kernel_graph")
+    bodies = dump[start : dump.rindex("subgraph attr:")]
+    header, _, rest = dump[main:].partition("\n")
+    nodes, ending = rest.split("  Return(")
+    count = len(re.findall(r"^  %\d+\(", nodes, re.MULTILINE))
+
+    def own_names(text: str, copy: int) -> str:
+        return re.sub(r"(-op\d+|@\w+)(?=[()])", rf"\g<1>_{copy}", text)
+
+    def renumbered(copy: int) -> str:
+        return re.sub(r"%(\d+)", lambda number: f"%{int(number[1]) + copy * count}", nodes)
+
+    return "".join(
+        [
+            re.sub(r".*Total (subgraphs|number).*\n", "", dump[:start]),
+            *(own_names(bodies, copy) for copy in range(copies)),
+            f"{header}\n",
+            *(own_names(renumbered(copy), copy) for copy in range(copies)),
+            f"  Return({ending}",
+        ]
+    )
+
+
+def measure_growth(folder: Path, case: str) -> None:
+    source = DATA / "split" / f"{case}.ir.gz"
+    ops = sum(1 for _ in load(source).graphs[0].latest.leaves())
+    totals = []
+    for size in (10_000, 100_000):
+        dump = folder / "graph.ir"
+        dump.write_text(repeated(unpacked(source), round(size / ops)), encoding="utf-8")
+        loading, splitting = min((load_and_split(dump) for _ in range(2)), key=sum)
+        totals.append(loading + splitting)
+        print(f"{case} repeated to {size:,} ops: load {loading:.2f} s, split {splitting:.2f} s")
+    print(f"{case}: {totals[1] / totals[0]:.1f} times as long (target: at most {GROWTH_TARGET})")
+
+
+def load_and_split(dump: Path) -> tuple[float, float]:
+    started = time.process_time()
+    model = load(dump)
+    loaded = time.process_time()
+    fuse(model, Settings.for_model(model))
+    return loaded - started, time.process_time() - loaded
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        measure_log(Path(scratch))
+        for name in ("bert-train.cpu", "forces.cpu"):
+            measure_growth(Path(scratch), name)

@@ -1,0 +1,175 @@
+import json
+import sys
+import textwrap
+
+import psutil
+import pytest
+
+from explorer.graph import ExplorerError, InputError
+from explorer.readers import load
+from explorer.readers.capture import capture
+from explorer.readers.capture_record import CaptureRecord
+from explorer.readers.process import run_process
+from tests.readers.samples import SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
+from tests.recordings import mindspore_python
+
+FAKE_COMPILER = f"""
+import os, pathlib, subprocess, sys, time
+HEADER = "[INFO] RUNTIME_FRAMEWORK(1,2,python):0 [graph_fusion/graph_kernel_pass_manager.cc:1] RunPass] "
+DUMPS = pathlib.Path(os.environ.get("MS_DEV_SAVE_GRAPHS_PATH", ""))
+
+def split():
+    DUMPS.mkdir()
+    (DUMPS / "{SPLITTER_INPUT}").write_text(pathlib.Path("dump").read_text())
+    if UNFINISHED:
+        (DUMPS / "0040_stage0_preprocess_0_cse_0040.ir").write_text("# IR entry: @kernel_graph1")
+    sys.stderr.write(pathlib.Path("log").read_text())
+    print(HEADER + "Run graph kernel pass stage3_split_4_graph_kernel_splitter in 5 us", file=sys.stderr)
+
+def start_workers():
+    command = [sys.executable, "-c", "import time; time.sleep(60)"]
+    workers = [subprocess.Popen(command, start_new_session=alone) for alone in (False, True)]
+    pathlib.Path("pids").write_text(" ".join(str(pid) for pid in (os.getpid(), *(w.pid for w in workers))))
+
+UNFINISHED = True
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "dump", dump_text("bert-layer.cpu.limit1"))
+    write(tmp_path / "log", log_text("bert-layer.cpu.limit1"))
+    return lambda body: write(tmp_path / "train.py", FAKE_COMPILER + textwrap.dedent(body))
+
+
+def survivors(folder):
+    processes = [int(pid) for pid in (folder / "pids").read_text().split()]
+    return [
+        p for p in processes if psutil.pid_exists(p) and psutil.Process(p).status() != psutil.STATUS_ZOMBIE
+    ]
+
+
+def test_it_stops_at_the_first_split_and_leaves_a_folder_that_loads_alike(script, tmp_path):
+    model = capture(script("start_workers(); split(); time.sleep(60)"), out="run", timeout=30)
+    assert (model.name, model.flags, len(model.recorded)) == ("train", "--composite_op_limit_size=1", 13)
+    assert (contents(model), model.notes) == (contents(load("run")), ())
+    record = json.loads((tmp_path / "run" / "capture.json").read_text())
+    assert (record["format"], record["flags"]) == (1, model.flags)
+    assert survivors(tmp_path) == []
+    (tmp_path / "run" / "run.log").unlink()
+    assert (load("run").target, load("run").flags) == (model.target, model.flags)
+
+
+def test_with_finish_the_script_runs_to_its_end_with_its_arguments_and_flags(script, tmp_path):
+    body = """
+    UNFINISHED = False
+    split()
+    pathlib.Path("seen").write_text(f"{sys.argv[1:]} {os.environ['MS_DEV_GRAPH_KERNEL_FLAGS']}")
+    """
+    assert capture(script(body), ["--size", "a b"], flags="--opt_level=1", finish=True).notes == ()
+    assert (tmp_path / "seen").read_text() == "['--size', 'a b'] --opt_level=1"
+
+
+def test_a_failure_after_the_split_is_a_note(script):
+    model = capture(script("split(); raise SystemExit('no kernel compiler')"), finish=True, out="run")
+    assert len(clusters(model)) == 13
+    assert "no kernel compiler" in model.notes[0]
+    assert load("run").notes == model.notes
+
+
+@pytest.mark.parametrize(
+    ("body", "clue"),
+    [
+        ("raise ModuleNotFoundError(\"No module named 'mindspore'\")", "--python"),
+        ("raise KeyError('learning_rate')", "learning_rate"),
+        ("print('done')", "jit_level"),
+    ],
+)
+def test_a_failure_says_what_to_do_and_leaves_no_folder(body, clue, script, tmp_path):
+    with pytest.raises(ExplorerError, match=clue):
+        capture(script(body), out="run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_time_limit_ends_every_process(script, tmp_path):
+    with pytest.raises(ExplorerError, match="--timeout"):
+        capture(script("start_workers(); time.sleep(60)"), timeout=2)
+    assert survivors(tmp_path) == []
+
+
+def test_ctrl_c_ends_every_process(script, tmp_path):
+    def interrupt(activity, fraction):
+        if (tmp_path / "ready").exists():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        capture(script("start_workers(); pathlib.Path('ready').touch(); time.sleep(60)"), progress=interrupt)
+    assert survivors(tmp_path) == []
+
+
+def test_children_that_outlive_the_script_are_ended(script, tmp_path):
+    path = script("start_workers(); time.sleep(1); print('out'); sys.exit('err')")
+    lines = []
+    outcome = run_process([sys.executable, str(path)], lambda *line: lines.append(line), timeout=30)
+    assert (outcome.ending, outcome.status, sorted(lines)) == (
+        "exited",
+        1,
+        [("stderr", "err"), ("stdout", "out")],
+    )
+    assert survivors(tmp_path) == []
+
+
+def test_a_folder_with_files_is_not_touched(script, tmp_path):
+    kept = write(tmp_path / "run" / "run.log", "mine")
+    with pytest.raises(InputError):
+        capture(script("split()"), out="run")
+    assert kept.read_text() == "mine"
+
+
+@pytest.mark.parametrize("wrong", [{"python": "no-such-python"}, {"timeout": 0}, {"args": "--size 3"}])
+def test_bad_arguments_are_refused(wrong, script):
+    with pytest.raises(ExplorerError):
+        capture(script("split()"), **wrong)
+
+
+@pytest.mark.parametrize(
+    ("version", "release"), [("2.3.1", "2.3"), ("2.6.0rc1", "2.7"), ("2.11.0", "2.10"), (None, None)]
+)
+def test_a_version_takes_the_nearest_release(version, release):
+    assert CaptureRecord(None, version, None, None, None).release == release
+
+
+REAL_SCRIPT = """
+import numpy as np
+import mindspore as ms
+from mindspore import nn, ops
+
+ms.set_context(mode=ms.GRAPH_MODE, device_target="CPU", jit_config={"jit_level": "O1"})
+ms.set_context(enable_graph_kernel=True, graph_kernel_flags="--composite_op_limit_size=7")
+
+class Net(nn.Cell):
+    def construct(self, x):
+        y = ops.exp(x) * x + x
+        if y.sum() > 0:
+            return ops.tanh(y) * y
+        return y * y - x
+
+Net()(ms.Tensor(np.ones((4, 4), np.float32)))
+"""
+
+
+@pytest.mark.mindspore
+@pytest.mark.parametrize(("finish", "graphs"), [(False, 1), (True, 3)])
+def test_the_real_compiler(finish, graphs, tmp_path, monkeypatch):
+    python = mindspore_python()
+    monkeypatch.chdir(tmp_path)
+    model = capture(write(tmp_path / "net.py", REAL_SCRIPT), python=python, out="run", finish=finish)
+    assert (model.target, model.release, model.flags) == ("cpu", "2.10", "--composite_op_limit_size=7")
+    assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * graphs
+    assert model.recorded.keys() == {node.name for node in clusters(model)}
+    assert (contents(load("run")), model.notes) == (contents(model), ())
+    if finish:
+        assert model.target_info["system"] == "linux"
+    else:
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["net.py", "run"]
