@@ -24,7 +24,7 @@ _Found = dict[Op, tuple[Stack, bool]]
 """A stack for each op, and whether it is approximate."""
 
 _PRIME = 2**61 - 1
-_UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast")
+_UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast", "Reshape")
 _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
 
 
@@ -54,7 +54,7 @@ def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
     originals: dict[tuple[object, ...], list[Op]] = {}
     for op, number in _Numbering(anchors).run(unfused.ops):
         if op.type not in PLUMBING:
-            for key in _keys(op, number)[:2]:
+            for key in _keys(op, number):
                 originals.setdefault(key, []).append(op)
     verdicts = {
         key: (ops[0].stack, any(op.source != ops[0].source for op in ops)) for key, ops in originals.items()
@@ -62,17 +62,18 @@ def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
     found: _Found = {}
     for op, number in _Numbering(anchors).run(clustered.ops):
         if op in lost:
-            exact, same_value, negated = _keys(op, number)
-            verdict = verdicts.get(exact) or verdicts.get(negated) or verdicts.get(same_value)
+            exact, reshaped, same_value = _keys(op, number)
+            negated = _keys(op, -number % _PRIME)[0]  # a Neg may have been moved past it
+            verdict = next(filter(None, map(verdicts.get, (exact, reshaped, negated, same_value))), None)
             if verdict and verdict[0]:
                 found[op] = verdict
     return found
 
 
 def _keys(op: Op, number: int) -> tuple[tuple[object, ...], ...]:
-    """The op itself; any op with its value; the op before a Neg was moved past it."""
-    result = (op.output.shape, op.output.dtype)
-    return (number, *result, op.type), (number, *result), (-number % _PRIME, *result, op.type)
+    """From the strictest: the op as it was, the op in another shape, any op that gave its value."""
+    value = (number, op.output.elements, op.output.dtype)
+    return (*value, op.type, op.output.shape), (*value, op.type), value
 
 
 class _Numbering:
@@ -118,9 +119,12 @@ class _Numbering:
         operands = [self._number(tensor) for tensor in op.operands]
         if operands and op.type in _UNCHANGED:
             return operands[0]
-        if operands and op.type in ("Reshape", "Transpose", "BroadcastTo", *_REDUCTIONS):
+        if operands and op.type in ("Transpose", *_REDUCTIONS):
             return operands[0] * _layout_factor(op)
-        return _arithmetic(op.type, operands)
+        for slot, tensor in enumerate(op.operands):
+            if tensor.elements not in (1, op.output.elements):
+                operands[slot] *= hash(_broadcast_strides(tensor.shape, op.output.shape))
+        return _arithmetic(op.type, [operand % _PRIME for operand in operands])
 
 
 def _arithmetic(op_type: str, operands: list[int]) -> int:
@@ -143,26 +147,23 @@ def _arithmetic(op_type: str, operands: list[int]) -> int:
 
 
 def _layout_factor(op: Op) -> int:
-    """A chain of reshapes multiplies out to the factor of the one reshape that replaces it."""
-    before = op.operands[0].shape
-    factor = hash(op.output.shape) * _shape_inverse(before)
+    """A number stands for data in memory order, so only what moves or drops data changes it."""
+    shape = op.operands[0].shape or (1,)
     given = op.operands[1].value if len(op.operands) > 1 else None
     listed = given if isinstance(given, tuple) else () if given is None else (given,)
-    if op.type in ("Reshape", "BroadcastTo") or not before:
-        return factor
-    axes = [axis % len(before) for axis in listed or range(len(before)) if before[axis % len(before)] != 1]
+    axes = [axis % len(shape) for axis in listed or range(len(shape)) if shape[axis % len(shape)] != 1]
     if op.type == "Transpose":
-        return factor if axes == sorted(axes) else factor * hash(tuple(axes))
-    return factor * prod(hash((op.type, axis - len(before))) for axis in axes)
+        return 1 if axes == sorted(axes) else hash((shape, *axes))
+    return prod(hash((op.type, shape[axis], prod(shape[axis + 1 :]))) for axis in axes)
+
+
+def _broadcast_strides(operand: Shape, result: Shape) -> tuple[int, ...]:
+    """Where in the result's memory order the operand's own axes lie."""
+    return tuple(prod(result[::-1][:back]) for back, size in enumerate(operand[::-1]) if size != 1)
 
 
 def _inverse(number: int) -> int:
     return pow(number, -1, _PRIME) if number % _PRIME else 0
-
-
-@lru_cache(maxsize=1024)
-def _shape_inverse(shape: Shape) -> int:
-    return _inverse(hash(shape))
 
 
 @lru_cache(maxsize=1024)

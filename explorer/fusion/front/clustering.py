@@ -10,8 +10,16 @@ from explorer.fusion.front.eligibility import Eligibility
 from explorer.fusion.front.grouping import form_groups
 from explorer.fusion.front.refusals import NotListed, Refusal
 from explorer.fusion.reason import Reason
-from explorer.graph import Graph, Op, Tensor
+from explorer.graph import MONAD, Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING, UniqueNames
+
+_WAITING_INPUT = {
+    "AssignAdd": 0,
+    "ApplyMomentum": 0,
+    "AdamApplyOneWithDecayAssign": 1,
+    "AdamWeightDecay": 8,
+    "Adam": 9,
+}
 
 
 class Namer:
@@ -46,13 +54,24 @@ def expand(
         parts = rules.expand(op) if _is_considered(op, only) else None
         if isinstance(parts, tuple):
             log.append(Expanded(op, parts))
-            effects = [part.output for part in parts if part.type == "Assign"]
-            ops.append(fused_node(namer.for_cluster(op.type), op.type, parts, [*op.outputs, *effects]))
+            ops += _in_place_of(op, parts, namer)
         else:
             if parts is not None and not isinstance(parts, NotListed):
                 log.append(parts)
             ops.append(op)
     return in_compiler_order(graph, ops)
+
+
+def _in_place_of(op: Op, parts: Sequence[Op], namer: Namer) -> list[Op]:
+    """The fused node. A kernel takes no monad, so a Depend on one input keeps the order of side effects."""
+    waits = []
+    if op.type in _WAITING_INPUT and op.inputs[-1].dtype == MONAD:
+        operand, name = op.inputs[_WAITING_INPUT[op.type]], namer.claim(f"{op.name}/Depend-op0")
+        waited = replace(operand, name=name, is_constant=False, value=None, is_weight=False)
+        waits = [Op(name, "Depend", (operand, op.inputs[-1]), (waited,))]
+        parts = [rebound(part, {operand: waited}) for part in parts]
+    effects = [part.output for part in parts if part.type == "Assign" and part.output not in op.outputs]
+    return [*waits, fused_node(namer.for_cluster(op.type), op.type, parts, [*effects, *op.outputs])]
 
 
 def cluster(

@@ -15,9 +15,11 @@ from explorer.fusion.front.editing import (
     scalar_value,
 )
 from explorer.fusion.front.passes import EXTEND_OUTPUTS, passes_on
+from explorer.fusion.front.reshapes import cancel_reshapes
 from explorer.fusion.front.simplify import identities, identity_ids, simplify
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
+from explorer.fusion.splitter.op_classes import ELEMWISE, op_classes
 from explorer.graph import Graph, Op, Tensor
 
 
@@ -25,12 +27,14 @@ def optimise(
     graph: Graph, settings: Settings, settled: frozenset[str], claim: Callable[[str], str], log: list[Reason]
 ) -> Graph:
     """Rewrite the body of each cluster whose name is not in `settled`."""
+    elementwise = {name for name, kind in op_classes(settings.release).items() if kind == ELEMWISE}
     by_name: Mapping[str, Callable[[Draft], None]] = {
         "highlevelopt1.reorder_ops": tidying.narrow_casts,
         "highlevelopt1.axis_normalizer": tidying.normalise_axes,
         "highlevelopt1.arithmetic_simplify": partial(simplify, rules=identities(identity_ids(settings))),
         "highlevelopt1.raise_reduction_precision": tidying.widen_sums,
         "highlevelopt1.graph_kernel_cse": tidying.merge_duplicates,
+        "highlevelopt1.transform_op_optimizer": partial(cancel_reshapes, elementwise=elementwise),
         "split.shape_ops_splitter": tidying.copy_reshapes,
     }
     passes = passes_on(settings)
