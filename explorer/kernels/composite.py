@@ -102,6 +102,8 @@ def write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> Comp
 def _completed(
     lowered: Lowered, described: Json, label: str, settings: Settings, recorded: Machine
 ) -> CompositeJson:
+    if settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]:
+        _shrink_fake_outputs(described)
     positions = {op.name: position for position, op in enumerate(lowered.ops)}
     positions |= {repeat.name: positions[first.name] for repeat, first in lowered.repeats.items()}
     # A quote would end an address early when it is cut out of the hashed text.
@@ -121,6 +123,15 @@ def _completed(
     if len(label) > STEM_LIMIT:
         whole["op_full_name"] = f"Fused_{label}"
     return _named(whole, label, positions)
+
+
+def _shrink_fake_outputs(described: Json) -> None:
+    """An Assign writes in place. Where it is one of several outputs, MindSpore gives it one element."""
+    outputs = {tensor["tensor_name"]: tensor for tensor in described["output_desc"]}
+    for op in described["op_desc"] if len(outputs) > 1 else ():
+        result = op["output_desc"][0]
+        if op["name"] == "Assign" and result["tensor_name"] in outputs:
+            result["shape"] = outputs[result["tensor_name"]]["shape"] = [1]
 
 
 def _named(whole: Json, label: str, positions: Mapping[str, int]) -> CompositeJson:

@@ -45,12 +45,12 @@ class RoundedConstant(Reason):
 
 
 @dataclass(frozen=True, slots=True)
-class LoneAxis(Reason):
-    code: ClassVar[str] = "lone-axis"
-    axis: int
+class LoneItem(Reason):
+    code: ClassVar[str] = "lone-item"
+    item: int
 
     def __str__(self) -> str:
-        return f"MindSpore may write the axis as {self.axis} or as [{self.axis}]"
+        return f"MindSpore may write an axis or a shape as {self.item} or as [{self.item}]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,5 +76,5 @@ def doubts_on_op(op: Op) -> Iterator[Reason]:
             yield SymbolNames()
         elif is_rounded(tensor.value) and unrounded(tensor.value) is None:
             yield RoundedConstant(tensor.value)
-        elif tensor.dtype == "int64" and is_lone_item(tensor, op.type):
-            yield LoneAxis(tensor.value[0])
+        elif tensor.dtype == "int64" and is_lone_item(tensor):
+            yield LoneItem(tensor.value[0])

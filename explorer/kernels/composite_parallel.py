@@ -1,8 +1,9 @@
 """The JSON of kernels that parallel fusion packed, and the files of a whole run."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
-from explorer.fusion.parallel import ParallelFusion, Window, parallel_fusion, why_off
+from explorer.fusion.assemble import Kernel
+from explorer.fusion.parallel import ParallelFusion, Window
 from explorer.fusion.pipeline import Fusion
 from explorer.kernels.composite import CompositeJson, composite_json, kernel_identity, label_of, write
 from explorer.kernels.composite_program import ProgramBuilder
@@ -29,22 +30,14 @@ def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> C
     return write(lowered, described, "_".join([*map(label_of, members), "parallel"]), fusion)
 
 
-def composite_files(fusion: Fusion) -> list[CompositeJson]:
-    """One for each distinct kernel. Where parallel fusion is on, packs replace their members."""
-    by_hash: dict[int, CompositeJson] = {}
-    for written in _launches(fusion):
-        by_hash.setdefault(written.hash, written)
-    return list(by_hash.values())
-
-
-def _launches(fusion: Fusion) -> Iterator[CompositeJson]:
-    alone = fusion.kernels
-    if why_off(fusion.settings) is None:
-        parallel = parallel_fusion(fusion)
-        alone = tuple(kernel for kernel in alone if kernel.node in parallel.left_out)
-        yield from (parallel_json(window, parallel, fusion) for window in parallel.packed)
-    seen: set[Hashable] = set()
-    for kernel in alone:
-        if (identity := kernel_identity(kernel)) not in seen:
-            seen.add(identity)
-            yield composite_json(kernel, fusion)
+def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJson]:
+    """One for each distinct kernel. Those that were packed appear only in their pack."""
+    alone: dict[Hashable, Kernel] = {}
+    for kernel in fusion.kernels:
+        if kernel.node in parallel.left_out:
+            alone.setdefault(kernel_identity(kernel), kernel)
+    packs: dict[int, CompositeJson] = {}
+    for window in parallel.packed:
+        written = parallel_json(window, parallel, fusion)
+        packs.setdefault(written.hash, written)
+    return [*(composite_json(kernel, fusion) for kernel in alone.values()), *packs.values()]

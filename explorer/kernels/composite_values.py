@@ -38,17 +38,14 @@ def written_value(constant: Tensor, op_type: str) -> Any:
     if not isinstance(constant.value, tuple | list):
         return _float(constant.value, constant.dtype)
     values = [_float(item, constant.dtype) for item in constant.value]
-    return values[0] if is_lone_item(constant, op_type) else values
+    # Most axes are tensors by now, and most shapes are still lists.
+    is_tensor = constant.dtype != "int64" or op_type not in _READERS_OF_LISTS
+    return values[0] if is_tensor and is_lone_item(constant) else values
 
 
-def is_lone_item(constant: Tensor, op_type: str) -> bool:
-    """Whether this is taken for a tensor of one element, which is written as a number, and not for a list.
-
-    A graph does not tell the two apart. Axes are mostly tensors by now; shapes and the like are lists.
-    """
-    if not isinstance(constant.value, tuple) or len(constant.value) != 1 or is_from_json(constant):
-        return False
-    return constant.dtype != "int64" or op_type not in _READERS_OF_LISTS
+def is_lone_item(constant: Tensor) -> bool:
+    """A tensor of one element is written as a number, a list as a list. A graph does not tell them apart."""
+    return isinstance(constant.value, tuple) and len(constant.value) == 1 and not is_from_json(constant)
 
 
 def is_from_json(constant: Tensor) -> bool:

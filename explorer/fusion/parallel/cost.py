@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from explorer.fusion.gpu.op_classes import gpu_class
-from explorer.fusion.ordering import execution_order
 from explorer.fusion.parallel.reasons import NoGain, TooManyBlocks, TooManyOps, TooManyParameters
 from explorer.fusion.reason import Reason
 from explorer.fusion.splitter.op_classes import BROADCAST, ELEMWISE, REDUCE
@@ -99,8 +98,7 @@ def cost_model(process: str) -> CostModel:
 
 
 def _computing_ops(body: Graph) -> list[Op]:
-    ops = execution_order(body)
-    return [op for op in ops if op.type not in PLUMBING] or ops
+    return [op for op in body.ops if op.type not in PLUMBING] or list(body.ops)
 
 
 def _parameters(body: Graph) -> int:

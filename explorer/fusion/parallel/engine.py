@@ -1,8 +1,10 @@
 """Parallel fusion on the kernels of a whole run."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from explorer.fusion.assemble import Kernel
+from explorer.fusion.ordering import execution_order
 from explorer.fusion.parallel.analysis_graph import AnalysisGraph, analyse
 from explorer.fusion.parallel.branches import Found, branch_groups, level_groups
 from explorer.fusion.parallel.cost import cost_model
@@ -14,7 +16,7 @@ from explorer.fusion.parallel.switch import why_off
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError, Op
+from explorer.graph import ExplorerError, Graph, Op
 
 PIPELINE_MAX_NUM_FOR_FUSE = 7
 _MATMULS = frozenset({"MatMul", "BatchMatMul", "GroupedMatmul"})
@@ -37,7 +39,9 @@ def parallel_fusion(
     model = cost_model(settings.target.process)
     kernels = {kernel.node: kernel for kernel in fusion.kernels}
     barred = {node: _why_barred(kernel, settings) if runs else off for node, kernel in kernels.items()}
-    loads = {node: model.load(kernels[node].body) for node, reason in barred.items() if reason is None}
+    loads = {
+        node: model.load(_as_listed(kernels[node].body)) for node, reason in barred.items() if reason is None
+    }
     search = Search(loads, model, int(max_num_for_fuse))
     graphs = tuple(map(analyse, fusion.final_graphs)) if runs else ()
     groups: list[Group] = []
@@ -58,6 +62,11 @@ def parallel_fusion(
         left_out=_left_out(barred, groups),
         defects=defects,
     )
+
+
+def _as_listed(body: Graph) -> Graph:
+    """The cost model reads a kernel's JSON, and the order of the ops there counts."""
+    return replace(body, ops=tuple(execution_order(body)))
 
 
 def _why_barred(kernel: Kernel, settings: Settings) -> Reason | None:

@@ -1,0 +1,116 @@
+"""Kernel selection over a graph, and the device info that it gives to parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from explorer.fusion.reason import Reason
+from explorer.graph import DEFAULT_FORMAT, MONAD, ExplorerError, Graph, Op, Tensor
+from explorer.graph.graph import PLUMBING
+from explorer.kernels.selection.casts import CastFix, suggest_casts
+from explorer.kernels.selection.matching import Attempt, Request, data_inputs, match
+from explorer.kernels.selection.reasons import FULL_HALF_CAPABILITY, Failure
+from explorer.kernels.selection.registries import Row
+
+_OVERWRITES_WEIGHTS = "ApplyMomentum"
+
+
+@dataclass(frozen=True, slots=True)
+class OpSelection:
+    op: Op
+    request: Request
+    attempts: tuple[Attempt, ...]
+    """The rows that were tried, in order."""
+    failure: Failure | None
+    warning: Reason | None
+    fix: CastFix | None
+
+    @property
+    def row(self) -> Row | None:
+        return None if self.failure else self.attempts[-1].row
+
+    @property
+    def kind(self) -> Literal["native", "AKG", "none"]:
+        return self.row.registry if self.row else "none"
+
+    def __str__(self) -> str:
+        renamed = "" if self.request.op == self.op.type else f" (registered as {self.request.op})"
+        name = self.op.short_name + renamed
+        if self.failure:
+            return f"{name} gets no kernel: {self.failure}." + (
+                f" To mend it, {self.fix}." if self.fix else ""
+            )
+        text = f"{name} gets the {self.kind} kernel for {self.row}"
+        if self.kind == "AKG":
+            is_second_choice = self.attempts[0].row.registry == "native"
+            text += ", since no native row matches" if is_second_choice else ", since it has no native one"
+        return f"{text}; {self.warning}." if self.warning else f"{text}."
+
+
+class DeviceInfo(NamedTuple):
+    """How a parameter is laid out on the device."""
+
+    dtype: str | None
+    """None for a weight that no selected kernel reads."""
+    format: str
+    decided_by: Op | None
+    rule: Literal["unread", "last reader", "first reader", "ApplyMomentum"]
+    """An input is set again by every reader. A weight keeps its first, unless ApplyMomentum reads it."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    compute_capability: int
+    ops: tuple[OpSelection, ...]
+    """In execution order. MindSpore stops at the first failure; we go on, to show them all."""
+    parameters: Mapping[Tensor, DeviceInfo]
+
+    @property
+    def failures(self) -> list[OpSelection]:
+        return [each for each in self.ops if each.failure]
+
+    def __repr__(self) -> str:
+        return f"<Selection: {len(self.ops)} ops, {len(self.failures)} without a kernel>"
+
+
+def select_kernels(graph: Graph, compute_capability: int = FULL_HALF_CAPABILITY) -> Selection:
+    """Select for every plain op, those inside fused nodes too. The capability is the GPU's major number."""
+    if type(compute_capability) is not int or compute_capability < 1:
+        raise ExplorerError(
+            f"The compute capability is a major number such as 7, not {compute_capability!r}."
+        )
+    ops = dict.fromkeys(graph.leaves())
+    selections = tuple(_select(op, compute_capability) for op in ops if op.type not in PLUMBING)
+    loaded = {op.output: op.inputs[0] for op in ops if op.type == "Load" and op.inputs}
+    return Selection(compute_capability, selections, _device_info(graph.inputs, selections, loaded))
+
+
+def _select(op: Op, capability: int) -> OpSelection:
+    request = Request.of(op)
+    attempts, failure, warning = match(request, capability)
+    fix = suggest_casts(request, capability) if failure else None
+    return OpSelection(op, request, attempts, failure, warning, fix)
+
+
+def _device_info(
+    parameters: Iterable[Tensor], selections: Iterable[OpSelection], loaded: Mapping[Tensor, Tensor]
+) -> dict[Tensor, DeviceInfo]:
+    """Load is younger than these rules, so an op that reads one counts as reading the weight."""
+    known = {
+        tensor: DeviceInfo(None if tensor.is_weight else tensor.dtype, DEFAULT_FORMAT, None, "unread")
+        for tensor in parameters
+        if tensor.dtype != MONAD
+    }
+    for selection in (each for each in selections if not each.failure):
+        for operand in data_inputs(selection.op):
+            if (parameter := loaded.get(operand, operand)) not in known:
+                continue
+            if not parameter.is_weight:
+                known[parameter] = DeviceInfo(parameter.dtype, DEFAULT_FORMAT, selection.op, "last reader")
+            elif known[parameter].dtype is None:
+                known[parameter] = DeviceInfo(operand.dtype, DEFAULT_FORMAT, selection.op, "first reader")
+            elif selection.request.op == _OVERWRITES_WEIGHTS:
+                known[parameter] = DeviceInfo(operand.dtype, DEFAULT_FORMAT, selection.op, "ApplyMomentum")
+    return known
