@@ -422,6 +422,20 @@ class LostCopy(Reason):
 
 
 @dataclass(frozen=True, slots=True)
+class MissingEdge(Reason):
+    """Not a refusal: a fault of MindSpore's. We go on as if the edge were a broadcast."""
+
+    code: ClassVar[str] = "missing-edge"
+    user: int
+
+    def __str__(self) -> str:
+        return (
+            f"MindSpore's splitter fails here with a KeyError: a copy into area {self.user} needs an edge "
+            "that an earlier copy took away, although data still flows along it"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class ReshapesNeeded(Reason):
     code: ClassVar[str] = "reshapes-needed"
     count: int

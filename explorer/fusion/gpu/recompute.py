@@ -128,14 +128,15 @@ class _Trial:
     def run(self, judges: Sequence[Pattern]) -> list[Step]:
         """Returns a step for each trim of a proposal that had the copy in it, and one for the copy."""
         home, user, trial = self._home, self._user, self._area
-        # An earlier copy may have taken an edge away although data still flows there. MindSpore then fails.
+        is_cut = home not in user.producers or (self._producer and self._producer not in home.producers)
+        steps = [Step(RECOMPUTE.name, home.id, defect=reasons.MissingEdge(user.id))] if is_cut else []
         relation = user.producers.pop(home, None)
         home.users.pop(user, None)
         link(trial, user, LIGHT if relation is None else relation)
         if self._producer:
             link(self._producer, trial, home.producers.get(self._producer, LIGHT))
         self._areas.areas.append(trial)
-        steps = self._ask(judges)
+        steps += self._ask(judges)
         self._areas.areas.pop()
         if not self.succeeded:
             del user.producers[trial]
