@@ -1,0 +1,169 @@
+"""An answer, and how it shows itself as text, HTML and JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from html import escape
+from typing import Any, NamedTuple
+
+from explorer.analysis.export import JSON_FORMAT
+from explorer.analysis.why.reasons import Cause
+from explorer.fusion.reason import counted
+
+_LONGEST_NAME = 80
+_MUTED = "opacity:.75"
+_BOX = "max-width:60em;padding:.1em .9em;border-left:3px solid rgba(128,128,128,.6);line-height:1.5"
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Flags under which the run was repeated and the ops were fused. The figures are the whole model's."""
+
+    flags: str
+    """The whole string to use in place of the present one."""
+    changed: tuple[str, ...]
+    """The names of the flags that differ from the present ones."""
+    kernels_before: int
+    kernels_after: int
+    largest_before: int
+    largest_after: int
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def effect(self) -> str:
+        return (
+            f"{self.kernels_before:,} → {counted(self.kernels_after, 'kernel')}, "
+            f"the largest {self.largest_before:,} → {counted(self.largest_after, 'op')}"
+        )
+
+
+class Remedy(NamedTuple):
+    fixes: tuple[Fix, ...] = ()
+    advice: str | None = None
+    """Why there is no fix."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One more refusal that bears on the question."""
+
+    title: str
+    """The pattern that refused, or the edge that was cut."""
+    reason: Cause
+    cluster: str | None
+    step: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer:
+    """Whether ops are in one kernel, why, and which flags would change that."""
+
+    ops: tuple[str, ...]
+    """The full names of the op or the two ops that the answer is about."""
+    fused: bool
+    reason: Cause
+    headline: str
+    cluster: str | None
+    step: int | None
+    """An index into the cluster's steps. It is shown counted from 1."""
+    blame: tuple[str, ...]
+    """The full names of the ops that the reason turns on."""
+    attempts: tuple[Attempt, ...]
+    notes: tuple[str, ...]
+    _search: Callable[[], Remedy] = field(default=Remedy)
+
+    @cached_property
+    def _remedy(self) -> Remedy:
+        return self._search()
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        """Fewest changed flags first. They are searched for on first use, by running again."""
+        return self._remedy.fixes
+
+    @property
+    def advice(self) -> str | None:
+        """Why no fix is offered, where the ops are not fused."""
+        return self._remedy.advice
+
+    @property
+    def where(self) -> str | None:
+        if self.cluster is None:
+            return None
+        name, half = self.cluster, _LONGEST_NAME // 2
+        name = name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+        return f"In cluster {name}" if self.step is None else f"At step {self.step + 1:,} of cluster {name}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": JSON_FORMAT,
+            "ops": list(self.ops),
+            "fused": self.fused,
+            "reason": _reason_json(self.reason),
+            "headline": self.headline,
+            "cluster": self.cluster,
+            "step": self.step,
+            "blame": list(self.blame),
+            "attempts": [
+                {"title": each.title, **_reason_json(each.reason), "cluster": each.cluster, "step": each.step}
+                for each in self.attempts
+            ],
+            "notes": list(self.notes),
+            "fixes": [asdict(fix) for fix in self.fixes],
+            "advice": self.advice,
+        }
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    __repr__ = __str__
+
+    def _lines(self) -> Iterator[str]:
+        yield self.headline
+        yield from self._remarks()
+        if self.advice:
+            yield f"\n{self.advice}"
+        for fix in self.fixes:
+            yield f'\nFix: "{fix.flags}"\n  {fix.effect}'
+            yield from (f"  Warning: {warning}" for warning in fix.warnings)
+        if self.attempts:
+            yield f"\n{self._attempts_title}:"
+            yield from (f"  {_attempt_label(each)}: {each.reason.text}" for each in self.attempts)
+
+    def _remarks(self) -> list[str]:
+        return [*([f"{self.where}."] if self.where else []), *self.notes]
+
+    @property
+    def _attempts_title(self) -> str:
+        return "Not fused with" if self.fused else "Other attempts"
+
+    def _repr_html_(self) -> str:
+        """It inherits the page's colours, and so suits any theme."""
+        parts = [f"<p><b>{escape(self.headline)}</b></p>"]
+        parts += [f'<p style="{_MUTED}">{escape(remark)}</p>' for remark in self._remarks()]
+        parts += [f"<p>{escape(self.advice)}</p>"] if self.advice else []
+        parts += map(_fix_html, self.fixes)
+        if self.attempts:
+            items = "".join(
+                f"<li><i>{escape(_attempt_label(each))}</i>: {escape(each.reason.text)}</li>"
+                for each in self.attempts
+            )
+            title = f"{self._attempts_title} ({len(self.attempts)})"
+            parts.append(f"<details><summary>{title}</summary><ul>{items}</ul></details>")
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+
+
+def _reason_json(reason: Cause) -> dict[str, str]:
+    return {"code": reason.code, "text": reason.text}
+
+
+def _attempt_label(attempt: Attempt) -> str:
+    return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step + 1:,}"
+
+
+def _fix_html(fix: Fix) -> str:
+    flags = f'<code style="user-select:all">{escape(fix.flags)}</code>' if fix.flags else "no flags at all"
+    warnings = "".join(f"<br>⚠ {escape(warning)}" for warning in fix.warnings)
+    return f'<p>Fix: {flags}<br><span style="{_MUTED}">{fix.effect}</span>{warnings}</p>'

@@ -1,0 +1,146 @@
+"""Finds flags that fuse two ops, by running again. Nothing is offered that was not seen to work."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+
+from explorer.analysis.why.answer import Fix, Remedy
+from explorer.analysis.why.inquiry import Inquiry
+from explorer.analysis.why.split_fixes import SplitSearch
+from explorer.fusion.front import Admission, admissions
+from explorer.fusion.reason import counted, listed
+from explorer.fusion.settings import Settings
+from explorer.graph import Op
+
+_MOST_RUNS = 8
+"""Of the whole pipeline, for one pair."""
+_MOST_NEIGHBOURS = 6
+_ADDING_FLAGS = frozenset({"enable_expand_ops", "enable_cluster_ops"})
+"""These can be tried on the splitter's input. The other flags of the op lists need the graph before it."""
+_PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
+
+
+def find_fixes(inquiry: Inquiry, first: Op, second: Op | None = None) -> Remedy:
+    """For one op, the fixes that fuse it with a neighbour."""
+    ends = (end for edge in inquiry.layout.around(first) for end in edge[:2] if end is not first)
+    search = _Search(inquiry)
+    for other in [second] if second else islice(dict.fromkeys(ends), _MOST_NEIGHBOURS):
+        if fixes := search.run(first, other):
+            lean = (fix for fix in fixes if not any(set(each.changed) < set(fix.changed) for each in fixes))
+            return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
+    return Remedy(advice=search.advice())
+
+
+class _Search:
+    """Admits the ops that keep the two out of one cluster, round by round; then turns to the splitter."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._tried: set[str] = set()
+        self._untried: dict[str, None] = {}
+        self._refused: dict[str, None] = {}
+        self._is_lost = False
+
+    def run(self, first: Op, second: Op) -> list[Fix]:
+        places = self._inquiry.layout.places
+        if places[first].graph != places[second].graph:
+            return []
+        fixes: dict[str, Fix] = {}
+        seen = {self._inquiry.fusion.settings.flags.text}
+        queue = deque([(self._inquiry.fusion.settings, tuple[str, ...]())])
+        while queue:
+            settings, warnings = queue.popleft()
+            run = self._inquiry.rerun(settings)
+            if not (pairs := self._pairs(run, first, second)):
+                continue
+            self._tried.add(settings.flags.text)
+            if any(run.layout.cluster(*pair) for pair in pairs):
+                fixes |= {
+                    found.flags.text: self._fix(run, found, warnings) for found in self._split(run, pairs)
+                }
+            elif not fixes:
+                for admitted, more in self._admitting(run, *pairs[0]):
+                    if admitted.flags.text not in seen and len(seen) <= _MOST_RUNS:
+                        seen.add(admitted.flags.text)
+                        queue.append((admitted, (*warnings, *more)))
+        return list(fixes.values())
+
+    def advice(self) -> str:
+        if self._untried:
+            return (
+                f"{listed(list(self._untried), 'or')} might help, but could not be tried: that needs the "
+                "dump from before expansion (the last stage0 file) as well."
+            )
+        if count := len(self._tried - {self._inquiry.fusion.settings.flags.text}):
+            return f"No flag helps: {counted(count, 'other setting')} tried, and none fuses them."
+        if self._is_lost:
+            return "No fix could be checked: under other flags, simplification rewrites one of these ops."
+        if self._refused:
+            return f"No flag helps: none gets {listed(list(self._refused), 'or')} into a cluster."
+        return "No flag helps: none bears on this."
+
+    def _pairs(self, run: Inquiry, first: Op, second: Op) -> list[tuple[Op, Op]]:
+        """The two in another run, where each may be several ops. It is enough that one pair is fused."""
+        if run is self._inquiry:
+            return [(first, second)]
+        form = self._inquiry.lineage.forms[self._inquiry.layout.places[first].graph]
+        firsts, seconds = run.lineage.follow(first, form), run.lineage.follow(second, form)
+        if not firsts or not seconds or firsts == seconds:
+            self._is_lost = True
+            return []
+        return [link[:2] for link in run.links(firsts, seconds)] or [run.closest_pair(firsts, seconds)]
+
+    def _split(self, run: Inquiry, pairs: Sequence[tuple[Op, Op]]) -> list[Settings]:
+        layout = run.layout
+        if any(layout.kernel(*pair) for pair in pairs):
+            return [run.fusion.settings]
+        split = next(filter(None, (layout.cluster(*pair) for pair in pairs)))
+        inside = (pair for pair in pairs if layout.cluster(*pair) is split)
+        search = SplitSearch(
+            run.trials, split, [(layout.places[a].number, layout.places[b].number) for a, b in inside]
+        )
+        found = search.run()
+        self._tried |= search.tried
+        return found
+
+    def _admitting(self, run: Inquiry, first: Op, second: Op) -> Iterator[tuple[Settings, list[str]]]:
+        """Settings that let all the blockers into clusters, each in one of the ways that it has."""
+        graph = run.layout.graphs[run.layout.places[first].graph]
+        blockers = {op.type: op for op in run.front.blockers(first, second, run.route(first, second))}
+        ways = {op: len(admissions(op, graph, run.fusion.settings)) for op in blockers.values()}
+        self._refused |= {op.type: None for op, count in ways.items() if not count}
+        for choice in islice(product(*map(range, ways.values())), _MOST_RUNS):
+            settings, taken = run.fusion.settings, []
+            for op, way in zip(ways, choice, strict=True):
+                if offered := admissions(op, graph, settings):  # an earlier change may have admitted it too
+                    taken.append(offered[min(way, len(offered) - 1)])
+                    settings = taken[-1].settings
+            if self._can_try(taken, run.layout.places[first].graph):
+                yield settings, [f"{each.warning}." for each in taken if each.warning]
+            else:
+                self._untried[f'"{settings.flags.text}"' if settings.flags.text else "Default flags"] = None
+
+    def _can_try(self, taken: Sequence[Admission], graph: int) -> bool:
+        has_early_dump = self._inquiry.fusion.model.graphs[graph].unfused is not None
+        return has_early_dump or all(_ADDING_FLAGS.issuperset(each.changes) for each in taken)
+
+    def _fix(self, run: Inquiry, settings: Settings, warnings: Sequence[str]) -> Fix:
+        own = self._inquiry.fusion
+        before, after = self._inquiry.trials.kernel_sizes(own.settings), run.trials.kernel_sizes(settings)
+        old, new = own.settings.flags.given, settings.flags.given
+        notes = [note for each in run.fusion.prepared for note in each.notes]
+        known = {note for each in own.prepared for note in each.notes}
+        predicted = [_PREDICTED] if own.fidelity != run.fusion.fidelity == "predicted" else []
+        return Fix(
+            flags=settings.flags.text,
+            changed=tuple(name for name in {**new, **old} if old.get(name) != new.get(name)),
+            kernels_before=len(before),
+            kernels_after=len(after),
+            largest_before=max(before, default=0),
+            largest_after=max(after, default=0),
+            warnings=tuple(
+                dict.fromkeys([*warnings, *(note for note in notes if note not in known), *predicted])
+            ),
+        )

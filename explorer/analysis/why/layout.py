@@ -1,0 +1,174 @@
+"""Where each op of a run ended up, and the data that flows between ops."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.splitter.snapshot import AreaState
+from explorer.fusion.splitter.trace import Split
+from explorer.graph import MONAD, Graph, Op, Tensor
+from explorer.graph.graph import PLUMBING
+
+_BARRIERS = ("Depend", "Load")
+"""Plumbing that no cluster reaches across. A tuple that is made and taken apart is only notation."""
+
+
+class Place(NamedTuple):
+    graph: int
+    split: Split | None
+    """None for an op outside all clusters."""
+    number: int
+    """In its cluster, or else in the whole graph."""
+
+
+class Edge(NamedTuple):
+    producer: Op
+    consumer: Op
+    tensor: Tensor
+    via: Op | None
+    """A Depend or Load that the value passes on its way."""
+
+
+class Grouping:
+    """The final areas that compute each op of one cluster. Recompute puts an op in several."""
+
+    def __init__(self, areas: Collection[AreaState]) -> None:
+        self.areas: dict[int, list[AreaState]] = {}
+        """An op's home comes first."""
+        for area in areas:
+            for number in dict.fromkeys(area.ops):
+                held = self.areas.setdefault(number, [])
+                held.insert(len(held) if number in area.copies else 0, area)
+
+    def shared(self, first: int, second: int) -> AreaState | None:
+        """An area that holds both, a kernel if there is one."""
+        both = [a for a in self.areas.get(first, ()) if any(a is b for b in self.areas.get(second, ()))]
+        return max(both, key=lambda area: area.mode == "composite", default=None)
+
+    def kernel(self, first: int, second: int) -> AreaState | None:
+        area = self.shared(first, second)
+        return area if area and area.mode == "composite" else None
+
+
+class Layout:
+    def __init__(self, fusion: Fusion) -> None:
+        self.graphs = [prepared.graph for prepared in fusion.prepared]
+        self.groupings = {split: Grouping(split.areas) for split in fusion.splits}
+        self.places: dict[Op, Place] = {}
+        self._nodes: dict[Split, Op] = {}
+        splits = iter(fusion.splits)
+        for index, graph in enumerate(self.graphs):
+            for number, node in enumerate(graph.ops):
+                if node.body is None:
+                    self.places[node] = Place(index, None, number)
+                else:
+                    split = next(splits)
+                    self._nodes[split] = node
+                    self.places.update({op: Place(index, split, n) for n, op in enumerate(node.body.ops)})
+
+    def areas(self, op: Op) -> list[AreaState]:
+        _, split, number = self.places[op]
+        return self.groupings[split].areas.get(number, []) if split else []
+
+    def node(self, op: Op) -> Op:
+        """What stands for the op in the whole graph: its cluster, or itself."""
+        split = self.places[op].split
+        return self._nodes[split] if split else op
+
+    def cluster(self, first: Op, second: Op) -> Split | None:
+        """The cluster that holds both."""
+        split = self.places[first].split
+        return split if split is self.places[second].split else None
+
+    def kernel(self, first: Op, second: Op) -> AreaState | None:
+        """The kernel that computes both."""
+        split = self.cluster(first, second)
+        numbers = self.places[first].number, self.places[second].number
+        return self.groupings[split].kernel(*numbers) if split else None
+
+    def is_plumbing(self, op: Op) -> bool:
+        return op.type in PLUMBING and self.places[op].split is None
+
+    def edges(self) -> Iterator[Edge]:
+        return (edge for edges in self.inputs.values() for edge in edges)
+
+    @cached_property
+    def inputs(self) -> Mapping[Op, list[Edge]]:
+        """For each op that computes something, the ops whose results it reads."""
+        inputs: dict[Op, list[Edge]] = {}
+        for graph in self.graphs:
+            inputs.update(self._inputs_in(graph))
+        return inputs
+
+    @cached_property
+    def outputs(self) -> Mapping[Op, list[Edge]]:
+        outputs: dict[Op, list[Edge]] = {op: [] for op in self.inputs}
+        for edge in self.edges():
+            outputs[edge.producer].append(edge)
+        return outputs
+
+    def around(self, op: Op) -> list[Edge]:
+        return [*self.inputs.get(op, ()), *self.outputs.get(op, ())]
+
+    def _inputs_in(self, graph: Graph) -> Iterator[tuple[Op, list[Edge]]]:
+        sources: dict[Tensor, tuple[Op, Tensor, Op | None]] = {}
+        for op in graph.leaves():
+            if self.is_plumbing(op):
+                for given, passed in zip(op.inputs, op.outputs, strict=False):
+                    if given in sources and passed.dtype != MONAD:
+                        producer, tensor, via = sources[given]
+                        sources[passed] = producer, tensor, via or (op if op.type in _BARRIERS else None)
+                continue
+            read = [sources[tensor] for tensor in dict.fromkeys(op.inputs) if tensor in sources]
+            yield op, [Edge(producer, op, tensor, via) for producer, tensor, via in read]
+            for tensor in op.outputs:
+                if tensor.dtype != MONAD:
+                    sources[tensor] = op, tensor, None
+
+    def route(self, starts: Collection[Op], ends: Collection[Op], *, directed: bool = True) -> list[Edge]:
+        """The path that leaves a kernel least often, from a start to an end. Empty if there is none."""
+        goal = set(ends).difference(starts)
+        came: dict[Op, Edge | None] = {}
+        queue: deque[tuple[Op, Edge | None]] = deque((op, None) for op in starts)
+        while queue:
+            op, arrival = queue.popleft()
+            if op in came:
+                continue
+            came[op] = arrival
+            if op in goal:
+                return _trail(op, came)
+            for edge in self.outputs.get(op, ()) if directed else self.around(op):
+                other = edge.consumer if edge.producer is op else edge.producer
+                if other not in came:
+                    (queue.appendleft if self.kernel(op, other) else queue.append)((other, edge))
+        return []
+
+    def label(self, op: Op) -> str:
+        """The shortest ending of the op's name that is its alone, so that it can be typed back in."""
+        parts = op.name.split("/")
+        endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
+        return next((ending for ending in endings if self._endings[ending] == 1), op.name)
+
+    def cite(self, op: Op) -> str:
+        """The label with the source line."""
+        if (source := op.source) is None:
+            return self.label(op)
+        file = source.file.replace("\\", "/").rpartition("/")[2]
+        return f"{self.label(op)} ({'near ' if op.stack_is_approximate else ''}{file}:{source.line})"
+
+    @cached_property
+    def _endings(self) -> Counter[str]:
+        names = (op.name.split("/") for op in self.places)
+        return Counter("/".join(parts[start:]) for parts in names for start in range(len(parts)))
+
+
+def _trail(op: Op, came: Mapping[Op, Edge | None]) -> list[Edge]:
+    edges = []
+    while edge := came[op]:
+        edges.append(edge)
+        op = edge.producer if edge.consumer is op else edge.consumer
+    return edges[::-1]

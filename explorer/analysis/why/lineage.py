@@ -1,0 +1,120 @@
+"""Follows an op from one form of a model to another: from a dump to a run, or from one run to the next."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+from explorer.fusion.front import prepare
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.settings import Settings
+from explorer.graph import CompiledGraph, Graph, Op
+from explorer.graph.graph import PLUMBING
+from explorer.readers.provenance import _keys, _Numbering
+
+
+class Form(NamedTuple):
+    """One of the model's graphs, at some stage and under some flags."""
+
+    number: int
+    graph: Graph
+    has_late_names: bool
+    """Its names are those of the splitter's real input, not those from before expansion."""
+
+
+class Lineage:
+    """Leads to the ops of one run. Our own stages keep names; across MindSpore's, ops are told by value."""
+
+    def __init__(self, fusion: Fusion) -> None:
+        self._fusion = fusion
+        self.forms = [
+            Form(number, prepared.graph, prepared.exact or fusion.model.graphs[number].unfused is None)
+            for number, prepared in enumerate(fusion.prepared)
+        ]
+        self._namesakes, self._index = cache(_names_by_value), cache(_NameIndex)
+
+    @cached_property
+    def other_ops(self) -> Mapping[Op, Form]:
+        """The ops of the model's dumps, other than a dump that is itself the run's input to the splitter."""
+        dumps = (
+            Form(number, graph, graph is compiled.clustered)
+            for number, compiled in enumerate(self._fusion.model.graphs)
+            for graph in (compiled.clustered, compiled.unfused)
+            if graph and graph is not self.forms[number].graph
+        )
+        return {op: dump for dump in dumps for op in dump.graph.leaves()}
+
+    def follow(self, op: Op, source: Form) -> tuple[Op, ...]:
+        """What the op has become: itself, its parts or its copies. Nothing if it was simplified away."""
+        target = self.forms[source.number].graph
+        found = (self._index(target).named(names) for names in self._guesses(op, source))
+        return next(filter(None, found), ())
+
+    def _guesses(self, op: Op, source: Form) -> Iterator[Iterable[str]]:
+        """Names that the op may now go by, the surest first."""
+        target = self.forms[source.number]
+        if source.has_late_names == target.has_late_names or op.type in PLUMBING:
+            yield [op.name]
+        elif target.has_late_names:
+            bridge = self._bridges[source.number]
+            namesakes = self._namesakes(bridge, target.graph)
+            yield [name for part in self._index(bridge).named([op.name]) for name in namesakes.get(part, ())]
+        yield self._namesakes(source.graph, target.graph).get(op, ())
+        if source.has_late_names and not target.has_late_names:  # a rewrite upstream has changed all values
+            yield self._namesakes(source.graph, self._bridges[source.number]).get(op, ())
+
+    @cached_property
+    def _bridges(self) -> list[Graph]:
+        """Our prediction of each recorded input to the splitter: it has its values, but the early names."""
+        model, settings = self._fusion.model, self._fusion.settings
+        early = tuple(CompiledGraph(each.unfused) if each.unfused else each for each in model.graphs)
+        recorded = Settings.for_model(model, model.target or settings.target.name, settings.release)
+        return [prepared.graph for prepared in prepare(replace(model, graphs=early), recorded)]
+
+
+class _NameIndex:
+    def __init__(self, graph: Graph) -> None:
+        self._ops = sorted(graph.leaves(), key=attrgetter("name"))
+        self._names = [op.name for op in self._ops]
+
+    def named(self, names: Iterable[str]) -> tuple[Op, ...]:
+        """With their parts, which are named `name/part`, and their copies, `name#2`."""
+        found = (
+            op
+            for name in names  # "#" and "/" sort before "0"
+            for op in self._ops[bisect_left(self._names, name) : bisect_left(self._names, f"{name}0")]
+            if op.name[len(name) :][:1] in ("", "/", "#")
+        )
+        return tuple(dict.fromkeys(found))
+
+
+def _names_by_value(source: Graph, target: Graph) -> Mapping[Op, list[str]]:
+    """For each op, the ops of the target that compute its value or that of its parts."""
+    outside = {(op.name, op.type) for op in target.ops if op.body is None and op.type not in PLUMBING}
+    anchors = {op.name for op in source.ops if op.body is None and (op.name, op.type) in outside}
+    names: dict[tuple[object, ...], list[str]] = {}
+    for pieces in _numbered(target, anchors).values():
+        for piece in pieces:
+            for key in _keys(*piece)[:2]:
+                names.setdefault(key, []).append(piece[0].name)
+
+    def alike(op: Op, number: int) -> list[str]:
+        exact, same_value, negated = _keys(op, number)
+        return names.get(exact) or names.get(negated) or names.get(same_value, [])[:1]
+
+    numbered = _numbered(source, anchors)
+    return {op: [name for piece in pieces for name in alike(*piece)] for op, pieces in numbered.items()}
+
+
+def _numbered(graph: Graph, anchors: set[str]) -> dict[Op, list[tuple[Op, int]]]:
+    """For each working op, the parts that a recipe would make of it and then itself, each with its value."""
+    leaves, numbered, pieces = set(graph.leaves()), {}, []
+    for op, number in _Numbering(anchors).run(graph.ops):
+        pieces.append((op, number))
+        if op in leaves:
+            numbered[op], pieces = pieces, []
+    return {op: pieces for op, pieces in numbered.items() if op.type not in PLUMBING}

@@ -1,0 +1,119 @@
+"""The reasons that no single rule gives, and the form in which an answer gives any reason."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from explorer.fusion.reason import Reason, counted, listed
+from explorer.fusion.splitter.op_classes import OpClass
+from explorer.graph import Op
+
+
+@dataclass(frozen=True, slots=True)
+class Cause(Reason):
+    """A rule's reason, told in terms of the user's ops. The code and the evidence are the rule's."""
+
+    rule: Reason
+    text: str
+
+    @property
+    def code(self) -> str:  # type: ignore[override]
+        return self.rule.code
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        return self.rule.evidence
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Finding(NamedTuple):
+    rule: Reason
+    text: str
+    blame: tuple[Op, ...] = ()
+    cluster: str | None = None
+    step: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fused(Reason):
+    code: ClassVar[str] = "fused"
+    pattern: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"the pattern {self.pattern} put them in one kernel, which has {counted(self.size, 'op')}"
+
+
+@dataclass(frozen=True, slots=True)
+class NoPattern(Reason):
+    """Every pattern passed over both areas as being of a class that it is not for."""
+
+    code: ClassVar[str] = "class"
+    producer: OpClass
+    consumer: OpClass
+
+    def __str__(self) -> str:
+        return f"no pattern joins {self.producer} work to {self.consumer} work that reads it"
+
+
+@dataclass(frozen=True, slots=True)
+class NoKernel(Reason):
+    code: ClassVar[str] = "basic-mode"
+
+    def __str__(self) -> str:
+        return "they were grouped, but the group computes nothing, so its ops run as plain operators again"
+
+
+@dataclass(frozen=True, slots=True)
+class MovedOut(Reason):
+    code: ClassVar[str] = "moved-out"
+    op: str
+
+    def __str__(self) -> str:
+        return f"{self.op} only reshapes a result, so the splitter moved it out of the kernel again"
+
+
+@dataclass(frozen=True, slots=True)
+class Recomputed(Reason):
+    code: ClassVar[str] = "recomputed"
+    op: str
+
+    def __str__(self) -> str:
+        return f"{self.op} is computed a second time in another kernel, which reads its input from memory"
+
+
+@dataclass(frozen=True, slots=True)
+class InTheWay(Reason):
+    code: ClassVar[str] = "in-the-way"
+    op: str
+    cause: Reason
+    """Why the path between the two is cut at that op."""
+
+    def __str__(self) -> str:
+        return f"{self.op} lies between them, and {self.cause}"
+
+
+@dataclass(frozen=True, slots=True)
+class NoPath(Reason):
+    code: ClassVar[str] = "no-path"
+
+    def __str__(self) -> str:
+        return "neither depends on the other, and kernels only grow along the flow of data"
+
+
+@dataclass(frozen=True, slots=True)
+class NoNeighbour(Reason):
+    code: ClassVar[str] = "no-neighbour"
+
+    def __str__(self) -> str:
+        return "it reads no other op and no op reads it, so there is nothing to fuse it with"
+
+
+@dataclass(frozen=True, slots=True)
+class SeparateGraphs(Reason):
+    code: ClassVar[str] = "different-graphs"
+    graphs: tuple[str, str]
+
+    def __str__(self) -> str:
+        return f"they are in different graphs, {listed(list(self.graphs))}, which are compiled one by one"

@@ -1,0 +1,72 @@
+"""`why` and `boundaries`: what keeps ops out of one kernel."""
+
+import os
+from collections import Counter
+
+import click
+
+from explorer.analysis import why as causes
+from explorer.analysis.summary import remarks
+from explorer.cli.options import Choice, json_option, paths_argument, settings_options
+from explorer.cli.output import print_json, print_run, print_table, run_json, say
+from explorer.fusion.reason import counted
+
+_SHOWN = 20
+
+
+@click.command()
+@click.argument("words", metavar="PATH... A [B]", nargs=-1, required=True)
+@settings_options
+@json_option
+def why(words: tuple[str, ...], choice: Choice, as_json: bool) -> None:
+    """Tell why two ops were not fused, and which flags would fuse them.
+
+    Name an op by its full name, a unique part of it, or a source line such as model.py:52.
+    With one op, the question is why it was not fused with anything.
+    """
+    if len(words) < 2:
+        raise click.UsageError("Give the input, and then one op or two.")
+    count = 2 if len(words) > 2 and not os.path.lexists(words[-2]) else 1
+    fusion = choice.fuse(words[:-count])
+    answer = causes.why(fusion, *words[-count:])
+    if as_json:
+        print_json({**run_json(fusion), **answer.to_json(), "notes": [*remarks(fusion), *answer.notes]})
+        return
+    print_run(fusion)
+    headline, _, rest = str(answer).partition("\n")
+    say()
+    say(headline, "bold")
+    say(rest)
+
+
+@click.command()
+@paths_argument
+@settings_options
+@click.option(
+    "--top", type=click.IntRange(1), metavar="N", help="Show the N largest. Default: 20; in JSON, all."
+)
+@json_option
+def boundaries(paths: tuple[str, ...], choice: Choice, top: int | None, as_json: bool) -> None:
+    """List the values that pass from kernel to kernel, largest first, each with its reason."""
+    fusion = choice.fuse(paths)
+    rows = causes.boundaries(fusion)
+    if as_json:
+        print_json({**run_json(fusion), "boundaries": [row.to_json() for row in rows[:top]]})
+        return
+    print_run(fusion)
+    say()
+    print_table(("reason", "edges", "bytes"), _totals(rows))
+    shown = rows[: top or _SHOWN]
+    say()
+    say(f"The largest {len(shown):,} of {counted(len(rows), 'edge')}", "bold")
+    for row in shown:
+        size = "unknown size" if row.bytes is None else counted(row.bytes, "byte")
+        say(f"{row.title}, {size}: {row.reason.code}")
+        say(f"  {row.reason.text}", "dim")
+
+
+def _totals(rows: list[causes.Boundary]) -> list[tuple[str, int, int]]:
+    edges, sizes = Counter(row.reason.code for row in rows), Counter[str]()
+    for row in rows:
+        sizes[row.reason.code] += row.bytes or 0
+    return [(code, edges[code], size) for code, size in sizes.most_common()]
