@@ -50,9 +50,10 @@ def measure_log(folder: Path) -> None:
 
 def repeated(dump: str, copies: int) -> str:
     """A dump that holds the graph several times over, on the same parameters."""
-    start, main = dump.index("subgraph attr:"), dump.index("subgraph @kernel_graph")
-    bodies = dump[start : dump.rindex("subgraph attr:")]
-    header, _, rest = dump[main:].partition("\n")
+    preamble, *subgraphs = re.split(r"(?=subgraph attr:)", dump)
+    (main,) = (text for text in subgraphs if "subgraph @kernel_graph" in text)
+    bodies = "".join(text for text in subgraphs if text != main)
+    header, _, rest = main.partition("() {\n")
     nodes, ending = rest.split("  Return(")
     count = len(re.findall(r"^  %\d+\(", nodes, re.MULTILINE))
 
@@ -64,9 +65,9 @@ def repeated(dump: str, copies: int) -> str:
 
     return "".join(
         [
-            re.sub(r".*Total (subgraphs|number).*\n", "", dump[:start]),
+            re.sub(r".*Total (subgraphs|number).*\n", "", preamble),
             *(own_names(bodies, copy) for copy in range(copies)),
-            f"{header}\n",
+            f"{header}() {{\n",
             *(own_names(renumbered(copy), copy) for copy in range(copies)),
             f"  Return({ending}",
         ]

@@ -25,6 +25,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STRAY = [chr(code) for code in (*range(9), *range(11, 32), 0x7F, 0xFEFF, 0xFFFD)]
 """Control characters, the BOM of a joined file, and bytes that did not decode."""
+_REPLACEMENTS = {**dict.fromkeys(_STRAY, ""), "\N{NO-BREAK SPACE}": " "}
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -126,9 +127,10 @@ def _check_size(path: Path, unpacked: int, packed: int, max_bytes: int) -> None:
 def _cleaned(text: str) -> str:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
-    for character in _STRAY:
-        text = text.replace(character, "")
-    return text.replace("\N{NO-BREAK SPACE}", " ")
+    for character, replacement in _REPLACEMENTS.items():
+        if character in text:  # many times faster than replacing nothing
+            text = text.replace(character, replacement)
+    return text
 
 
 def _size(count: int) -> str:

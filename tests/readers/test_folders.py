@@ -110,3 +110,9 @@ def test_progress_is_reported():
     fractions = []
     load(BERT_RUN, progress=lambda _, fraction: fractions.append(fraction))
     assert max(fraction or 0 for fraction in fractions) == 1
+
+
+def test_the_last_dump_before_the_splitter_is_preferred(tmp_path):
+    write(tmp_path / SPLITTER_INPUT, dump_text("gating.cpu"))
+    last = write(tmp_path / "0019_stage3_split_2_symbol_engine_builder_0002.ir", dump_text())
+    assert contents(load(tmp_path)) == contents(load(last))
