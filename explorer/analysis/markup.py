@@ -1,7 +1,22 @@
-"""Small pieces of HTML for a notebook. Names come from files, so everything is escaped."""
+"""Small pieces of text and HTML for a reader. Names come from files, so all HTML is escaped."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
+
+_NAME_END = 24
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that no name can act as a terminal code."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def brief(name: str) -> str:
+    """A cluster's name lists all its ops, and can run to thousands of characters."""
+    name = name.removeprefix("Default/GraphKernel_")
+    return name if len(name) <= 2 * _NAME_END + 1 else f"{name[:_NAME_END]}…{name[-_NAME_END:]}"
 
 
 def paragraphs(texts: Iterable[str], tag: str = "p") -> str:

@@ -24,6 +24,8 @@ class Outcome(NamedTuple):
 
 
 class Account(NamedTuple):
+    label: str
+    """The visited area's op types, in short."""
     sentence: str
     outcomes: list[Outcome]
 
@@ -55,7 +57,7 @@ class _Narrator:
             sentences.append(f"The size limit drops {dropped}: {step.size}.")
         if step.defect:
             sentences.append(f"Beware: {step.defect}.")
-        return Account(" ".join(sentences), outcomes)
+        return Account(self._label(step.area), " ".join(sentences), outcomes)
 
     def _predicate(self, step: Step, outcomes: Sequence[Outcome]) -> str:
         if step.changes:
@@ -73,7 +75,7 @@ class _Narrator:
         if len(outcomes) == 1:
             return f"does not merge with {self._areas([refused[0].area])}: {refused[0].text}"
         first = f"{self._areas([refused[0].area])}: {refused[0].text}"
-        return f"merges with none of its {len(outcomes)} neighbours. Take {first}"
+        return f"merges with {'neither' if len(outcomes) == 2 else 'no'} candidate. As for {first}"
 
     def _deed(self, step: Step) -> str:
         if copies := [change for change in step.changes if isinstance(change, Copy)]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph import Graph
@@ -30,7 +31,7 @@ def remarks(fusion: Fusion) -> list[str]:
     """Assumptions, notes on the input, faults in the flags, and MindSpore's defects that struck."""
     lines = [assumption(fusion), *fusion.model.notes]
     lines += [note for prepared in fusion.prepared for note in prepared.notes]
-    lines += [f"Flags: {problem}." for problem in fusion.settings.flags.problems]
+    lines += [f"Flags: {problem}." for problem in check_flags(fusion.settings, fusion.model)]
     lines += [
         f"{split.name}, step {number + 1}: {step.defect}."
         for split in fusion.splits

@@ -102,7 +102,7 @@ def _compare(name: str, node: Op | None, record: RecordedSplit, settings: Settin
 def _compare_matches(split: Split, record: RecordedSplit) -> Divergence | None:
     for logged, found in zip_longest(record.matches or (), _matches(split)):
         step, ours = found or (None, None)
-        theirs = logged and _Match(logged.pattern, logged.area, logged.direction, logged.candidates)
+        theirs = _Match(logged.pattern, logged.area, logged.direction, logged.candidates) if logged else None
         if theirs == ours:
             continue
         step = _first_to_differ(split, logged, step)
@@ -112,7 +112,7 @@ def _compare_matches(split: Split, record: RecordedSplit) -> Divergence | None:
             _describe(theirs),
             _describe(ours),
             record.file,
-            logged and logged.line,
+            logged.line if logged else None,
             step,
             None if step is None else narrate(split, step),
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from explorer.cli.output import printable
+from explorer.analysis.markup import printable
 from explorer.graph import ExplorerError
 
 _COMMANDS = {

@@ -1,29 +1,22 @@
 """Printing. Names come from files, so none is ever read as markup or as a terminal code."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 from rich import box
-from rich import progress as rich_progress
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from explorer.analysis.export import JSON_FORMAT
+from explorer.analysis.markup import printable
 from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.drawing.progress_bar import progress_bar as progress_bar
 from explorer.fusion.pipeline import Fusion
-from explorer.graph.progress import Progress, silent
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PIPE_WIDTH = 200
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -70,17 +63,3 @@ def run_json(fusion: Fusion) -> dict[str, Any]:
         "fidelity": fusion.fidelity,
         "notes": remarks(fusion),
     }
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """On standard error, and only on a terminal."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield silent
-        return
-    label = rich_progress.TextColumn("{task.description}", markup=False)
-    columns = label, rich_progress.BarColumn(), rich_progress.TimeElapsedColumn()
-    with rich_progress.Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda activity, done: bar.update(task, description=printable(activity), completed=done or 0)

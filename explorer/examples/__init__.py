@@ -8,6 +8,8 @@ from pkgutil import iter_modules
 from explorer.examples.catalog import EXAMPLES, Example
 from explorer.graph.errors import unknown_name
 
+FIRST_EXAMPLE = "layer-norm"
+"""What the page opens on if it is given nothing."""
 _FIRST = ("basics", "real_models", "patterns", "refusals")
 
 

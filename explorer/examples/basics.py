@@ -15,9 +15,9 @@ def softmax() -> Model:
     return g.build(e / g.op("ReduceSum", e, axis=-1, keep_dims=True))
 
 
-@example(_GROUP, shows="elemwise_broadcast_fwd_depth reduce_fwd_depth elemwise_broadcast_bwd_depth relation")
+@example(_GROUP, shows="elemwise_broadcast_fwd_depth elemwise_broadcast_bwd_depth relation")
 def layer_norm() -> Model:
-    """Eleven ops, three kinds of merge: along chains, into a reduction, and across a broadcast."""
+    """Eleven ops become four kernels: chains merge, small broadcasts move in, reductions stay apart."""
     g = GraphBuilder("layer-norm")
     x, gamma, beta = g.input("x", (32, 64)), g.input("gamma", (64,)), g.input("beta", (64,))
     centred = x - g.op("ReduceSum", x, axis=-1, keep_dims=True) * (1 / 64)

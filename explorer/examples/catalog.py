@@ -28,6 +28,7 @@ class Example:
         return replace(
             model,
             name=self.name,
+            lesson=self.lesson,
             target=model.target or self.target,
             flags=model.flags or self.flags,
             release=self.release or model.release,
@@ -46,7 +47,7 @@ def example(
     release: str | None = None,
     tab: str = "steps",
 ) -> Callable[[_Maker], _Maker]:
-    """Add a function to the gallery. Its name, with dashes, names the example; its docstring is the lesson."""
+    """Add a function to the gallery. Its name, with dashes, is the example's; its docstring the lesson."""
 
     def register(make: _Maker) -> _Maker:
         name, lesson = make.__name__.replace("_", "-"), " ".join((make.__doc__ or "").split())

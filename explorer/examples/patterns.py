@@ -140,7 +140,7 @@ def dvm_matmul() -> Model:
 
 @example(_ASCEND, shows="allreduce_fwd allreduce_bwd lacks-op", target="ascend-dvm")
 def allreduce() -> Model:
-    """An AllReduce takes the MatMul before it and joins the work after it, to overlap them with the transfer."""
+    """An AllReduce takes the MatMul before it and joins the work after it, to hide the transfer."""
     g = GraphBuilder()
     total = g.op("AllReduce", _dense(g))
     return g.build(total * 0.125, g.op("Transpose", total, perm=(1, 0)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from explorer.fusion.splitter.snapshot import AreaState
+from explorer.fusion.splitter.snapshot import AreaState, Snapshot
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import Graph, Op
 
@@ -22,13 +22,14 @@ class Kernel:
         return self.node.body
 
 
-def kernel_of(split: Split, area: AreaState) -> Kernel:
-    """Any final area as a kernel. A cluster that stays whole keeps its label and its order of inputs."""
-    if len(split.areas) == 1:
+def kernel_of(split: Split, area: AreaState, snapshot: Snapshot | None = None) -> Kernel:
+    """An area of the snapshot, by default the result. A whole cluster keeps its label and order of inputs."""
+    snapshot = snapshot or split.result
+    if len(snapshot.areas) == 1:
         body = split.graph
     else:
         label = "_".join(split.graph.ops[number].type for number in sorted(set(area.ops))) + "_split"
-        body = split.result.body(area, label)
+        body = snapshot.body(area, label)
     return Kernel(split, area, body.as_node(f"{split.name}/area{area.id}"))
 
 

@@ -46,10 +46,22 @@ class Settings:
         limit: int | None = None,
     ) -> Settings:
         """What the caller asks, else what the input says, else the defaults. `limit` wins over `flags`."""
-        target, flags = target or model.target, model.flags if flags is None else flags
-        assumed = tuple(name for name, value in (("target", target), ("flags", flags)) if value is None)
-        settings = cls.of(target or DEFAULT_TARGET, release or model.release or DEFAULT_RELEASE, flags or "")
-        settings = replace(settings, assumed=assumed)
+        defaults = replace(cls.of(), assumed=("target", "flags"))
+        flags = model.flags if flags is None else flags
+        return defaults.changed(target or model.target, release or model.release, flags, limit)
+
+    def changed(
+        self,
+        target: str | None = None,
+        release: str | None = None,
+        flags: str | None = None,
+        limit: int | None = None,
+    ) -> Settings:
+        """These settings with those replaced that are given."""
+        given = {"target": target, "flags": flags}
+        text = self.flags.text if flags is None else flags
+        settings = Settings.of(target or self.target.name, release or self.release, text)
+        settings = replace(settings, assumed=tuple(name for name in self.assumed if given[name] is None))
         return settings if limit is None else settings.with_limit(limit)
 
     def with_flags(self, text: str) -> Settings:

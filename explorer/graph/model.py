@@ -74,6 +74,8 @@ class Model:
     """The machine description in the run's own kernel JSON. It is part of a kernel's hash."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was read."""
+    lesson: str | None = None
+    """What an example from the gallery is meant to show."""
 
     @classmethod
     def of_clusters(cls, name: str, clusters: Sequence[Op], **known: Any) -> Model:

@@ -214,7 +214,7 @@ class TooManyResults(Reason):
     bound: int
 
     def __str__(self) -> str:
-        return f"{self.taken} + {self.offered} results would pass this pattern's bound of {self.bound}"
+        return f"{self.taken} + {self.offered} results would exceed this pattern's bound of {self.bound}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,7 +48,7 @@ class SizeCheck(Reason):
     def __str__(self) -> str:
         sizes = [self.held, *(offer.size for offer in (*self.kept, *self.dropped))]
         terms = " + ".join(map(str, sizes)) if len(sizes) <= 7 else f"{self.held} + {self.total - self.held}"
-        text = f"{terms} = {self.total} ops {'pass' if self.dropped else 'fit'} {self._budget_text()}"
+        text = f"{terms} = {self.total} ops {'exceed' if self.dropped else 'fit'} {self._budget_text()}"
         if self.gained_by_overflowing:
             text += f" (a list within it would have had {self.io_count} less, for its inputs and outputs)"
         return text

@@ -13,7 +13,7 @@ from explorer.fusion.splitter.area import Mode, joined
 from explorer.fusion.splitter.op_classes import OpClass
 from explorer.fusion.splitter.size_limit import SizeCheck
 from explorer.fusion.splitter.snapshot import AreaState, Snapshot
-from explorer.graph import Graph
+from explorer.graph import ExplorerError, Graph
 
 Side = Literal["producer", "user", "sibling"]
 
@@ -123,6 +123,12 @@ class Split:
         """The smallest higher limit that would change a decision, if any would."""
         checks = (self.steps[number].size for number in self.trims)
         return min((check.next_limit for check in checks if check and check.next_limit), default=None)
+
+    def step_index(self, number: int) -> int:
+        """The index in `steps` of a step as users count them, from 1."""
+        if not 1 <= number <= len(self.steps):
+            raise ExplorerError(f"There is no step {number}: this cluster has steps 1 to {len(self.steps)}.")
+        return number - 1
 
     def before(self, step: int) -> Snapshot:
         """The areas that this step finds. `len(steps)` gives the result."""

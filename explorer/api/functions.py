@@ -1,0 +1,147 @@
+"""The functions of the public API."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from explorer import examples
+from explorer.analysis import diff as diffs
+from explorer.analysis import sweep as sweeps
+from explorer.analysis.tables import data_frame
+from explorer.api.run import Run
+from explorer.drawing.chart import sweep_chart
+from explorer.drawing.progress_bar import progress_bar
+from explorer.examples.sources import open_source
+from explorer.fusion import pipeline
+from explorer.fusion.settings import Settings
+from explorer.fusion.splitter.custom import CustomPattern
+from explorer.graph import ExplorerError, Model
+from explorer.graph.progress import Progress
+from explorer.readers import capture as capturing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from explorer.widgets.explorer import Explorer
+
+AnyPath = str | PathLike[str]
+
+
+def load(*paths: AnyPath) -> Model:
+    """Read a run's folder, an `.ir` dump, a debug log or kernel JSON; or several files of one run."""
+    return open_source(paths)
+
+
+def example(name: str) -> Model:
+    """A model from the gallery, with the target and flags that show its lesson."""
+    return examples.find_example(name).model()
+
+
+def gallery() -> pd.DataFrame:
+    """The examples and their lessons."""
+    listed = examples.gallery().values()
+    return data_frame(
+        {"name": e.name, "group": e.group, "target": e.target, "lesson": e.lesson} for e in listed
+    )
+
+
+def capture(
+    script: AnyPath,
+    args: Sequence[str] = (),
+    *,
+    python: AnyPath | None = None,
+    out: AnyPath | None = None,
+    flags: str | None = None,
+    finish: bool = False,
+    timeout: float = capturing.DEFAULT_TIMEOUT,
+) -> Model:
+    """Run a MindSpore script in a subprocess, with dumps and logs on, and load what it compiled.
+
+    `python` is the interpreter that has MindSpore. The script is stopped once its first graph has been split,
+    unless `finish` is set. `out` names a folder in which to keep the files.
+    """
+    with progress_bar() as progress:
+        return capturing.capture(
+            script,
+            args,
+            python=python,
+            out=out,
+            flags=flags,
+            finish=finish,
+            timeout=timeout,
+            progress=progress,
+        )
+
+
+def fuse(
+    model: Model | AnyPath,
+    target: str | None = None,
+    *,
+    flags: str | None = None,
+    limit: int | None = None,
+    release: str | None = None,
+    patterns: Sequence[CustomPattern] = (),
+) -> Run:
+    """Run MindSpore's fusion passes. What is not given follows the input, and `limit` wins over `flags`."""
+    if not isinstance(model, Model | str | PathLike):
+        hint = "; pass run.model" if isinstance(model, Run) else "; with a builder, pass g.build(output)"
+        raise ExplorerError(f"Expected a Model or a path, not a {type(model).__name__}{hint}.")
+    model = model if isinstance(model, Model) else load(model)
+    return Run(pipeline.fuse(model, Settings.for_model(model, target, release, flags, limit), patterns))
+
+
+def explore(
+    source: Run | Model | AnyPath | None = None,
+    *,
+    cluster: int | str | None = None,
+    step: int | None = None,
+    tab: str | None = None,
+    predict: bool = False,
+    **settings: Any,
+) -> Explorer:
+    """The widget. `settings` are those of `fuse`; the other arguments say where it opens."""
+    from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
+
+    run = _as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
+    place = {"cluster": None if cluster is None else run._index(cluster) + 1, "step": step, "tab": tab}
+    return Explorer(run._fusion, Run, predict=predict, **{k: v for k, v in place.items() if v is not None})
+
+
+def sweep(
+    source: Run | Model | AnyPath,
+    *,
+    cluster: int | str | None = None,
+    max_limit: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> sweeps.Sweep:
+    """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s."""
+    run = _as_run(source, settings)
+    name = None if cluster is None else run._split(cluster).name
+    with progress_bar() as bar:
+        found = sweeps.sweep(run._fusion, cluster=name, max_limit=max_limit, progress=progress or bar)
+    return _ChartedSweep(**{field.name: getattr(found, field.name) for field in fields(found)})
+
+
+class _ChartedSweep(sweeps.Sweep):
+    @property
+    def chart(self) -> str:
+        """As SVG."""
+        return sweep_chart(self)
+
+    def _repr_html_(self) -> str:
+        return f'<div style="max-width:720px">{self.chart}</div>{super()._repr_html_()}'
+
+
+def diff(run: Run | Model | AnyPath, other: Run | Model | AnyPath) -> diffs.Diff:
+    """Which kernels split or joined between two runs, and the first decision that differs."""
+    return diffs.diff(_as_run(run, {})._fusion, _as_run(other, {})._fusion)
+
+
+def _as_run(source: Run | Model | AnyPath, settings: dict[str, Any]) -> Run:
+    if not isinstance(source, Run):
+        return fuse(source, **settings)
+    return source.rerun(**settings) if settings else source

@@ -1,0 +1,159 @@
+"""A finished run, as a user sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from explorer.analysis import tables
+from explorer.analysis.clusters import find_cluster
+from explorer.analysis.export import write_file
+from explorer.analysis.narration import narrate
+from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
+from explorer.drawing.picture import Picture, draw_step
+from explorer.drawing.report import report_html
+from explorer.drawing.still import still_html
+from explorer.fusion.assemble import kernel_of
+from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.splitter.custom import CustomPattern
+from explorer.fusion.splitter.snapshot import AreaState
+from explorer.fusion.splitter.trace import Split
+from explorer.graph import ExplorerError, Model
+from explorer.kernels.composite import composite_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Run:
+    """What `fuse` decided. It never changes.
+
+    Clusters and steps are counted from 1, as on the page. A cluster may also be given by a part of its name;
+    without one, the largest is meant. Without a step, the result is.
+    """
+
+    def __init__(self, fusion: Fusion) -> None:
+        self._fusion = fusion
+
+    @property
+    def model(self) -> Model:
+        return self._fusion.model
+
+    @property
+    def target(self) -> str:
+        return self._fusion.settings.target.name
+
+    @property
+    def release(self) -> str:
+        return self._fusion.settings.release
+
+    @property
+    def flags(self) -> str:
+        """The whole flag string, with the limit if one was set."""
+        return self._fusion.settings.flags.text
+
+    @property
+    def fidelity(self) -> str:
+        """`exact` from the splitter's real input; `predicted` if we expanded and clustered it ourselves."""
+        return self._fusion.fidelity
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, faults in the flags, and defects of MindSpore's that struck."""
+        return remarks(self._fusion)
+
+    @property
+    def areas(self) -> pd.DataFrame:
+        """A row for each final area, basic ones included, with the names of its ops."""
+        return tables.data_frame(tables.area_rows(self._fusion), tables.AREA_COLUMNS)
+
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """A row for each composite area."""
+        return tables.data_frame(tables.kernel_rows(self._fusion), tables.KERNEL_COLUMNS)
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        """A row for each verdict of each step of the splitter."""
+        rows = (row for split in self._fusion.splits for row in tables.decision_rows(split))
+        return tables.data_frame(rows, tables.DECISION_COLUMNS)
+
+    @property
+    def size_limits(self) -> pd.DataFrame:
+        """A row for each step at which the size limit dropped a candidate."""
+        rows = (row for split in self._fusion.splits for row in tables.trim_rows(split))
+        return tables.data_frame(rows, tables.TRIM_COLUMNS)
+
+    @property
+    def boundaries(self) -> pd.DataFrame:
+        """Every edge between kernels, with its reason and bytes, the largest first."""
+        return boundary_table(boundaries(self._fusion))
+
+    def why(self, a: str, b: str | None = None) -> Answer:
+        """Why two ops are or are not in one kernel; or what bounds one op's kernel.
+
+        Name an op by its full name, a unique part of it, or a source line such as `model.py:52`.
+        """
+        return why(self._fusion, a, b)
+
+    def explain(self, step: int, cluster: int | str | None = None) -> str:
+        """One step in plain words."""
+        split = self._split(cluster)
+        number = split.step_index(step)
+        return f"{split.steps[number].pattern}: {narrate(split, number)}"
+
+    def draw(self, step: int | None = None, cluster: int | str | None = None) -> Picture:
+        """A picture of the areas that a step finds, with its verdicts. It has `.svg` and `.dot`."""
+        split = self._split(cluster)
+        return draw_step(split, len(split.steps) if step is None else split.step_index(step))
+
+    def reach_table(self, step: int | None = None, cluster: int | str | None = None) -> pd.DataFrame:
+        """Whether the row's area reaches the column's, as a step finds them."""
+        split = self._split(cluster)
+        return tables.reach_frame(split.result if step is None else split.before(split.step_index(step)))
+
+    def kernel_json(self, op: str) -> dict[str, Any]:
+        """The composite JSON of the area that an op ends up in."""
+        split, area = self._area_of(op)
+        return dict(composite_json(kernel_of(split, area), self._fusion).json)
+
+    def rerun(
+        self,
+        target: str | None = None,
+        *,
+        flags: str | None = None,
+        limit: int | None = None,
+        release: str | None = None,
+        patterns: Sequence[CustomPattern] | None = None,
+    ) -> Run:
+        """The same model with some settings changed, and the others as in this run."""
+        settings = self._fusion.settings.changed(target, release, flags, limit)
+        return Run(fuse(self.model, settings, self._fusion.custom if patterns is None else patterns))
+
+    def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one HTML file, with a working stepper, that needs no kernel and no network."""
+        write_file(Path(path), report_html(self._fusion), overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        summary = f"{self.model.name}: {headline(self._fusion)} ({settings_line(self._fusion)})"
+        return "\n".join([summary, *self.notes])
+
+    def _repr_html_(self) -> str:
+        return still_html(self._fusion)
+
+    def _index(self, cluster: int | str | None) -> int:
+        return self._fusion.splits.index(self._split(cluster))
+
+    def _split(self, cluster: int | str | None) -> Split:
+        return find_cluster(self._fusion, cluster)
+
+    def _area_of(self, name: str) -> tuple[Split, AreaState]:
+        wanted = find_op(self._fusion, name).ops
+        for split in self._fusion.splits:
+            for number, op in enumerate(split.graph.ops):
+                if op in wanted:
+                    return split, split.result.areas[split.result.home[number]]
+        raise ExplorerError(f"{name} is in no cluster, so it has no kernel JSON. Ask run.why({name!r}).")

@@ -1,0 +1,68 @@
+"""`report` and `draw`: files to share."""
+
+from pathlib import Path
+
+import click
+
+from explorer.analysis.clusters import find_cluster
+from explorer.analysis.export import check_writable, write_file
+from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
+from explorer.cli.output import print_json, print_run, run_json, say
+from explorer.drawing.picture import draw_step
+from explorer.drawing.progress_bar import progress_bar
+from explorer.drawing.report import report_html
+from explorer.fusion.pipeline import Fusion
+from explorer.graph import ExplorerError
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@paths_argument
+@settings_options
+@click.option("-o", "--out", type=_FILE, default="report.html", show_default=True, metavar="FILE")
+@force_option
+@json_option
+def report(paths: tuple[str, ...], choice: Choice, out: Path, force: bool, as_json: bool) -> None:
+    """Write one HTML file, with a working stepper, that needs no kernel and no network."""
+    check_writable(out, overwrite=force)
+    fusion = choice.fuse(paths)
+    with progress_bar() as progress:
+        write_file(out, report_html(fusion, progress), overwrite=force)
+    _print_written(fusion, out, as_json)
+
+
+@click.command()
+@paths_argument
+@settings_options
+@click.option("-o", "--out", type=_FILE, required=True, metavar="FILE", help="Ends in .svg or .dot.")
+@click.option("--cluster", metavar="N|NAME", help="Default: the largest.")
+@click.option("--step", type=int, metavar="N", help="Counted from 1. Default: the result.")
+@force_option
+@json_option
+def draw(
+    paths: tuple[str, ...],
+    choice: Choice,
+    out: Path,
+    cluster: str | None,
+    step: int | None,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Write a picture of one step of one cluster."""
+    if out.suffix not in (".svg", ".dot"):
+        raise ExplorerError(f"{out} must end in .svg or .dot.")
+    check_writable(out, overwrite=force)
+    fusion = choice.fuse(paths)
+    split = find_cluster(fusion, cluster)
+    picture = draw_step(split, len(split.steps) if step is None else split.step_index(step))
+    write_file(out, picture.svg if out.suffix == ".svg" else picture.dot, overwrite=force)
+    _print_written(fusion, out, as_json)
+
+
+def _print_written(fusion: Fusion, out: Path, as_json: bool) -> None:
+    if as_json:
+        print_json({**run_json(fusion), "out": str(out)})
+    else:
+        print_run(fusion)
+        say(f"Wrote {out}")

@@ -1,0 +1,35 @@
+"""A colour for each area. The page's stylesheet has the same hues."""
+
+import colorsys
+from collections.abc import Iterable, Mapping
+
+from explorer.fusion.splitter.trace import Split
+
+HUES = (212, 32, 152, 278, 52, 186, 334, 96)
+
+
+def distinct_colours(users: Mapping[int, Iterable[int]]) -> dict[int, int]:
+    """An index into HUES for each key, taken in turn and, where possible, unlike those of its neighbours."""
+    neighbours: dict[int, list[int]] = {node: [] for node in users}
+    for node, others in users.items():
+        for other in others:
+            neighbours[node].append(other)
+            neighbours[other].append(node)
+    colours: dict[int, int] = {}
+    for turn, node in enumerate(users):
+        taken = {colours.get(other) for other in neighbours[node]}
+        choices = [(turn + shift) % len(HUES) for shift in range(len(HUES))]
+        colours[node] = next((colour for colour in choices if colour not in taken), choices[0])
+    return colours
+
+
+def area_colours(split: Split) -> list[int]:
+    """By area id. An area keeps its colour for as long as it lives."""
+    final = distinct_colours(split.result.users)
+    count = max([len(split.start), *(area + 1 for area in final)])
+    return [final.get(area, (area * 3 + 1) % len(HUES)) for area in range(count)]
+
+
+def hex_colour(colour: int, lightness: float) -> str:
+    channels = colorsys.hls_to_rgb(HUES[colour] / 360, lightness, 0.7)
+    return "#" + "".join(f"{round(channel * 255):02x}" for channel in channels)

@@ -1,0 +1,107 @@
+"""Positions for a sketch. A graph is laid out once; steps only recolour it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import graphviz
+
+from explorer.drawing.render import RenderError, render
+from explorer.drawing.sketch import Sketch, heights
+
+Point = tuple[float, float]
+
+_DOT_NODES = 2000
+_DOT_SECONDS = 10
+_POINTS_PER_INCH = 72
+_GAP = 26
+_ROW = 72
+
+
+class Layout(NamedTuple):
+    centres: list[Point]
+    curves: list[list[Point]]
+    """For each edge: its start, then three points for each cubic segment. The y axis points down."""
+
+
+def lay_out(sketch: Sketch) -> Layout:
+    """By Graphviz, unless the graph is too large for it to answer at once."""
+    if 0 < len(sketch.nodes) <= _DOT_NODES:
+        with suppress(RenderError):
+            return _read_plain(sketch, render(_boxes_dot(sketch), "plain", _DOT_SECONDS))
+    return _in_rows(sketch)
+
+
+def _boxes_dot(sketch: Sketch) -> str:
+    """Sizes only. The page sets the text, so no font and no name from a file reaches Graphviz."""
+    effort = {"nslimit": "4", "mclimit": "0.5"} if len(sketch.nodes) > 300 else {}
+    dot = graphviz.Digraph(
+        graph_attr={"nodesep": f"{_GAP / _POINTS_PER_INCH:.2f}", "ranksep": "0.42", **effort},
+        node_attr={"shape": "box", "fixedsize": "true", "label": ""},
+        edge_attr={"dir": "none"},
+    )
+    for index, node in enumerate(sketch.nodes):
+        width, height = (f"{side / _POINTS_PER_INCH:.3f}" for side in node.size)
+        dot.node(str(index), width=width, height=height)
+    dot.edges((str(edge.tail), str(edge.head)) for edge in sketch.edges)
+    return str(dot.source)
+
+
+def _read_plain(sketch: Sketch, plain: str) -> Layout:
+    def points(numbers: Sequence[str]) -> list[Point]:
+        values = [float(number) * _POINTS_PER_INCH for number in numbers]
+        return [(x, -y) for x, y in zip(values[::2], values[1::2], strict=True)]
+
+    centres: dict[int, Point] = {}
+    curves: dict[tuple[int, int], list[Point]] = {}
+    for kind, *words in map(str.split, plain.replace("\\\n", "").splitlines()):
+        if kind == "node":
+            centres[int(words[0])] = points(words[1:3])[0]
+        elif kind == "edge":
+            curves[int(words[0]), int(words[1])] = points(words[3 : 3 + 2 * int(words[2])])
+    placed = [centres[index] for index in range(len(sketch.nodes))]
+    return Layout(
+        placed, [curves.get((e.tail, e.head)) or _curve(sketch, placed, e.tail, e.head) for e in sketch.edges]
+    )
+
+
+def _in_rows(sketch: Sketch) -> Layout:
+    """A linear-time layout: rows from the outputs upward, each node as near as can be above its users."""
+    height = heights(len(sketch.nodes), sketch.edges)
+    users, rows = defaultdict(list), defaultdict(list)
+    for edge in sketch.edges:
+        users[edge.tail].append(edge.head)
+    for index, row in enumerate(height):
+        rows[row].append(index)
+    x = [0.0] * len(sketch.nodes)
+    for row in sorted(rows):
+        wishes = sorted((sum(x[user] for user in users[n]) / (len(users[n]) or 1), n) for n in rows[row])
+        widths = [sketch.nodes[node].size[0] + _GAP for _, node in wishes]
+        for (_, node), place in zip(wishes, _spread([wish for wish, _ in wishes], widths), strict=True):
+            x[node] = place
+    centres = [(x[node], -float(_ROW * row)) for node, row in enumerate(height)]
+    return Layout(centres, [_curve(sketch, centres, edge.tail, edge.head) for edge in sketch.edges])
+
+
+def _spread(wishes: Sequence[float], widths: Sequence[float]) -> list[float]:
+    """Centres in the given order that do not overlap and are nearest to the wishes (isotonic regression)."""
+    offsets, edge = [], 0.0
+    for width in widths:
+        offsets.append(edge + width / 2)
+        edge += width
+    blocks: list[tuple[float, int]] = []
+    for wish, offset in zip(wishes, offsets, strict=True):
+        total, count = wish - offset, 1
+        while blocks and blocks[-1][0] / blocks[-1][1] > total / count:
+            total, count = total + blocks[-1][0], count + blocks.pop()[1]
+        blocks.append((total, count))
+    shifts = [total / count for total, count in blocks for _ in range(count)]
+    return [shift + offset for shift, offset in zip(shifts, offsets, strict=True)]
+
+
+def _curve(sketch: Sketch, centres: Sequence[Point], tail: int, head: int) -> list[Point]:
+    (x0, y0), (x1, y1) = centres[tail], centres[head]
+    y0, y1 = y0 + sketch.nodes[tail].size[1] / 2, y1 - sketch.nodes[head].size[1] / 2
+    x1 += max(-20, min(20, (x0 - x1) / 4))
+    return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]

@@ -1,0 +1,151 @@
+// A scene as SVG. Nodes get elements when they first come into view, and a repaint touches only what changed.
+import { svg } from "./dom.js";
+
+const HALO = 8;
+const PLAIN = {};
+let drawings = 0;
+
+export function boxOf(node, margin = 0) {
+  const [x, y, width, height] = node.box;
+  return [x - width / 2 - margin, y - height / 2 - margin, x + width / 2 + margin, y + height / 2 + margin];
+}
+
+function rectangle(node, margin, radius, className) {
+  const [x, y, right, bottom] = boxOf(node, margin);
+  return svg("rect", { x, y, width: right - x, height: bottom - y, rx: radius, class: className });
+}
+
+function setClass(element, ...classes) {
+  const value = classes.filter(Boolean).join(" ");
+  if (element.getAttribute("class") !== value) element.setAttribute("class", value);
+}
+
+export class Drawing {
+  #layers = Object.fromEntries(["bands", "halos", "edges", "links", "nodes", "tags"].map((name) => [name, svg("g")]));
+  #arrow = `fx-arrow-${Math.random().toString(36).slice(2)}-${drawings++}`;
+  #mounted = new Map();
+  #mountedEdges = new Map();
+  #touching;
+  #looks = [];
+  #hot = new Set();
+  #selected = -1;
+
+  constructor(scene) {
+    this.scene = scene;
+    this.#touching = scene.nodes.map(() => []);
+    scene.edges.forEach(([tail, head, origin], edge) => new Set([tail, head, origin]).forEach((node) => this.#touching[node].push(edge)));
+    const marker = svg("marker",
+      { id: this.#arrow, viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" },
+      svg("path", { d: "M0 0.5L8 4L0 7.5z", class: "fx-arrow" }));
+    this.element = svg("g", null, svg("defs", null, marker), Object.values(this.#layers));
+  }
+
+  /** Give elements to the nodes within a box, or to all. */
+  mount([left, top, right, bottom] = [-Infinity, -Infinity, Infinity, Infinity]) {
+    const { nodes } = this.scene;
+    if (this.#mounted.size === nodes.length) return;
+    nodes.forEach(({ box: [x, y] }, index) => {
+      if (x > left - 400 && x < right + 400 && y > top - 400 && y < bottom + 400 && !this.#mounted.has(index)) this.#mountNode(index);
+    });
+  }
+
+  /** groups, tags and hot (pairs of nodes) name nodes by index. */
+  paint({ groups, tags, hot }) {
+    this.#looks = [];
+    for (const group of groups) for (const node of group.nodes) this.#looks[node] = group;
+    this.#hot = new Set(hot.map(([tail, head]) => `${tail}>${head}`));
+    for (const index of this.#mounted.keys()) this.#paintNode(index);
+    for (const index of this.#mountedEdges.keys()) this.#paintEdge(index);
+    this.#layers.tags.replaceChildren(...tags.map((tag) => this.#tag(tag)));
+    this.#drawLinks();
+  }
+
+  select(index) {
+    const previous = this.#selected;
+    this.#selected = index;
+    for (const node of [previous, index]) if (this.#mounted.has(node)) this.#paintNode(node);
+    this.#drawLinks();
+  }
+
+  groupOf(index) {
+    return this.#looks[index];
+  }
+
+  /** The node that a stub stands for. */
+  originOf(index) {
+    return this.scene.nodes[index].kind === "stub" ? this.scene.edges[this.#touching[index][0]][2] : index;
+  }
+
+  #mountNode(index) {
+    const node = this.scene.nodes[index];
+    const [x, y] = node.box;
+    const [left, top] = boxOf(node);
+    const parts = {};
+    if (node.name == null) {
+      parts.card = svg("g", { "data-node": index }, rectangle(node, 0, 10, "fx-card"), svg("text", { x, y: y + 3.5 }, node.label));
+    } else {
+      parts.halo = this.#layers.halos.appendChild(rectangle(node, HALO, 13));
+      parts.badgeText = svg("text", { x: left + 1, y: top + 2.5 });
+      parts.badgeBox = svg("rect", { x: left - 4, y: top - 7, height: 13, rx: 6.5 });
+      parts.badge = svg("g", { class: "fx-badge" }, parts.badgeBox, parts.badgeText);
+      parts.card = svg("g", { "data-node": index, "data-name": node.name },
+        svg("title", null, [node.name, node.source].filter(Boolean).join("\n")),
+        rectangle(node, 4, 10, "fx-ring"), rectangle(node, 0, 7, "fx-card"),
+        svg("text", { x, y: y - 0.5, class: "fx-label" }, node.label),
+        svg("text", { x, y: y + 13, class: "fx-detail" }, node.detail + (node.result ? " ⇥" : "")),
+        parts.badge);
+    }
+    this.#layers.nodes.append(parts.card);
+    this.#mounted.set(index, parts);
+    this.#paintNode(index);
+    for (const edge of this.#touching[index]) if (!this.#mountedEdges.has(edge)) this.#mountEdge(edge);
+  }
+
+  #mountEdge(index) {
+    const d = this.scene.edges[index][4];
+    const line = this.#layers.edges.appendChild(svg("path", { d, "marker-end": `url(#${this.#arrow})` }));
+    this.#mountedEdges.set(index, { line, band: this.#layers.bands.appendChild(svg("path", { d })) });
+    this.#paintEdge(index);
+  }
+
+  #paintNode(index) {
+    const parts = this.#mounted.get(index);
+    const { colour, state, badge = "", nodes, isBasic } = this.#looks[index] ?? PLAIN;
+    const tint = colour != null && `fx-c${colour}`;
+    setClass(parts.card, `fx-node fx-${this.scene.nodes[index].kind}`, tint, state && `fx-${state}`, isBasic && "fx-basic",
+      index === this.#selected && "fx-selected");
+    if (!parts.halo) return;
+    setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || parts.card.matches(".fx-kernel")) && `${tint} fx-on`);
+    if (parts.shown === badge) return;
+    parts.badgeText.textContent = parts.shown = badge;
+    parts.badgeBox.setAttribute("width", badge ? 10 + badge.length * 5.4 : 0);
+  }
+
+  #paintEdge(index) {
+    const [tail, head, origin, isBroadcast] = this.scene.edges[index];
+    const { line, band } = this.#mountedEdges.get(index);
+    const group = this.#looks[head];
+    setClass(line, "fx-edge", isBroadcast && "fx-broadcast", this.#hot.has(`${origin}>${head}`) && "fx-hot");
+    setClass(band, "fx-band", group?.colour != null && group === this.#looks[tail] && `fx-c${group.colour} fx-on`);
+  }
+
+  /** Edges that were cut into stubs are drawn whole while they matter: at the selection, and along a circle. */
+  #drawLinks() {
+    const { nodes, edges } = this.scene;
+    const wanted = edges.filter(([tail, head, origin]) =>
+      tail !== origin && (head === this.#selected || origin === this.#selected || this.#hot.has(`${origin}>${head}`)));
+    this.#layers.links.replaceChildren(...wanted.map(([stub, head, origin]) => {
+      const [[x0, y0], [x1, y1]] = [nodes[origin].box, nodes[stub].box];
+      const className = this.#hot.has(`${origin}>${head}`) ? "fx-edge fx-hot" : "fx-edge fx-link";
+      return svg("path", { d: `M${x0},${y0}C${x0},${y0 + 120} ${x1},${y1 - 120} ${x1},${y1}`, class: className });
+    }));
+  }
+
+  #tag({ node, state, text }) {
+    const [, top, right] = boxOf(this.scene.nodes[node]);
+    const width = 14 + text.length * 6.1;
+    return svg("g", { class: `fx-tag fx-${state}` },
+      svg("rect", { x: right - 22, y: top - 11, width, height: 17, rx: 8.5 }),
+      svg("text", { x: right - 22 + width / 2, y: top + 1.5 }, text));
+  }
+}

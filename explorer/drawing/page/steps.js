@@ -1,0 +1,167 @@
+// The stepper: one pattern visiting one area at a time.
+import { Areas } from "./areas.js";
+import { showBlocks } from "./blocks.js";
+import { Details } from "./details.js";
+import { field, h, number, put, select } from "./dom.js";
+import { GraphPane } from "./graph.js";
+import { marksOf } from "./marks.js";
+import { Player } from "./player.js";
+import { Quiz } from "./quiz.js";
+
+// The values are the bits of a step's kind; see views/stepper.py.
+const FILTERS = [[0, "every visit"], [1, "with candidates"], [2, "merges"], [4, "trims"]];
+const MERGES = 2;
+const LEGEND = [["area", "area"], ["broadcast", "broadcast"], ["basic", "basic mode"], ["result", "output"]];
+
+export class StepsTab {
+  #app;
+  #cluster = null;
+  #areas;
+  #stops = [];
+  #turn = 0;
+  #told = null;
+  #graph;
+  #details;
+  #columns;
+  #quiz = new Quiz(() => this.#refresh());
+  #player = new Player((position) => this.#go(position));
+  #picker = h("select.cluster", { "aria-label": "cluster", onchange: ({ target }) => this.#app.set({ cluster: Number(target.value), step: 0 }) });
+  #filter = select(FILTERS, 1, { "aria-label": "show", onchange: () => this.#refilter() });
+  #predict = h("input", { type: "checkbox", onchange: ({ target }) => this.#app.set({ predict: target.checked }) });
+  #chips = h(".chips");
+  #summary = h("p.pattern");
+  #story = h(".scroll.story");
+
+  constructor(app) {
+    this.#app = app;
+    this.#details = new Details(app);
+    this.#graph = new GraphPane(app, { lead: this.#picker, legend: LEGEND, onPick: (name) => {
+      if (name) this.#details.opPicked();
+      app.set({ selected: name });
+    } });
+    const options = h(".step-options", null, field("show", this.#filter),
+      h("label.field", { title: "Guess each verdict before it is shown" }, this.#predict, h("span", null, "predict")));
+    this.#columns = [h(".left", null, this.#graph.element),
+      h(".side", null, this.#player.element, this.#chips, h(".pattern-row", null, this.#summary, options), this.#story, this.#details.element)];
+    this.element = h(".columns", { "data-panel": "steps" });
+    this.runChanged();
+  }
+
+  runChanged() {
+    const { clusters } = this.#app.run;
+    put(this.#picker, clusters.map(({ name, label }, index) =>
+      h("option", { value: index, title: name }, `cluster ${index + 1} of ${clusters.length} · ${label}`)));
+    this.element.classList.toggle("fx-single", !clusters.length);
+    if (clusters.length && this.element.firstChild === this.#columns[0]) return;
+    put(this.element, clusters.length ? this.#columns : h(".side", null, h(".blocks", null,
+      h("p.text.lead", null, "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out."))));
+  }
+
+  leave() {
+    this.#player.pause();
+  }
+
+  onKey(key) {
+    if (key === "f") this.#graph.fit();
+    return key === "f" || this.#player.onKey(key);
+  }
+
+  async update() {
+    const app = this.#app;
+    const turn = ++this.#turn;
+    if (!app.run.clusters.length) return;
+    const index = app.run.clusters[app.state.cluster] ? app.state.cluster : app.run.largest;
+    this.#picker.value = index;
+    this.element.setAttribute("aria-busy", "true");
+    const cluster = await app.recall("cluster", { cluster: index });
+    if (turn !== this.#turn) return;
+    if (cluster !== this.#cluster) this.#open(cluster);
+    const total = cluster.steps.area.length;
+    const { step, predict, selected } = app.state;
+    const position = step < 0 ? total : step === 0 ? this.#stops[0] : Math.min(step - 1, total);
+    this.#player.show(this.#stops, position, position < total ? `step ${number(position + 1)} of ${number(total)}` : "result");
+    const page = Math.floor(position / cluster.pageSize);
+    const account = position < total ? (await app.recall("steps", { cluster: index, page }))[position % cluster.pageSize] : null;
+    if (turn !== this.#turn) return;
+
+    const isAsking = Boolean(predict && account && this.#quiz.isOpen(position, account));
+    const place = app.placeOf(selected);
+    const moment = {
+      cluster, index, position, areas: this.#areas.seek(position), visited: cluster.steps.area[position],
+      account: isAsking ? null : account, op: place?.cluster === index ? place.op : undefined,
+    };
+    this.#predict.checked = predict;
+    this.#tell(moment, account, isAsking);
+    this.#graph.select(selected);
+    await this.#details.show(moment);
+    if (turn === this.#turn) this.element.removeAttribute("aria-busy");
+  }
+
+  #open(cluster) {
+    [this.#cluster, this.#areas, this.#told] = [cluster, new Areas(cluster), null];
+    this.#quiz.reset();
+    this.#graph.show(cluster.scene);
+    this.#findStops();
+    const merges = cluster.patterns.map(() => 0);
+    cluster.steps.kind.forEach((kind, step) => (merges[cluster.steps.pattern[step]] += kind & MERGES ? 1 : 0));
+    put(this.#chips, cluster.patterns.map(({ name, summary, disabled }, pattern) => h(
+      disabled ? "button.chip.off" : merges[pattern] ? "button.chip" : "button.chip.idle",
+      { title: `${name}: ${disabled ?? summary}`, onclick: () => this.#jumpTo(pattern) },
+      name.replace("elemwise_broadcast_", ""), merges[pattern] > 0 && h("b", null, number(merges[pattern])))));
+  }
+
+  #findStops() {
+    const { kind } = this.#cluster.steps;
+    const wanted = Number(this.#filter.value);
+    this.#stops = [...[...kind.keys()].filter((step) => !wanted || kind[step] & wanted), kind.length];
+  }
+
+  #refilter() {
+    const position = this.#told?.position ?? 0;
+    this.#findStops();
+    this.#go(this.#stops.find((stop) => stop >= position && stop < this.#stops.at(-1)) ?? this.#stops[0]);
+    this.#app.element.focus({ preventScroll: true });
+  }
+
+  #jumpTo(pattern) {
+    const patterns = this.#cluster.steps.pattern;
+    const first = this.#stops.find((stop) => patterns[stop] === pattern) ?? patterns.indexOf(pattern);
+    this.#player.pause();
+    if (first >= 0) this.#go(first);
+  }
+
+  #go(position) {
+    this.#app.set({ step: position < this.#cluster.steps.area.length ? position + 1 : -1 });
+  }
+
+  #refresh() {
+    this.#app.element.focus({ preventScroll: true });
+    this.#app.set({});
+  }
+
+  /** Paint the graph and put the step into words, unless only the selection has changed. */
+  #tell(moment, account, isAsking) {
+    const { cluster, position, visited } = moment;
+    if (this.#told?.position === position && this.#told.isAsking === isAsking) return;
+    this.#told = { position, isAsking };
+    this.#graph.paint(marksOf(moment));
+    const current = cluster.steps.pattern[position];
+    [...this.#chips.children].forEach((chip, pattern) => chip.toggleAttribute("aria-current", pattern === current));
+    const pattern = cluster.patterns[current];
+    put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : "Every pattern has had its turn.");
+    this.#story.scrollTop = 0;
+    if (!account) return put(this.#story, showBlocks(cluster.result, this.#app));
+    if (isAsking) {
+      this.#player.pause();
+      return put(this.#story, this.#quiz.question(position, visited, account));
+    }
+    put(this.#story, this.#app.state.predict && this.#quiz.feedback(position), showBlocks([
+      { kind: "text", tone: "lead", text: account.sentence },
+      {
+        kind: "table", columns: ["neighbour", "verdict", "why"],
+        rows: account.outcomes.map(({ area, label, side, status, text }) => [`${side} ${area} (${label})`, status, text]),
+        links: account.outcomes.map(({ area }) => ({ op: cluster.scene.nodes[moment.areas.byId.get(area).ops[0]]?.name })),
+      },
+    ], this.#app));
+  }
+}

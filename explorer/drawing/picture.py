@@ -1,0 +1,114 @@
+"""A still picture of one step, as DOT or SVG."""
+
+import re
+from dataclasses import dataclass
+from textwrap import fill
+from typing import Any
+
+import graphviz
+
+from explorer.analysis.narration import accounts
+from explorer.drawing.colours import area_colours, hex_colour
+from explorer.drawing.render import render
+from explorer.drawing.sketch import sketch_cluster
+from explorer.fusion.reason import counted
+from explorer.fusion.splitter.snapshot import AreaState, Snapshot
+from explorer.fusion.splitter.trace import Split
+
+_MOST_OPS = 120
+"""Above this, each area is drawn as one box."""
+_FONT = {"fontname": "Helvetica", "fontsize": "11", "fontcolor": "#1c2330"}
+_OUTLINES = {
+    "visited": {"color": "#1c2330", "penwidth": "2.5"},
+    "taken": {"color": "#15803d", "penwidth": "2"},
+    "refused": {"color": "#c62828", "penwidth": "2"},
+    "trimmed": {"color": "#b45309", "penwidth": "2"},
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """Shows itself in a notebook."""
+
+    dot: str
+
+    @property
+    def svg(self) -> str:
+        return render(self.dot, "svg")
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return "<Picture: see .svg and .dot>"
+
+
+def draw_step(split: Split, step: int) -> Picture:
+    """The areas as that step finds them, with its verdicts. `len(split.steps)` gives the result."""
+    snapshot, states, caption = split.result, {}, ""
+    if step < len(split.steps):
+        snapshot, account = split.before(step), next(accounts(split, step, step + 1))
+        states = {each.area: each.status for each in account.outcomes} | {split.steps[step].area: "visited"}
+        caption = fill(f"{split.steps[step].pattern}: {account.sentence}", 70)
+    dot = graphviz.Digraph(
+        graph_attr={"label": _text(caption), "bgcolor": "white", "ranksep": "0.3", "pad": "0.15", **_FONT},
+        node_attr={
+            "shape": "box",
+            "style": "rounded,filled",
+            "fillcolor": "white",
+            "color": "#9aa3b2",
+            **_FONT,
+        },
+        edge_attr={"color": "#6b7486", "arrowsize": "0.6"},
+    )
+    draw = _draw_ops if len(split.graph.ops) <= _MOST_OPS else _draw_areas
+    draw(dot, split, snapshot, states)
+    return Picture(dot.source)
+
+
+def _draw_ops(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]) -> None:
+    sketch, colours = sketch_cluster(split.graph, split.broadcast_edges), area_colours(split)
+    for area in snapshot.areas.values():
+        with dot.subgraph(name=f"cluster_{area.id}") as box:
+            box.attr(labeljust="l", fontsize="9", **_area_look(area, colours, states))
+            for op in dict.fromkeys(area.ops):
+                node = sketch.nodes[op]
+                if snapshot.home[op] == area.id:
+                    box.node(f"n{op}", _text(f"{node.label}\n{node.detail}"))
+                else:
+                    box.node(f"n{op}_in_{area.id}", _text(f"{node.label}\ncopy"), style="rounded,dashed")
+    for index, node in enumerate(sketch.nodes):
+        if node.op is None:
+            dot.node(f"n{index}", _text(node.label), shape="plain", style="")
+    for edge in sketch.edges:
+        dot.edge(f"n{edge.tail}", f"n{edge.head}", style="dashed" if edge.is_broadcast else None)
+
+
+def _draw_areas(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]) -> None:
+    """Of very many areas, only those that the step concerns."""
+    colours = area_colours(split)
+    shown = states if states and len(snapshot.areas) > _MOST_OPS else snapshot.areas
+    for area in (snapshot.areas[number] for number in shown):
+        look = _area_look(area, colours, states)
+        size = f"{split.graph.ops[area.ops[0]].type}, {counted(len(area.ops), 'op')}"
+        dot.node(f"a{area.id}", **look | {"label": _text(f"{look['label']}\n{size}")})
+        dot.edges((f"a{area.id}", f"a{user}") for user in sorted(snapshot.users[area.id]) if user in shown)
+
+
+def _area_look(area: AreaState, colours: list[int], states: dict[int, str]) -> dict[str, str]:
+    state = states.get(area.id)
+    return {
+        "label": ", ".join(
+            filter(None, [f"area {area.id}", "basic" if area.mode == "basic" else None, state])
+        ),
+        "style": "rounded,filled",
+        "fillcolor": hex_colour(colours[area.id], 0.9),
+        "color": hex_colour(colours[area.id], 0.75),
+        **_OUTLINES.get(state or "", {}),
+    }
+
+
+def _text(text: str) -> Any:
+    """Keeps a name from being read as an escape, an entity or an HTML label."""
+    printable = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", "?", text)
+    return graphviz.nohtml(printable.replace("\\", "\\\\").replace("&", "&amp;").replace("\n", "\\n"))

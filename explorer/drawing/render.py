@@ -1,0 +1,29 @@
+"""Runs Graphviz. It holds the GIL and ignores signals, so it gets a process of its own and a time limit."""
+
+import subprocess
+import sys
+from functools import lru_cache
+from pathlib import Path
+
+from explorer.graph import ExplorerError
+
+_WORKER = Path(__file__).with_name("graphviz_worker.py")
+
+
+class RenderError(ExplorerError):
+    pass
+
+
+@lru_cache(maxsize=64)
+def render(dot: str, output_format: str, seconds: float = 30) -> str:
+    command = [sys.executable, "-P", str(_WORKER), output_format]
+    try:
+        done = subprocess.run(
+            command, input=dot.encode(errors="replace"), capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise RenderError(f"Graphviz did not lay out the graph within {seconds:g} s.") from None
+    if done.returncode:
+        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RenderError(f"Graphviz failed: {last_words}")
+    return done.stdout.decode()

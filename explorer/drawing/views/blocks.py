@@ -1,0 +1,131 @@
+"""The parts that a panel is made of. The page knows how to show each, and sets every string as plain text.
+
+A *link* says what a click does. It may hold `cluster` with `step` (open the stepper there; -1 is the result),
+`op` (select it), `why` (two op names), `settings` (run again with that `limit`, `flags`, `target` or
+`release`), `frame` (go to that frame of this panel) or `options` (set this panel's controls).
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from explorer.drawing.colours import HUES
+
+Json = dict[str, Any]
+Tone = Literal["plain", "lead", "muted", "good", "warning", "bad"]
+State = Literal["visited", "taken", "refused", "trimmed"]
+
+
+def text(content: str, tone: Tone = "plain", link: Json | None = None, action: str = "") -> Json:
+    """A paragraph; with a link, followed by a button labelled `action`."""
+    return {"kind": "text", "text": content, "tone": tone, "link": link, "action": action}
+
+
+def heading(content: str) -> Json:
+    return {"kind": "heading", "text": content}
+
+
+def facts(pairs: Mapping[str, object]) -> Json:
+    """Names and values. Those that are None or empty are left out."""
+    shown = [(name, value) for name, value in pairs.items() if value is not None and value != ""]
+    return {"kind": "facts", "pairs": shown}
+
+
+def table(
+    title: str,
+    rows: Sequence[Mapping[str, object]],
+    links: Sequence[Json | None] = (),
+    current: int | None = None,
+) -> Json:
+    """The rows' keys are the columns. `links` has one for each row; the `current` row is marked."""
+    columns = list(rows[0]) if rows else []
+    cells = [[row[column] for column in columns] for row in rows]
+    return {
+        "kind": "table",
+        "title": title,
+        "columns": columns,
+        "rows": cells,
+        "links": links,
+        "current": current,
+    }
+
+
+def code(content: str, link: Json | None = None, action: str = "") -> Json:
+    """Text to copy."""
+    return {"kind": "code", "text": content, "link": link, "action": action}
+
+
+def json_file(name: str, content: str, pieces: Iterable[tuple[str, Sequence[str]]]) -> Json:
+    """A file to download, shown as `pieces` of text. Each names the ops whose selection marks it."""
+    return {"kind": "json", "name": name, "text": content, "pieces": list(pieces)}
+
+
+def chart(svg: str) -> Json:
+    """The one block that is markup. A click on an element with `data-limit` sets the limit."""
+    return {"kind": "chart", "svg": svg}
+
+
+def fold(title: str, blocks: Sequence[Json]) -> Json:
+    return {"kind": "fold", "title": title, "blocks": blocks}
+
+
+def later(options: Json) -> Json:
+    """Slow blocks, fetched once the rest is shown, by asking the panel again with these options added."""
+    return {"kind": "later", "options": options}
+
+
+def control(
+    name: str,
+    label: str,
+    value: str | int | float | bool,
+    choices: Sequence[str] | Mapping[str, str] = (),
+    hint: str = "",
+) -> Json:
+    """An input whose value comes back as the option `name`. Its kind follows from value and choices."""
+    labels = choices.items() if isinstance(choices, Mapping) else zip(choices, choices, strict=True)
+    return {"name": name, "label": label, "value": value, "choices": list(labels), "hint": hint}
+
+
+def group(
+    ops: Sequence[str],
+    badge: str = "",
+    colour: int | None = None,
+    state: State | None = None,
+    link: Json | None = None,
+) -> Json:
+    """Nodes, by name, that the graph shows as belonging together. A later group wins a shared node."""
+    colour = None if colour is None else colour % len(HUES)
+    return {"nodes": ops, "badge": badge, "colour": colour, "state": state, "link": link}
+
+
+def tag(op: str, state: State, content: str) -> Json:
+    """A short label on one node. The graph keeps tagged nodes in view."""
+    return {"node": op, "state": state, "text": content}
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Makes a panel one that is stepped through. The option `frame` says which to show."""
+
+    count: int
+    current: int
+    phases: Sequence[tuple[str, int]] = ()
+    """Each phase's name and first frame."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    blocks: Sequence[Json]
+    controls: Sequence[Json] = ()
+    scene: Literal["ops", "kernels"] | None = None
+    """The graph on the left: every op of the model, or its kernels and unfused ops."""
+    groups: Sequence[Json] = ()
+    tags: Sequence[Json] = ()
+    aside: Sequence[Json] = ()
+    """Blocks on the left, where there is no graph."""
+    frames: Frames | None = None
+    picks: Sequence[str] = ()
+    """The options that clicks on the graph fill in turn with an op's name."""
+
+    def to_json(self) -> Json:
+        return vars(self) | {"frames": self.frames and vars(self.frames)}

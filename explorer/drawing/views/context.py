@@ -1,0 +1,50 @@
+"""What a panel is given to work with."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from explorer.drawing.views.blocks import Json
+from explorer.fusion.pipeline import Fusion
+from explorer.graph import ExplorerError
+from explorer.graph.progress import Progress
+
+Value = TypeVar("Value")
+Option = TypeVar("Option", str, int, float, bool)
+
+
+@dataclass(frozen=True)
+class Context:
+    fusion: Fusion
+    options: Mapping[str, Any]
+    """The panel's controls as the user set them, with `frame`, and the stepper's `cluster`."""
+    progress: Progress
+    _kept: dict[Hashable, Any]
+
+    def option(self, name: str, default: Option) -> Option:
+        """An option, of the default's type."""
+        value = self.options.get(name)
+        if value is None or (value == "" and not isinstance(default, str)):
+            return default
+        try:
+            return type(default)(value)
+        except ValueError:
+            raise ExplorerError(f"{name} must be a number, not {value!r}.") from None
+
+    def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
+        """Opens that cluster in the stepper: at a step, counted from 0, or else at the result."""
+        indices = self.kept("clusters", lambda: {split.name: n for n, split in enumerate(self.fusion.splits)})
+        if cluster not in indices:
+            return None
+        return {"cluster": indices[cluster], "step": -1 if step is None else step, "op": op}
+
+    def frame(self, count: int) -> int:
+        """The frame asked for, kept among the `count` that there are."""
+        return max(0, min(self.option("frame", 0), count - 1))
+
+    def kept(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Work something out once for this run."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        value: Value = self._kept[key]
+        return value

@@ -1,0 +1,51 @@
+"""The fusion JSON of an area."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.drawing.json_listing import listing
+from explorer.drawing.views import blocks
+from explorer.drawing.views.blocks import Json
+from explorer.fusion.assemble import Kernel, kernel_of
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import listed
+from explorer.fusion.splitter.trace import Split
+from explorer.kernels.composite import composite_json
+
+
+def area_json_blocks(fusion: Fusion, split: Split, step: int, area: int, form: str) -> list[Json]:
+    """The area as that step finds it. `form` is composite, or the layout of TBE JSON."""
+    snapshot = split.before(step) if step < len(split.steps) else split.result
+    kernel = kernel_of(split, snapshot.areas[area], snapshot)
+    shown = composite_blocks(kernel, fusion)
+    if kernel.area.mode == "basic":
+        note = "This area is in basic mode: unless that changes, MindSpore writes no file for it."
+        return [blocks.text(note, "muted"), *shown]
+    return shown
+
+
+def composite_blocks(kernel: Kernel, fusion: Fusion) -> list[Json]:
+    written = composite_json(kernel, fusion)
+    doubts = listed([str(doubt) for doubt in written.doubts])
+    return [
+        size_facts(written.input_bytes, written.output_bytes),
+        file_block(written.name, written.text, written.json, written.positions),
+        *([blocks.text(f"The name is illustrative: {doubts}.", "muted")] if doubts else []),
+    ]
+
+
+def file_block(name: str, text: str, document: Mapping[str, Any], positions: Mapping[str, int]) -> Json:
+    """`positions` gives each op's index in the document's list of ops."""
+    names: dict[int | None, list[str]] = {}
+    for op, position in positions.items():
+        names.setdefault(position, []).append(op)
+    return blocks.json_file(
+        f"{name}.info", text, ((p.text, names.get(p.entry, [])) for p in listing(document))
+    )
+
+
+def size_facts(inputs: tuple[int | None, ...], outputs: tuple[int | None, ...]) -> Json:
+    def sizes(values: tuple[int | None, ...]) -> str:
+        return " + ".join("?" if size is None else f"{size:,}" for size in values) or "0"
+
+    return blocks.facts({"input bytes": sizes(inputs), "output bytes": sizes(outputs)})

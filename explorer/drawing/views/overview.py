@@ -1,0 +1,38 @@
+"""The top of the page: the settings, the headline and the list of clusters."""
+
+from explorer.analysis.summary import headline, op_types, remarks
+from explorer.drawing.views.blocks import Json
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
+from explorer.fusion.splitter.trace import Split
+from explorer.fusion.targets import RELEASES, TARGETS
+
+_TYPES_LENGTH = 44
+
+
+def run_view(fusion: Fusion) -> Json:
+    settings, splits = fusion.settings, fusion.splits
+    return {
+        "name": fusion.model.name,
+        "lesson": fusion.model.lesson,
+        "headline": headline(fusion),
+        "remarks": remarks(fusion),
+        "target": settings.target.name,
+        "targets": list(TARGETS),
+        "release": settings.release,
+        "releases": RELEASES,
+        "flags": settings.flags.text,
+        "limit": settings[LIMIT],
+        "clusters": [_cluster(split) for split in splits],
+        "largest": max(range(len(splits)), key=lambda index: len(splits[index].graph.ops), default=0),
+    }
+
+
+def _cluster(split: Split) -> Json:
+    ops = split.graph.ops
+    types = op_types(split.graph, range(len(ops)))
+    if len(types) > _TYPES_LENGTH:
+        types = types[:_TYPES_LENGTH].rpartition(" ")[0] + " …"
+    label = f"{counted(len(ops), 'op')} → {counted(len(split.areas), 'area')}: {types}"
+    return {"name": split.name, "label": label, "ops": [op.name for op in ops]}

@@ -1,0 +1,127 @@
+"""Real servers and a real Chromium that can reach nothing but loopback."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
+
+
+@contextmanager
+def chromium():
+    arguments = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--disable-gpu",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def served(*arguments, cwd, command=(sys.executable, "-m", "explorer")):
+    """Run `app` or `lab` with Jupyter's settings kept in `cwd`, and give the process and its address."""
+    private = {f"JUPYTER{name}_DIR": str(cwd / f".{name}") for name in ("_CONFIG", "_DATA", "_RUNTIME")}
+    server = subprocess.Popen(
+        [*command, *map(str, arguments), "--no-browser", "--port", "0"],
+        cwd=cwd,
+        env=os.environ | private | {"IPYTHONDIR": str(cwd / ".ipython")},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        addresses = (found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
+        yield server, next(addresses)
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.communicate(timeout=60)
+
+
+@contextmanager
+def watched_page(browser, height=800, **options):
+    """A page that must make no outside request and throw no error."""
+    context = browser.new_context(viewport={"width": 1280, "height": height}, **options)
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE)
+    faults = []
+    is_local = re.compile(r"(blob:|data:|file:|http://127\.0\.0\.1[:/])").match
+    page.on("request", lambda request: is_local(request.url) or faults.append(f"requested {request.url}"))
+    page.on("pageerror", lambda error: "blob:" in (error.stack or "") and faults.append(error.stack))
+    try:
+        yield page
+    finally:
+        context.close()
+    assert faults == []
+
+
+def run_notebook(page):
+    """In JupyterLab, once the notebook's kernel is ready."""
+    kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+    page.wait_for_function(f"{kernel}?.status === 'idle' && {kernel}.connectionStatus === 'connected'")
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+
+
+class Explorer:
+    """What a user does on the page."""
+
+    def __init__(self, page, index=0):
+        self.page = page
+        self.root = page.locator(".fx-app").nth(index)
+        self.headline = self.root.locator(".fx-headline")
+        self.position = self.root.locator(".fx-position")
+        self.story = self.root.locator(".fx-story")
+        self.side = self.root.locator(".fx-side")
+        self.details = self.root.locator(".fx-details")
+        self.error = self.root.locator(".fx-error")
+        self.settle()
+
+    def settle(self):
+        expect(self.root.locator(".fx-columns:not([aria-busy])")).to_be_visible()
+        expect(self.root.locator(".fx-working")).to_have_count(0)
+
+    def field(self, label):
+        return self.root.get_by_label(label, exact=True)
+
+    def type(self, label, text):
+        self.field(label).first.fill(str(text))
+        self.field(label).first.press("Enter")
+
+    def press(self, name):
+        self.root.get_by_role("button", name=name).first.click()
+
+    def tab(self, name):
+        self.root.get_by_role("tab", name=name, exact=True).click()
+        self.settle()
+
+    def node(self, name):
+        return self.root.locator(f'.fx-node[data-name="{name}"]')
+
+    def example(self, name):
+        self.field("example").select_option(f"example:{name}")
+        expect(self.root).to_have_attribute("data-model", name)
+        self.settle()
+
+    def open(self, path):
+        if not self.field("path").is_visible():
+            self.press("Open…")
+        self.type("path", path)
+
+    def upload(self, *files):
+        self.root.locator("input[type=file][multiple]").set_input_files(files)
+
+    def download(self, button):
+        with self.page.expect_download() as saved:
+            self.press(button)
+        return saved.value.path().read_text()
