@@ -18,7 +18,7 @@ from explorer.graph.errors import nearest
 _PARALLEL_PASS = ("combine.parallel_fusion", "5.2")
 _PATTERN_FLAGS = ("enable_fusion_pattern_only", "disable_fusion_pattern")
 _ONLY_ON: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys((*_PATTERN_FLAGS, "composite_op_limit_size"), tuple(t for t in TARGETS if t != "gpu")),
+    **dict.fromkeys(_PATTERN_FLAGS, tuple(t for t in TARGETS if t != "gpu")),
     **dict.fromkeys(("enable_horizontal_fusion", "reduce_fuse_depth", "repository_path"), ("gpu",)),
     **dict.fromkeys(
         ("enable_allreduce_prologue_fusion", "enable_allreduce_epilogue_fusion"), ("ascend-dvm",)

@@ -25,6 +25,7 @@ _Found = dict[Op, tuple[Stack, bool]]
 
 _PRIME = 2**61 - 1
 _UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast", "Reshape")
+_COMPOUND = RECIPES.keys() - {"Tanh"}  # other recipes use Tanh as a basic op
 _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
 
 
@@ -96,7 +97,7 @@ class _Numbering:
                     yield from self._evaluate(op)
 
     def _evaluate(self, op: Op) -> Iterator[tuple[Op, int]]:
-        parts = apply_recipe(op, self._settings) if op.type in RECIPES else None
+        parts = apply_recipe(op, self._settings) if op.type in _COMPOUND else None
         for part in parts if isinstance(parts, tuple) else ():
             self._store(part, self._result(part))
             yield part, self._numbers[part.output]

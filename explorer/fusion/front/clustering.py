@@ -65,6 +65,8 @@ def expand(
 def _in_place_of(op: Op, parts: Sequence[Op], namer: Namer) -> list[Op]:
     """The fused node. A kernel takes no monad, so a Depend on one input keeps the order of side effects."""
     waits = []
+    for part in parts:
+        namer.claim(part.name)
     if op.type in _WAITING_INPUT and op.inputs[-1].dtype == MONAD:
         operand, name = op.inputs[_WAITING_INPUT[op.type]], namer.claim(f"{op.name}/Depend-op0")
         waited = replace(operand, name=name, is_constant=False, value=None, is_weight=False)

@@ -8,7 +8,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from explorer.fusion.front.conditions import OPERANDS, TESTS, Matched
@@ -31,6 +31,7 @@ Bindings = Mapping[str, Tensor]
 
 _COMMUTATIVE = ("Add", "Mul")
 _CONSTANTS = ("k", "m")
+_A_CONSTANT = "constant"
 _FOLDS: Mapping[str, Callable[..., float]] = {
     "Abs": abs,
     "Add": operator.add,
@@ -53,6 +54,12 @@ class Identity:
     pattern: Call
     result: Term
     test: Callable[[Matched], bool] | None
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The types of op, and constants, that must be among the operands: a quick test before matching."""
+        terms = [term for term in self.pattern.operands if not isinstance(term, str) or term in _CONSTANTS]
+        return frozenset(term.type if isinstance(term, Call) else _A_CONSTANT for term in terms)
 
 
 def identity_ids(settings: Settings) -> tuple[str, ...]:
@@ -122,8 +129,10 @@ def _rewrite(draft: Draft, tensor: Tensor, rules: Mapping[str, list[Identity]]) 
     op = draft.producer(tensor)
     if op is None or op.output is not tensor:
         return False
+    reads = {made_by.type for made_by in map(draft.producer, op.inputs) if made_by}
+    reads.update(_A_CONSTANT for each in op.inputs if each.is_constant)
     for rule in rules.get(op.type, ()):
-        match = next(_matches(draft, rule.pattern, tensor, {}), None)
+        match = next(_matches(draft, rule.pattern, tensor, {}), None) if rule.reads <= reads else None
         if match is None or (rule.test and not rule.test(match[1])):
             continue
         bindings, matched = match

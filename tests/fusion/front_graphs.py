@@ -1,0 +1,39 @@
+"""Small graphs and comparisons for the tests of the stages before the splitter."""
+
+from dataclasses import replace
+
+from explorer.fusion.front import prepare
+from explorer.fusion.settings import Settings
+from explorer.graph import CompiledGraph, GraphBuilder
+
+
+def start(shape=(8, 16), dtype="float32", **more):
+    g = GraphBuilder()
+    return g, g.input("x", shape, dtype, **more)
+
+
+def predicted(output, flags="", target="cpu", release="2.7"):
+    outputs = output if isinstance(output, tuple) else (output,)
+    model = outputs[0].builder.build(*outputs, cluster=False)
+    return prepare(model, Settings.of(target, release, flags))[0]
+
+
+def clusters(graph):
+    return [[op.type for op in node.body.ops] for node in graph.fused_nodes]
+
+
+def named(graph, name):
+    return next(op for op in (*graph.ops, *graph.leaves()) if op.name == name)
+
+
+def without_later_dumps(model):
+    return replace(model, graphs=tuple(CompiledGraph(unfused=each.unfused) for each in model.graphs))
+
+
+def structure(node):
+    """All that the splitter sees of a cluster."""
+    body = node.body
+    ops = tuple(
+        (op.type, op.output.type_text, reads) for op, reads in zip(body.ops, body.producers, strict=True)
+    )
+    return body.name, ops, tuple(sorted(body.output_ops)), len(body.inputs)

@@ -1,0 +1,73 @@
+"""Recovered source lines, against those that our own stages carry through the same rewrites."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from explorer.fusion.front import prepare
+from explorer.readers import load
+from explorer.readers.provenance import recover_sources
+from tests.fusion.front_graphs import predicted, start, structure, without_later_dumps
+from tests.fusion.test_front_recordings import RUNS, settings_of
+
+
+def stripped(graph, keep=()):
+    def bare(node):
+        ops = tuple(
+            op if op.type in keep else replace(op, stack=(), stack_is_approximate=False)
+            for op in node.body.ops
+        )
+        return replace(node, body=replace(node.body, ops=ops))
+
+    return replace(graph, ops=tuple(op if op.body is None else bare(op) for op in graph.ops))
+
+
+def tally(folder):
+    """How the real splitter's input fares when all lines in its clusters are erased and recovered."""
+    model = load(folder)
+    real = recover_sources(stripped(model.graphs[0].clustered), model.graphs[0].unfused)
+    [truth] = prepare(without_later_dumps(model), settings_of(folder))
+    twins = {}
+    for node in truth.graph.fused_nodes:
+        twins.setdefault(structure(node), []).append(node)
+    counts = Counter()
+    for node in real.fused_nodes:
+        for number, op in enumerate(node.body.ops):
+            lines = {twin.body.ops[number].source for twin in twins[structure(node)]}
+            if op.stack_is_approximate or not op.stack:
+                counts["never had one" if None in lines else "missed"] += 1
+            else:
+                counts["right" if op.source in lines else "wrong"] += 1
+    return counts
+
+
+@pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
+def test_recorded_runs(folder):
+    counts = tally(folder)
+    assert counts["wrong"] <= 0.02 * counts["right"]
+    assert counts["missed"] <= 0.2 * counts["right"]
+
+
+def test_lines_survive_expansion_and_simplification():
+    g, x = start()
+    shifted = x - 2
+    gated = g.op("GeLU", shifted)
+    result = -gated * 3
+    truth = predicted(result).graph
+    recovered = recover_sources(stripped(truth), g.build(result, cluster=False).graphs[0].unfused)
+    assert [(op.stack, op.stack_is_approximate, op.outputs) for op in recovered.leaves()] == [
+        (op.stack, False, op.outputs) for op in truth.leaves()
+    ]
+
+
+def test_without_the_earlier_graph_the_nearest_line_is_borrowed():
+    g, x = start()
+    first = g.op("Exp", x)
+    last = g.op("Log", g.op("Abs", g.op("Tanh", first)))
+    exp, tanh, absolute, log = recover_sources(
+        stripped(predicted(last).graph, keep=("Exp", "Log")), None
+    ).leaves()
+    assert exp.stack != log.stack
+    assert (tanh.stack, absolute.stack) == (exp.stack, log.stack)
+    assert [op.stack_is_approximate for op in (exp, tanh, absolute, log)] == [False, True, True, False]
