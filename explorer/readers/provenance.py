@@ -4,16 +4,15 @@ Passes rename ops and rewrite them, but they keep what is computed. So both grap
 pseudo-random number per tensor, in a prime field, and ops that give the same number are the same op.
 """
 
-import struct
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from math import prod
 
 from explorer.fusion.front.editing import scalar_value
+from explorer.fusion.front.folding import folded, stored
 from explorer.fusion.front.recipes import RECIPES, apply_recipe
 from explorer.fusion.settings import Settings
 from explorer.graph import Frame, Graph, Op, Shape, Tensor
@@ -83,6 +82,7 @@ class _Numbering:
     def __init__(self, anchors: set[str]) -> None:
         self._anchors = anchors
         self._numbers: dict[Tensor, int] = {}
+        self._folded: dict[Tensor, float] = {}
         self._settings = Settings.of("cpu")
 
     def run(self, nodes: Sequence[Op]) -> Iterator[tuple[Op, int]]:
@@ -116,7 +116,13 @@ class _Numbering:
             return _of_scalar(value, tensor.dtype)
         return hash((tensor.shape, tensor.name if tensor.value is None else str(tensor.value))) % _PRIME
 
+    def _scalar(self, tensor: Tensor) -> float | None:
+        return scalar_value(tensor) if tensor.is_constant else self._folded.get(tensor)
+
     def _result(self, op: Op) -> int:
+        if (value := folded(op, self._scalar)) is not None:
+            self._folded[op.output] = value
+            return _of_scalar(value, op.output.dtype)
         operands = [self._number(tensor) for tensor in op.operands]
         if operands and op.type in _UNCHANGED:
             return operands[0]
@@ -170,10 +176,7 @@ def _inverse(number: int) -> int:
 @lru_cache(maxsize=1024)
 def _of_scalar(value: float, dtype: str) -> int:
     """Dumps print six digits of the stored value, so a recipe's constants are rounded likewise."""
-    with suppress(OverflowError):
-        layout = "e" if dtype == "float16" else "f"
-        value = struct.unpack(layout, struct.pack(layout, value))[0]
-    ratio = Fraction(f"{value:.6g}")
+    ratio = Fraction(f"{stored(value, dtype):.6g}")
     return ratio.numerator * _inverse(ratio.denominator) % _PRIME
 
 

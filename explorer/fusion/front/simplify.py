@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +14,7 @@ from explorer.fusion.front.data import table
 from explorer.fusion.front.decisions import Rewritten
 from explorer.fusion.front.draft import Draft, derived
 from explorer.fusion.front.editing import integers, scalar_value
+from explorer.fusion.front.folding import folded
 from explorer.fusion.settings import Settings
 from explorer.graph import Op, Tensor
 from explorer.graph.inference import infer
@@ -32,20 +31,6 @@ Bindings = Mapping[str, Tensor]
 _COMMUTATIVE = ("Add", "Mul")
 _CONSTANTS = ("k", "m")
 _A_CONSTANT = "constant"
-_FOLDS: Mapping[str, Callable[..., float]] = {
-    "Abs": abs,
-    "Add": operator.add,
-    "Exp": math.exp,
-    "Log": math.log,
-    "Mul": operator.mul,
-    "Neg": operator.neg,
-    "RealDiv": operator.truediv,
-    "Reciprocal": lambda x: 1 / x,
-    "Reshape": lambda x: x,
-    "Rsqrt": lambda x: 1 / math.sqrt(x),
-    "Sqrt": math.sqrt,
-    "Sub": operator.sub,
-}
 
 
 @dataclass(frozen=True)
@@ -111,16 +96,8 @@ def simplify(draft: Draft, rules: Mapping[str, list[Identity]]) -> None:
 
 def _fold(draft: Draft, tensor: Tensor) -> None:
     op = draft.producer(tensor)
-    if op is None or op.type not in _FOLDS or not op.inputs[0].is_constant:
+    if op is None or (value := folded(op, scalar_value)) is None:
         return
-    values = [scalar_value(each) for each in (op.inputs[:1] if op.type == "Reshape" else op.inputs)]
-    if None in values:
-        return
-    try:
-        value = _FOLDS[op.type](*values)
-    except (ArithmeticError, ValueError):
-        return
-    value = int(value) if "int" in tensor.dtype else value
     draft.log.append(Rewritten(op, "its inputs are constants"))
     draft.substitute(tensor, replace(tensor, name=str(value), is_constant=True, value=value))
 
