@@ -20,7 +20,7 @@ from tests.recordings import DATA, SPLIT_CASES
 
 GALLERY = Path(explorer.examples.__file__).parent / "recorded"
 RUNS = [
-    *sorted((DATA / "front").iterdir()),
+    *sorted((DATA / "front").glob("*/")),
     *(GALLERY / name for name in ("forces", "bert-layer", "bert-train")),
 ]
 

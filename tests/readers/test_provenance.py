@@ -45,7 +45,7 @@ def tally(folder):
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
 def test_recorded_runs(folder):
     counts = tally(folder)
-    assert counts["wrong"] <= 0.02 * counts["right"]
+    assert counts["wrong"] <= 0.01 * counts["right"]
     assert counts["missed"] <= 0.2 * counts["right"]
 
 
