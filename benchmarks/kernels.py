@@ -38,7 +38,7 @@ def ladder(ops: int, kernel_ops: int, width: int, dtype: str = "float32") -> Fus
 
 
 def seconds(work: Callable[[Fusion], object], fusion: Fusion) -> float:
-    gc.collect()
+    gc.freeze()  # or a full collection charges the whole model to whichever run it happens to strike
     start = time.process_time()
     work(fusion)
     return time.process_time() - start

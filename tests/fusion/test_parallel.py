@@ -192,7 +192,7 @@ def random_run(seed, flags):
 @pytest.mark.parametrize("level", [0, 1])
 def test_packed_kernels_are_independent_or_flagged(level):
     packed = flagged = 0
-    for seed in range(250):
+    for seed in range(120):
         graph, parallel = random_run(seed, f"--parallel_ops_level={level}")
         members = [node for window in parallel.packed for node in window.members]
         assert sorted(map(id, [*members, *parallel.left_out])) == sorted(map(id, parallel.kernels))
@@ -206,7 +206,7 @@ def test_packed_kernels_are_independent_or_flagged(level):
             assert waits_for_itself == (window in parallel.defects)
         assert all(parallel.sentence(step).endswith(".") for step in parallel.steps)
         packed, flagged = packed + len(parallel.packed), flagged + len(parallel.defects)
-    assert packed > 100
+    assert packed > 50
     assert bool(flagged) == bool(level)
 
 

@@ -2,6 +2,7 @@ import json
 import math
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +55,14 @@ def test_a_real_run_gives_the_real_files(run):
     assert {each.name: without_labels(json.loads(each.text)) for each in ours} == real
     assert distinct_kernels(fusion) == len(real)
     assert not any(each.is_illustrative for each in ours)
+
+
+def test_a_training_run_with_expanded_ops_gives_the_real_names():
+    """Recorded from MindSpore 2.10.0 on x86-64."""
+    recorded = Path(__file__).with_name("data")
+    fusion = fused(load(recorded / "lstm-train.ir.gz"))
+    names = {composite_json(kernel, fusion).name for kernel in fusion.kernels}
+    assert names == set((recorded / "lstm-train.names.txt").read_text().split())
 
 
 @pytest.mark.parametrize("path", REAL_FILES, ids=lambda path: path.stem[-8:])
