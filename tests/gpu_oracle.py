@@ -85,7 +85,7 @@ def _composite(graph):
     }
 
 
-def random_case(seed):
+def random_case(seed, most_ops=60):
     """A graph and settings. Each graph favours a few kinds of op, so that rare patterns meet each other."""
     rng = random.Random(seed)
     flags = (
@@ -95,7 +95,7 @@ def random_case(seed):
         f"--enable_stitch_fusion={rng.random() < 0.5} "
         f"--enable_horizontal_fusion={rng.random() < 0.3}"
     )
-    return _RandomGraph(rng).build(), Settings.of("gpu", flags=flags)
+    return _RandomGraph(rng).build(most_ops), Settings.of("gpu", flags=flags)
 
 
 class _RandomGraph:
@@ -108,14 +108,14 @@ class _RandomGraph:
         ]
         self.memory = rng.choice((2, 4, 8, 100))
 
-    def build(self):
+    def build(self, most_ops):
         rng = self.rng
         rare = (self.reshape, self.reshape, self.spread, self.move, self.move, self.matmul, self.gather)
         rare += (self.scatter, self.csr, self.assign, self.other, self.normalise)
         kinds = [self.unary] * rng.randint(1, 6) + [self.binary] * rng.randint(1, 4)
         kinds += [self.reduce] * rng.randint(0, 3) + rng.sample(rare, rng.randint(1, 6))
         self.values.append(self.unary(self.pick()))
-        for _ in range(rng.randint(4, 60)):
+        for _ in range(rng.randint(4, most_ops)):
             try:
                 self.values.append(rng.choice(kinds)(self.pick()))
             except ExplorerError:  # the operands did not suit the op

@@ -171,3 +171,12 @@ def gpu_lost_copy() -> Model:
     e = g.op("Exp", x)
     spread = g.op("BroadcastTo", e, shape=(32, 64))
     return g.build(e, spread, spread + g.input("y", (4, 32, 64)))
+
+
+@_example(shows="recompute missing-edge")
+def gpu_missing_edge() -> Model:
+    """MindSpore's own splitter fails on this graph: one copy takes away an edge that the next one needs."""
+    g, x = start((64,))
+    e = g.op("Exp", x)
+    spread = g.op("BroadcastTo", -e, shape=(32, 64))
+    return g.build(e, spread + e, spread + g.input("y", (4, 32, 64)))

@@ -1,19 +1,21 @@
 import pytest
 
 from explorer.examples import gallery
+from explorer.fusion.gpu.defects import MissingEdge
 from explorer.fusion.gpu.engine import split_on_gpu
-from explorer.fusion.gpu.reasons import MissingEdge
 from explorer.fusion.settings import Settings
 from tests.gpu_oracle import as_answer, ask_mindspore, random_case
 from tests.recordings import mindspore_python
 
-SEEDS = range(600)
+SEEDS = range(500)
+LARGE_SEEDS = range(500, 530)
 
 
 @pytest.mark.mindspore
 def test_fresh_graphs_and_the_gallery_split_as_in_mindspore():
     python = mindspore_python()
     cases = {seed: random_case(seed) for seed in SEEDS}
+    cases |= {("large", seed): random_case(seed, most_ops=300) for seed in LARGE_SEEDS}
     for example in gallery().values():
         if example.group.startswith("GPU"):
             model = example.model()

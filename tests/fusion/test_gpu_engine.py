@@ -158,3 +158,14 @@ def test_reconverging_paths_are_not_enumerated():
     for step in range(100):
         x = g.op("ReduceSum", x, axis=-1) if step == 19 else x * x
     assert ops_of(split_on_gpu("c", cluster(g, x), GPU)) == [list(range(100))]
+
+
+def test_a_large_family_is_merged_without_a_verdict_on_every_pair():
+    g = GraphBuilder()
+    x = y = g.input("x", (8, 8))
+    for _ in range(100):
+        y = g.op("CumSum", y * x, axis=0)
+    graph = cluster(g, y, *(-x for _ in range(70)))
+    split = split_on_gpu("c", graph, Settings.of("gpu", flags="--enable_horizontal_fusion"))
+    assert [len(area.ops) for area in split.areas if len(area.ops) > 1] == [64, 8]
+    assert sum(verdict.side == "sibling" for step in split.steps for verdict in step.verdicts) < 1000

@@ -3,6 +3,7 @@
 import pytest
 
 from explorer.examples import find_example
+from explorer.fusion.gpu import copy_reasons, defects
 from explorer.fusion.gpu import reasons as gpu
 from explorer.fusion.gpu.reshape_guard import changed_axes
 from explorer.fusion.pipeline import fuse
@@ -88,15 +89,15 @@ def test_pattern(name, patterns, areas):
         ("sibling-bound", "horizontal_broadcast", gpu.OverSiblingBound(held=33, offered=32, bound=64)),
         ("unlike-cousins", "horizontal_reduce", gpu.AxesDiffer((0,), 3, (1,))),
         ("stitched-sibling", "horizontal_reduce", gpu.Stitched()),
-        ("reduce-guard", "recompute", gpu.HeavyChain("ReduceMax-op0", REDUCE)),
-        ("not-recomputed", "recompute", gpu.CostlyChain("Cast-op0", read=8192, written=4096)),
-        ("not-recomputed", "recompute", gpu.ForkedChain("Mul-op0", inputs=2)),
-        ("not-recomputed", "recompute", gpu.LongChain("Tanh-op11", bound=11)),
-        ("not-recomputed", "recompute", gpu.SeveralUses(2)),
-        ("not-recomputed", "recompute", gpu.NothingShared()),
-        ("precision-risk", "recompute", gpu.CopyNotWanted(tuple(f"Tanh-op{n}" for n in range(10)))),
-        ("shared-reshape", "recompute", gpu.NothingToCompute(RESHAPE)),
-        ("stale-path", "reduce_output", gpu.StalePath((0, 1, 2))),
+        ("reduce-guard", "recompute", copy_reasons.HeavyChain("ReduceMax-op0", REDUCE)),
+        ("not-recomputed", "recompute", copy_reasons.CostlyChain("Cast-op0", read=8192, written=4096)),
+        ("not-recomputed", "recompute", copy_reasons.ForkedChain("Mul-op0", inputs=2)),
+        ("not-recomputed", "recompute", copy_reasons.LongChain("Tanh-op11", bound=11)),
+        ("not-recomputed", "recompute", copy_reasons.SeveralUses(2)),
+        ("not-recomputed", "recompute", copy_reasons.NothingShared()),
+        ("precision-risk", "recompute", copy_reasons.CopyNotWanted(tuple(f"Tanh-op{n}" for n in range(10)))),
+        ("shared-reshape", "recompute", copy_reasons.NothingToCompute(RESHAPE)),
+        ("stale-path", "reduce_output", defects.StalePath((0, 1, 2))),
         ("output-reshape", "output_reshape", gpu.ReshapesNeeded(1)),
     ],
 )
@@ -107,17 +108,18 @@ def test_refusal(name, pattern, reason):
 
 
 @pytest.mark.parametrize(
-    ("name", "defects"),
+    ("name", "struck"),
     [
         ("cyclic-assign", [("assign", CyclicAreas())]),
-        ("any-sibling", [("horizontal_broadcast", gpu.AnySibling(REDUCE))]),
-        ("lost-copy", [("recompute", gpu.LostCopy(("Exp-op0",)))]),
+        ("any-sibling", [("horizontal_broadcast", defects.AnySibling(REDUCE))]),
+        ("lost-copy", [("recompute", defects.LostCopy(("Exp-op0",)))]),
+        ("missing-edge", [("recompute", defects.MissingEdge(user)) for user in (4, 3)]),
         ("horizontal", []),
         ("stale-path", []),
     ],
 )
-def test_defect(name, defects):
-    assert [(step.pattern, step.defect) for step in split_of(name).steps if step.defect] == defects
+def test_defect(name, struck):
+    assert [(step.pattern, step.defect) for step in split_of(name).steps if step.defect] == struck
 
 
 def test_a_stitch_marks_the_reduction_and_ignores_the_limit():

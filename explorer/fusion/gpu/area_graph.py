@@ -24,7 +24,9 @@ class GpuAreaGraph(AreaGraph):
         self.limit = limit
         self.steps: list[Step] = []
         self.touched: list[GpuArea] = []
-        """Each area whose ops or edges changed, every time that they did."""
+        """Each area that gained ops, every time that it did."""
+        self.rewired: list[GpuArea] = []
+        """Likewise, each area that lost or gained a user through a copy."""
         self._said_at: dict[Step, int] = {}
 
     def producers(self, area: Area) -> list[Area]:

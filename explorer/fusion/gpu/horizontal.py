@@ -1,11 +1,12 @@
 """Horizontal fusion: areas that read the same area, or the same input, are merged side by side."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import chain
 
-from explorer.fusion.gpu import reasons
+from explorer.fusion.gpu import defects, reasons
 from explorer.fusion.gpu.area import GpuArea, area_of, lead, on_gpu
 from explorer.fusion.gpu.area_graph import GpuAreaGraph
 from explorer.fusion.gpu.reductions import atomic_add, needs_axes_of
@@ -19,6 +20,10 @@ from explorer.fusion.splitter.trace import Step, Verdict
 
 BOUND = 64
 """Stands in for the size limit."""
+
+_LARGE_FAMILY = 32
+_EXPLAINED = 4
+"""In a large family, an area's word is recorded on only this many siblings, and on those it accepts."""
 
 
 class SiblingPattern(Pattern):
@@ -42,7 +47,7 @@ class HorizontalBroadcast(SiblingPattern):
         return needs_at_most(neighbour, LIGHT) or _needs_result_shape_of(neighbour, area)
 
     def defect(self, area: Area) -> Reason | None:
-        return reasons.AnySibling(area.op_class) if area.op_class > LIGHT else None
+        return defects.AnySibling(area.op_class) if area.op_class > LIGHT else None
 
 
 class HorizontalReduce(SiblingPattern):
@@ -146,15 +151,15 @@ class SiblingLoop:
 
     def _merge_first_pair(self, family: list[GpuArea], progress: _Progress) -> GpuArea | None:
         news = [place for place, area in enumerate(family) if progress.is_news(area)]
+        circles = self._areas.table.circles_among(family) if news and len(family) > _LARGE_FAMILY else None
         survivor, place = None, 0
         while survivor is None and place < len(family) - 1:
             area = family[place]
-            if area in progress.spent and not progress.is_news(area):
-                later = [family[other] for other in news if other > place]
-            else:
-                later = family[place + 1 :]
-            if later:
-                step = self._visit(area, later)
+            is_spent = area in progress.spent and not progress.is_news(area)
+            later = [other for other in news if other > place] if is_spent else range(place + 1, len(family))
+            siblings = self._worth_judging(family, place, later, circles, 0 if is_spent else _EXPLAINED)
+            if first := next(siblings, None):
+                step = self._visit(area, chain([first], siblings))
                 self._areas.record(step)
                 survivor = area if step.changes else None
             place += 1
@@ -162,14 +167,38 @@ class SiblingLoop:
         progress.time = survivor.changed_at if survivor else len(self._areas.steps)
         return survivor
 
-    def _visit(self, area: GpuArea, siblings: Sequence[GpuArea]) -> Step:
+    def _worth_judging(
+        self,
+        family: list[GpuArea],
+        place: int,
+        later: Sequence[int],
+        circles: list[int] | None,
+        explained: int,
+    ) -> Iterator[GpuArea]:
+        """Without `circles`, all. With them, the first few and then only those that will be accepted."""
+        for count, other in enumerate(later):
+            if (
+                circles is None
+                or count < explained
+                or not (
+                    circles[place] >> other & 1
+                    or circles[other] >> place & 1
+                    or self._refuse_pair(family[place], family[other])
+                )
+            ):
+                yield family[other]
+
+    def _visit(self, area: GpuArea, siblings: Iterable[GpuArea]) -> Step:
         pattern, areas = self._pattern, self._areas
         if refusal := pattern.refuse_area(area, areas):
             return Step(pattern.name, area.id, refusal)
         verdicts, vetoes = [], []
         for sibling in siblings:
-            verdicts.append(Verdict(sibling.id, "sibling", self._refuse(area, sibling)))
-            if verdicts[-1].refusal:
+            refusal = (
+                self._refuse_pair(area, sibling) or areas.circle(area, sibling) or areas.circle(sibling, area)
+            )
+            verdicts.append(Verdict(sibling.id, "sibling", refusal))
+            if refusal:
                 continue
             if veto := area.ask_guards(sibling):
                 vetoes.append(Verdict(sibling.id, "sibling", veto))
@@ -180,11 +209,8 @@ class SiblingLoop:
             return Step(pattern.name, area.id, None, tuple(verdicts), None, merges, tuple(vetoes), defect)
         return Step(pattern.name, area.id, None, tuple(verdicts), vetoes=tuple(vetoes))
 
-    def _refuse(self, area: GpuArea, sibling: GpuArea) -> Reason | None:
-        is_too_large = area.size + sibling.size > BOUND
-        return (
-            self._pattern.refuse(area, sibling, self._areas)
-            or (reasons.OverSiblingBound(area.size, sibling.size, BOUND) if is_too_large else None)
-            or self._areas.circle(area, sibling)
-            or self._areas.circle(sibling, area)
+    def _refuse_pair(self, area: GpuArea, sibling: GpuArea) -> Reason | None:
+        held, offered = area.size, sibling.size
+        return self._pattern.refuse(area, sibling, self._areas) or (
+            reasons.OverSiblingBound(held, offered, BOUND) if held + offered > BOUND else None
         )

@@ -16,6 +16,7 @@ from explorer.fusion.splitter.common_patterns import IsolateReshape, Reshape
 from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.pattern import Pattern
 from explorer.fusion.splitter.reasons import (
+    Circle,
     CyclicAreas,
     Outranked,
     ProducerCount,
@@ -39,7 +40,9 @@ class PatternLoop:
         self._awake: set[int] = set()
         self._asleep: dict[int, tuple[tuple[int, ...] | None, int]] = {}
         """The witnesses of each area's last visit, and how many steps had gone before it."""
-        self._caught_up: int | None = None
+        self._caught_up: tuple[int, int] | None = None
+        self._circled: set[Area] = set()
+        """Areas that have refused a neighbour for a circle."""
         self._stalled: set[int] = set()
         """Areas whose proposal came to nothing, but kept another neighbour from its turn."""
         self._fragile: set[int] = set()
@@ -52,8 +55,10 @@ class PatternLoop:
             self._awake = set(self._queue)
         else:
             self._wake(self._stalled)
-            for area in dict.fromkeys(areas.touched[self._caught_up :]):
+            for area in dict.fromkeys(areas.touched[self._caught_up[0] :]):
                 self._wake_around(area)
+            for area in dict.fromkeys(areas.rewired[self._caught_up[1] :]):
+                self._wake_after_rewiring(area)
         while self._queue:
             area = areas.by_id[heappop(self._queue)]
             self._awake.remove(area.id)
@@ -71,13 +76,15 @@ class PatternLoop:
                 self._wake(self._stalled if areas.table.is_knotted(survivor) else self._fragile)
             elif step.size:
                 self._note_stall(area, step)
-        self._caught_up = len(areas.touched)
+        self._caught_up = len(areas.touched), len(areas.rewired)
 
     def _visit(self, area: GpuArea) -> Step:
         pattern, areas = self._pattern, self._areas
         if refusal := pattern.refuse_area(area, areas):
             return Step(pattern.name, area.id, refusal)
         verdicts = tuple(pattern.judge(area, areas))
+        if any(isinstance(verdict.refusal, Circle) for verdict in verdicts):
+            self._circled.add(area)
         proposed = [verdict for verdict in verdicts if verdict.refusal is None]
         if not proposed:
             return Step(pattern.name, area.id, None, verdicts)
@@ -135,6 +142,13 @@ class PatternLoop:
         if self._looks_down:
             woken += [producer.id for producer in area.producers if self._may_react(producer)]
         self._wake(woken)
+
+    def _wake_after_rewiring(self, area: GpuArea) -> None:
+        """A user can gain only by now being the only one, or by the end of a circle."""
+        if self._is_custom or len(area.users) == 1:
+            self._wake_around(area)
+        else:
+            self._wake([area.id, *(user.id for user in area.users.keys() & self._circled)])
 
     def _may_react(self, area: Area) -> bool:
         """Whether a change in one of its neighbours can alter its last verdict."""

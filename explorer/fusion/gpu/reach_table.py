@@ -9,11 +9,13 @@ can search them.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import attrgetter, or_
 from typing import cast
 
 from explorer.fusion.gpu.area import area_of, on_gpu
-from explorer.fusion.gpu.reasons import StalePath
+from explorer.fusion.gpu.defects import StalePath
 from explorer.fusion.splitter.area import Area, link
 from explorer.fusion.splitter.op_classes import UNKNOWN
 from explorer.fusion.splitter.reach import Reach
@@ -62,6 +64,23 @@ class ReachTable:
             return None
         real = _path(others, user, lambda area: self._users_up_to(area, end))
         return Circle((producer.id, *real)) if real else StalePath((producer.id, via.id, user.id))
+
+    def circles_among(self, areas: Sequence[Area]) -> list[int]:
+        """`circle` for all pairs at once: bit j of entry i is set if there is one from area i to area j."""
+        bits: dict[Area, int] = {area: 1 << place for place, area in enumerate(areas)}
+        starts = [self._knots[area] for area in areas]
+        high = max(knot.rank for knot in starts)
+        below = _spread(starts, lambda knot: [user for user in knot.users if user.rank <= high])
+        reached = dict.fromkeys(below, 0)
+        for area, knot in zip(areas, starts, strict=True):
+            reached[knot] |= bits[area]
+        for each in sorted(below, key=attrgetter("rank"), reverse=True):
+            for user in each.users:
+                reached[each] |= reached.get(user, 0)
+        return [
+            reduce(or_, [reached.get(self._knots[user], 0) & ~bits.get(user, 0) for user in area.users], 0)
+            for area in areas
+        ]
 
     def could_close(self, producer: Area, user: Area) -> bool:
         """Whether a merge elsewhere can give these neighbours a circle without tying a knot."""

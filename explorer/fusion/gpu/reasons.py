@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from explorer.fusion.reason import Reason, counted, listed
-from explorer.fusion.splitter.op_classes import OpClass
-from explorer.fusion.splitter.reasons import Circle, PatternDisabled
+from explorer.fusion.reason import Reason, counted
+from explorer.fusion.splitter.reasons import PatternDisabled
 from explorer.graph.tensor import Shape, shape_text
 
 
@@ -13,19 +12,6 @@ from explorer.graph.tensor import Shape, shape_text
 class FlagOff(PatternDisabled):
     def __str__(self) -> str:
         return f"{self.pattern} runs only with --{self.flag}"
-
-
-@dataclass(frozen=True, slots=True)
-class StalePath(Circle):
-    """A circle that is only in MindSpore's reach table. `path` names the ends and the first area between."""
-
-    code: ClassVar[str] = "stale-path"
-
-    def __str__(self) -> str:
-        return (
-            f"MindSpore's reach table has a path {self.path[0]} → {self.path[1]} → … → {self.path[2]}, "
-            "over an edge that recompute has since taken away"
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -311,127 +297,6 @@ class OverSiblingBound(Reason):
         return (
             f"{self.held} + {self.offered} ops would pass the fixed bound of {self.bound} on horizontal "
             "fusion"
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class AnySibling(Reason):
-    """Not a refusal: a fault of MindSpore's, which we follow."""
-
-    code: ClassVar[str] = "any-sibling"
-    op_class: OpClass
-
-    def __str__(self) -> str:
-        return (
-            f"the visited area is {self.op_class}, and MindSpore mistakes its own refusal of such an area "
-            "for consent, so that any sibling is accepted"
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class NothingShared(Reason):
-    code: ClassVar[str] = "nothing-shared"
-
-    def __str__(self) -> str:
-        return "no result that leaves it has a second use, so a copy would save nothing"
-
-
-@dataclass(frozen=True, slots=True)
-class NothingToCompute(Reason):
-    code: ClassVar[str] = "nothing-to-compute"
-    op_class: OpClass
-
-    def __str__(self) -> str:
-        return f"it is {self.op_class}, and only areas above RESHAPE are given copies"
-
-
-@dataclass(frozen=True, slots=True)
-class SeveralUses(Reason):
-    code: ClassVar[str] = "several-uses"
-    count: int
-
-    def __str__(self) -> str:
-        return f"it has {self.count} uses of the area's shared results, and a copy replaces exactly one"
-
-
-@dataclass(frozen=True, slots=True)
-class HeavyChain(Reason):
-    code: ClassVar[str] = "heavy-chain"
-    op: str
-    op_class: OpClass
-
-    def __str__(self) -> str:
-        return f"the chain to copy includes {self.op}, which is {self.op_class}"
-
-
-@dataclass(frozen=True, slots=True)
-class ForkedChain(Reason):
-    code: ClassVar[str] = "forked-chain"
-    op: str
-    inputs: int
-
-    def __str__(self) -> str:
-        return f"the chain to copy includes {self.op}, which has {self.inputs} inputs"
-
-
-@dataclass(frozen=True, slots=True)
-class LongChain(Reason):
-    code: ClassVar[str] = "long-chain"
-    op: str
-    bound: int
-
-    def __str__(self) -> str:
-        return f"the chain that ends in {self.op} has more than {self.bound} ops"
-
-
-@dataclass(frozen=True, slots=True)
-class CostlyChain(Reason):
-    code: ClassVar[str] = "costly-chain"
-    op: str
-    read: int
-    written: int
-
-    def __str__(self) -> str:
-        return (
-            f"computing {self.op} again would read {counted(self.read, 'byte')} to save reading "
-            f"{self.written:,}"
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class CopyNotWanted(Reason):
-    code: ClassVar[str] = "copy-not-wanted"
-    ops: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"no pattern would choose first to fuse it with a copy of {listed(list(self.ops))}"
-
-
-@dataclass(frozen=True, slots=True)
-class LostCopy(Reason):
-    """Not a refusal: a fault of MindSpore's, which we follow."""
-
-    code: ClassVar[str] = "lost-copy"
-    ops: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return (
-            f"MindSpore leaves a copy of a copy out of the kernel, here of {listed(list(self.ops))}, "
-            "although it counts towards the area's size"
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class MissingEdge(Reason):
-    """Not a refusal: a fault of MindSpore's. We go on as if the edge were a broadcast."""
-
-    code: ClassVar[str] = "missing-edge"
-    user: int
-
-    def __str__(self) -> str:
-        return (
-            f"MindSpore's splitter fails here with a KeyError: a copy into area {self.user} needs an edge "
-            "that an earlier copy took away, although data still flows along it"
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from explorer.fusion.gpu import reasons
+from explorer.fusion.gpu import copy_reasons, defects
 from explorer.fusion.gpu.area import GpuArea, area_of, holds
 from explorer.fusion.gpu.area_graph import GpuAreaGraph
 from explorer.fusion.gpu.nodes import Node, Source
@@ -34,7 +34,7 @@ def recompute(areas: GpuAreaGraph, judges: Sequence[Pattern]) -> bool:
 def _copy_out_of(area: GpuArea, areas: GpuAreaGraph, judges: Sequence[Pattern]) -> bool:
     shared = _shared_results(area, areas)
     if not shared:
-        areas.record(Step(RECOMPUTE.name, area.id, reasons.NothingShared()))
+        areas.record(Step(RECOMPUTE.name, area.id, copy_reasons.NothingShared()))
         return False
     refused: list[Verdict] = []
     trial_steps: list[Step] = []
@@ -46,7 +46,7 @@ def _copy_out_of(area: GpuArea, areas: GpuAreaGraph, judges: Sequence[Pattern]) 
             trial_steps += trial.run(judges)
             if trial.succeeded:
                 break
-            refusal = None if trial.is_explained else reasons.CopyNotWanted(tuple(n.name for n in chain))
+            refusal = None if trial.is_explained else copy_reasons.CopyNotWanted(tuple(n.name for n in chain))
         if refusal:
             refused.append(Verdict(user.id, "user", refusal))
     for step in [Step(RECOMPUTE.name, area.id, None, tuple(refused))] * bool(refused) + trial_steps:
@@ -81,20 +81,20 @@ def _chain(area: GpuArea, border: Node) -> list[Node]:
 
 def _refuse_user(user: GpuArea, borders: Sequence[Node]) -> Reason | None:
     if user.op_class <= RESHAPE:
-        return reasons.NothingToCompute(user.op_class)
-    return reasons.SeveralUses(len(borders)) if len(borders) > 1 else None
+        return copy_reasons.NothingToCompute(user.op_class)
+    return copy_reasons.SeveralUses(len(borders)) if len(borders) > 1 else None
 
 
 def _refuse_chain(chain: Sequence[Node]) -> Reason | None:
     first, border = chain[0], chain[-1]
     if first.op_class > LIGHT:
-        return reasons.HeavyChain(first.name, first.op_class)
+        return copy_reasons.HeavyChain(first.name, first.op_class)
     if len(first.inputs) > 1:
-        return reasons.ForkedChain(first.name, len(first.inputs))
+        return copy_reasons.ForkedChain(first.name, len(first.inputs))
     if len(chain) > MAX_CHAIN:
-        return reasons.LongChain(border.name, MAX_CHAIN)
+        return copy_reasons.LongChain(border.name, MAX_CHAIN)
     read, written = sum(map(_bytes, first.inputs)), _bytes(border)
-    return reasons.CostlyChain(border.name, read, written) if read > written else None
+    return copy_reasons.CostlyChain(border.name, read, written) if read > written else None
 
 
 def _bytes(source: Source) -> int:
@@ -129,7 +129,7 @@ class _Trial:
         """Returns a step for each trim of a proposal that had the copy in it, and one for the copy."""
         home, user, trial = self._home, self._user, self._area
         is_cut = home not in user.producers or (self._producer and self._producer not in home.producers)
-        steps = [Step(RECOMPUTE.name, home.id, defect=reasons.MissingEdge(user.id))] if is_cut else []
+        steps = [Step(RECOMPUTE.name, home.id, defect=defects.MissingEdge(user.id))] if is_cut else []
         relation = user.producers.pop(home, None)
         home.users.pop(user, None)
         link(trial, user, LIGHT if relation is None else relation)
@@ -192,7 +192,7 @@ class _Trial:
             return step._replace(vetoes=(winner._replace(refusal=veto),))
         self.succeeded = True
         lost = tuple([node.name for node in self._chain if node.is_copy])
-        return step._replace(changes=(self._copy(),), defect=reasons.LostCopy(lost) if lost else None)
+        return step._replace(changes=(self._copy(),), defect=defects.LostCopy(lost) if lost else None)
 
     def _copy(self) -> Copy:
         user, trial, border = self._user, self._area, self._chain[-1]
@@ -205,10 +205,11 @@ class _Trial:
         trial.hold(copies)
         trial.suspects = []
         in_front = user.take(trial)
-        self._areas.touched += [self._home, user]
+        self._areas.touched.append(user)
+        self._areas.rewired.append(self._home)
         if self._producer:
             self._areas.table.add_edge(self._producer, user)
-            self._areas.touched.append(self._producer)
+            self._areas.rewired.append(self._producer)
         reported = tuple([node.number for node in copies if node.is_reported])
         return Copy(user.id, reported, in_front, user.op_class, user.mode)
 
