@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import tables
 from explorer.analysis.clusters import find_cluster
+from explorer.analysis.device.scopes import buffer_fusion
 from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
+from explorer.api.device import Parallel, Selection, Tbe
 from explorer.drawing.picture import Picture, draw_step
 from explorer.drawing.report import report_html
 from explorer.drawing.still import still_html
 from explorer.fusion.assemble import kernel_of
+from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.snapshot import AreaState
@@ -119,6 +122,29 @@ class Run:
         """The composite JSON of the area that an op ends up in."""
         split, area = self._area_of(op)
         return dict(composite_json(kernel_of(split, area), self._fusion).json)
+
+    def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> Parallel:
+        """Which kernels share a launch. Where the target or flags leave the pass off, the result says so."""
+        return Parallel(self._fusion, max_num_for_fuse)
+
+    def selection(self, compute_capability: int = 7) -> Selection:
+        """The GPU kernel that MindSpore v0.5 would select for each op of the unfused model."""
+        return Selection(self.model, compute_capability)
+
+    def tbe(
+        self,
+        layout: str = "v1.3",
+        *,
+        registrations: str | PathLike[str] | None = None,
+        fusion_types: Mapping[str, str] | None = None,
+        graph: int | None = None,
+    ) -> Tbe:
+        """The fusion scopes, requests and build of the TBE backend (v1.3 or v0.5), on the unfused model.
+
+        `registrations` is a TOML file of further ops. `fusion_types` gives single ops, by name, another type
+        such as ELEMWISE. Of a model with several graphs, the largest is taken unless `graph` gives a number.
+        """
+        return Tbe(buffer_fusion(self.model, layout, registrations, fusion_types, graph), self.model)
 
     def rerun(
         self,
