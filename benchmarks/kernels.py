@@ -16,6 +16,7 @@ from explorer.kernels.selection import select_kernels
 
 MAX_GROWTH = 15
 """For ten times the ops."""
+REPEATS = 3
 
 
 def ladder(ops: int, kernel_ops: int, width: int, dtype: str = "float32") -> Fusion:
@@ -38,10 +39,13 @@ def ladder(ops: int, kernel_ops: int, width: int, dtype: str = "float32") -> Fus
 
 
 def seconds(work: Callable[[Fusion], object], fusion: Fusion) -> float:
+    gc.collect()
     gc.freeze()  # or a full collection charges the whole model to whichever run it happens to strike
     start = time.process_time()
     work(fusion)
-    return time.process_time() - start
+    spent = time.process_time() - start
+    gc.unfreeze()
+    return spent
 
 
 def all_json(fusion: Fusion) -> object:
@@ -53,7 +57,7 @@ def selection(fusion: Fusion) -> object:
 
 
 def growth(title: str, work: Callable[[Fusion], object], make: Callable[[int], Fusion], ops: int) -> None:
-    small, large = (seconds(work, make(size)) for size in (ops // 10, ops))
+    small, large = (min(seconds(work, make(size)) for _ in range(REPEATS)) for size in (ops // 10, ops))
     print(f"{title}: {large:.2f} s for {ops:,} ops, {large / small:.1f} times a tenth (target {MAX_GROWTH})")
 
 
