@@ -1,5 +1,6 @@
 """The public Python API."""
 
+from explorer.api.exercise import check
 from explorer.api.functions import capture, diff, example, explore, fuse, gallery, load, sweep
 from explorer.api.run import Run
 from explorer.fusion.splitter.custom import CustomPattern as Pattern
@@ -12,6 +13,7 @@ __all__ = [
     "Pattern",
     "Run",
     "capture",
+    "check",
     "diff",
     "example",
     "explore",
