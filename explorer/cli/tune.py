@@ -13,6 +13,7 @@ from explorer.analysis import measure as measuring
 from explorer.analysis import sweep as sweeping
 from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
 from explorer.analysis.export import check_writable, to_csv, write_file
+from explorer.analysis.markup import brief
 from explorer.analysis.summary import remarks
 from explorer.analysis.sweep import Recommendation, Sweep
 from explorer.analysis.sweep.recommend import Rule
@@ -162,7 +163,7 @@ def _print_findings(swept: Sweep) -> None:
     say()
     print_run(swept.fusion)
     if swept.cluster:
-        say(f"Only {swept.cluster}")
+        say(f"Only {brief(swept.cluster)}")
     say()
 
 

@@ -62,7 +62,7 @@ class _Panel:
     marks: list[_Marks] = field(default_factory=list)
 
 
-def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 720) -> str:
+def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 640) -> str:
     """An SVG that shrinks to fit. Each plateau has a `rect.fx-plateau` whose `data-limit` selects it."""
     return _Chart(sweep, recommendation or sweep.recommend(), width).svg()
 
@@ -164,7 +164,7 @@ class _Chart:
             yield _line(f"M{_LEFT} {y(value):.1f}H{self._right}", opacity=opacity)
             yield _text(_LEFT - 6, y(value) + 4, panel.number_text(value) if value else "0", "end")
         if panel.second_count:
-            yield _line(self._steps(panel.second_count, y), _ACCENT, 1.2, "2 2")
+            yield _line(self._steps(panel.second_count, y), _ACCENT, 1.5, "2 2")
         if panel.count:
             yield _line(self._steps(panel.count, y), _ACCENT, 2)
         for marks in panel.marks:
@@ -192,7 +192,7 @@ class _Chart:
         if panel.second_count:
             x -= len("distinct") * _CHARACTER
             yield _text(x, baseline, "distinct")
-            yield _line(f"M{x - 18:.1f} {baseline - 4}h14", _ACCENT, 1.2, "2 2")
+            yield _line(f"M{x - 18:.1f} {baseline - 4}h14", _ACCENT, 1.5, "2 2")
 
     def _target(self, plateau: Plateau) -> str:
         left, right = self._edges(plateau)
@@ -217,7 +217,11 @@ def _panels(sweep: Sweep) -> Iterator[_Panel]:
     rises = [(each.first, each.counts.kernels) for each in sweep.plateaus if each.kernels_gained]
     real = measured("real", "diamond", lambda each: each.real_kernels)
     yield _Panel(
-        "Kernels", _short, "kernels", "distinct_kernels", [_Marks("rise", "triangle", _WARNING, rises), real]
+        "Kernels",
+        _short,
+        "kernels",
+        "distinct_kernels",
+        [_Marks("more kernels", "triangle", _WARNING, rises), real],
     )
     yield _Panel("Ops in the largest kernel", _short, "largest_kernel")
     if any(each.counts.unsized_tensors for each in sweep.plateaus):

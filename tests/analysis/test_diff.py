@@ -109,7 +109,7 @@ def test_an_exact_run_is_matched_with_a_predicted_one_op_by_op():
     model = find_example("bert-layer").model()
     exact, predicted = run_of(model), run_of(model, flags="--enable_expand_ops=Softmax")
     compared = diff(exact, predicted)
-    assert (exact.fidelity, predicted.fidelity, len(compared.notes)) == ("exact", "predicted", 1)
+    assert (exact.fidelity, predicted.fidelity, len(compared.notes)) == ("exact", "predicted", 2)
     assert compared.counts[0].kernels == len(exact.kernels)
     assert compared.unchanged >= len(exact.kernels) - 2
     assert "Softmax" in compared.first.a.text

@@ -1,8 +1,9 @@
+import gzip
 import json
 import random
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import psutil
 import pytest
@@ -14,8 +15,9 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.targets import TARGETS
 from explorer.graph import ExplorerError, GraphBuilder, Model
 from explorer.kernels.composite import distinct_kernels
+from explorer.readers.composite import read_composite
 from tests.analysis.tuning import chain, run_of
-from tests.recordings import split_case
+from tests.recordings import DATA, split_case
 
 SETTINGS = [
     *(Settings.of(target) for target in TARGETS),
@@ -90,6 +92,16 @@ def test_the_plateaus_equal_a_run_at_every_single_limit(settings):
         assert swept.plateaus[0].first == 1
         assert all(below.last + 1 == above.first for below, above in pairwise(swept.plateaus))
         assert_equal_to_a_run_at([*range(1, swept.plateaus[-1].first + 8), 96, 97, 5000], swept)
+
+
+def test_so_they_do_where_the_gpu_splitter_copies_ops():
+    cases = map(json.loads, gzip.decompress((DATA / "gpu-split.jsonl.gz").read_bytes()).splitlines())
+    small = (case["composite"] for case in cases if len(case["composite"]["op_desc"]) <= 25)
+    runs = (run_of(Model.of_clusters("case", [read_composite(each)]), "gpu") for each in small)
+    copying = list(islice((run for run in runs if any(area.copies for area in run.splits[0].areas)), 5))
+    assert len(copying) == 5
+    for run in copying:
+        assert_equal_to_a_run_at([*range(1, 30), 5000], sweep(run))
 
 
 @pytest.mark.parametrize("case", ["box-loss-grad.cpu", "mixed.ascend-akg", "gating.ascend-dvm"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from explorer.analysis.markup import brief
 from explorer.analysis.narration import narrate
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason, counted
@@ -26,7 +27,7 @@ class Decision(NamedTuple):
     @property
     def place(self) -> str:
         step = None if self.step is None else f"step {self.step + 1}"
-        return ", ".join(filter(None, [self.cluster, step, self.pattern]))
+        return ", ".join(filter(None, [self.cluster and brief(self.cluster), step, self.pattern]))
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def _rulings(run: Fusion) -> dict[str, dict[str, Reason]]:
     for prepared in run.prepared:
         for decision in prepared.decisions:
             if isinstance(op := decision.evidence.get("op"), Op):
-                rulings.setdefault(op.name, {})[decision.code] = decision
+                rulings.setdefault(op.name, {}).setdefault(decision.code, decision)
     return rulings
 
 

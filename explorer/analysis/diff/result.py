@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.diff.decisions import FirstDifference, first_difference
 from explorer.analysis.diff.kernels import KernelChange, kernel_changes
 from explorer.analysis.export import JSON_FORMAT
-from explorer.analysis.markup import html_table, paragraphs
+from explorer.analysis.markup import brief, html_table, paragraphs
 from explorer.analysis.summary import settings_line
 from explorer.analysis.sweep.counts import LABELS, Counts, tally, total
 from explorer.fusion.pipeline import Fusion, fuse
@@ -71,7 +71,12 @@ class Diff:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each kernel that split or joined."""
-        return _frame(CHANGE_COLUMNS, self.change_rows())
+        table = _frame(CHANGE_COLUMNS, self.change_rows())
+        return table.assign(
+            kernel=[each.kernel for each in self.changes],
+            cluster=[each.cluster for each in self.changes],
+            area=[each.area for each in self.changes],
+        )
 
     def summary_rows(self) -> list[Sequence[object]]:
         pairs = {"clusters": (len(self.a.splits), len(self.b.splits))}
@@ -80,7 +85,7 @@ class Diff:
         return [(label, a, b, b - a) for label, (a, b) in pairs.items()]
 
     def change_rows(self) -> list[Sequence[object]]:
-        return [(c.kind, c.side, c.kernel, c.ops, c.detail, c.types) for c in self.changes]
+        return [(c.kind, c.side, brief(c.kernel), c.ops, c.detail, c.types) for c in self.changes]
 
     def to_json(self) -> dict[str, Any]:
         first = self.first
@@ -120,8 +125,11 @@ def diff(a: Fusion, b: Fusion) -> Diff:
     ]
     if a.model is not b.model:
         notes.append("The runs come from different inputs. Their ops are matched by name.")
+    first = first_difference(left, right)
+    if first and first.stage == "clustering":
+        notes.append("The clusters differ, and the counts leave out the ops that are outside them.")
     counts = total(list(map(tally, a.splits))), total(list(map(tally, b.splits)))
-    return Diff(a, b, counts, *kernel_changes(left, right), first_difference(left, right), tuple(notes))
+    return Diff(a, b, counts, *kernel_changes(left, right), first, tuple(notes))
 
 
 def _comparable(run: Fusion, other: Fusion) -> Fusion:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from explorer.analysis.markup import brief
 from explorer.analysis.sweep.counts import Plateau, Tally, tally, total
 from explorer.analysis.sweep.result import Stop, Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
@@ -23,7 +24,6 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.size_limit import DVM_CAP
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Op
-from explorer.graph.errors import unknown_name
 from explorer.graph.progress import Progress, silent
 
 TRIAL_SECONDS = 0.3
@@ -61,9 +61,11 @@ def sweep(
 def _find(splits: Sequence[Split], name: str) -> Split:
     found = [each for each in splits if each.name == name] or [each for each in splits if name in each.name]
     if not found:
-        raise unknown_name("cluster", name, [each.name for each in splits])
+        raise ExplorerError(f"No cluster has {name!r} in its name. `split` lists the clusters.")
     if len(found) > 1:
-        raise ExplorerError(f"{name!r} is part of {len(found)} clusters' names, such as {found[0].name}.")
+        raise ExplorerError(
+            f"{name!r} is part of {len(found)} clusters' names, such as {brief(found[0].name)}."
+        )
     return found[0]
 
 

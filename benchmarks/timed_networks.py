@@ -1,0 +1,100 @@
+"""Networks on which the size limit binds, for MindSpore's own Python. Usage: timed_networks.py NAME
+
+Each is compiled with fusion on and then timed, and the median step is printed for `fusion-explorer measure`.
+"""
+
+import statistics
+import sys
+import time
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, nn, ops
+
+WARM_UP_SECONDS = 0.5
+TIMED_SECONDS = 3.0
+
+
+class Forces(nn.Cell):
+    """A pair potential expanded in a Chebyshev recurrence. Its gradient is the gallery's `forces`."""
+
+    def construct(self, pos, charge):
+        d = pos.reshape(32, 1, 3) - pos.reshape(1, 32, 3)
+        r = ops.sqrt((d * d).sum(-1) + 0.01)
+        x = 2.0 / (1.0 + r) - 1.0
+        t0, t1, e = x * 0.5, x, charge.reshape(32, 1) * charge.reshape(1, 32) / r
+        for k in range(24):
+            t0, t1 = t1, 2.0 * x * t1 - t0
+            e = e + t1 * ops.exp(r * (-0.1 * (k + 1)))
+        return e.sum()
+
+
+class Gradient(nn.Cell):
+    def __init__(self, net):
+        super().__init__()
+        self.value_and_grad = ms.value_and_grad(net, 0)
+
+    def construct(self, *inputs):
+        return self.value_and_grad(*inputs)
+
+
+class Lorenz(nn.Cell):
+    """Three Runge-Kutta steps of an ensemble of Lorenz systems: three coupled chains, and no gradient."""
+
+    def slope(self, x, y, z):
+        return (y - x) * 10.0, x * (28.0 - z) - y, x * y - z * 2.667
+
+    def construct(self, x, y, z):
+        for _ in range(3):
+            ax, ay, az = self.slope(x, y, z)
+            bx, by, bz = self.slope(x + ax * 0.005, y + ay * 0.005, z + az * 0.005)
+            cx, cy, cz = self.slope(x + bx * 0.005, y + by * 0.005, z + bz * 0.005)
+            dx, dy, dz = self.slope(x + cx * 0.01, y + cy * 0.01, z + cz * 0.01)
+            x = x + (ax + (bx + cx) * 2.0 + dx) * 0.00167
+            y = y + (ay + (by + cy) * 2.0 + dy) * 0.00167
+            z = z + (az + (bz + cz) * 2.0 + dz) * 0.00167
+        return x * x + y * y + z * z
+
+
+class Mixture(nn.Cell):
+    """The log-likelihood of points in the plane under a mixture of 24 Gaussians: wide and shallow."""
+
+    def construct(self, x, y):
+        density = 1e-6
+        for k in range(24):
+            u, v = x - 0.1 * (k + 1), y + 0.07 * (k + 1)
+            density = density + ops.exp((u * u + v * v) * (-0.5 - 0.1 * k)) * (1.0 / (k + 2))
+        return ops.log(density).sum()
+
+
+NETWORKS = {
+    "forces": lambda: (Gradient(Forces()), [(32, 3), (32,)]),
+    "lorenz": lambda: (Lorenz(), [(16384,)] * 3),
+    "mixture": lambda: (Mixture(), [(128, 128)] * 2),
+}
+
+
+def step_times(net, inputs, seconds):
+    times, deadline = [], time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline:
+        outputs = net(*inputs)
+        for output in outputs if isinstance(outputs, tuple) else (outputs,):
+            output.asnumpy()  # waits for the result
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def main(name):
+    ms.set_context(mode=ms.GRAPH_MODE, device_target="CPU", enable_graph_kernel=True)
+    ms.set_recursion_limit(20_000)
+    sys.setrecursionlimit(100_000)
+    net, shapes = NETWORKS[name]()
+    random = np.random.default_rng(0)
+    inputs = [Tensor(random.random(shape, np.float32)) for shape in shapes]
+    net(*inputs)
+    step_times(net, inputs, WARM_UP_SECONDS)
+    print(f"fusion-explorer step_seconds={statistics.median(step_times(net, inputs, TIMED_SECONDS))}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
