@@ -106,8 +106,8 @@ def test_kernels_join_across_clusters_when_a_flag_admits_an_op():
 
 
 def test_an_exact_run_is_matched_with_a_predicted_one_op_by_op():
-    model = find_example("bert-layer").model()
-    exact, predicted = run_of(model), run_of(model, flags="--enable_expand_ops=Softmax")
+    exact = run_of(find_example("bert-layer").model())
+    predicted = run_of(find_example("bert-layer").model(), flags="--enable_expand_ops=Softmax")
     compared = diff(exact, predicted)
     assert (exact.fidelity, predicted.fidelity, len(compared.notes)) == ("exact", "predicted", 2)
     assert compared.counts[0].kernels == len(exact.kernels)

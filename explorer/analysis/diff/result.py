@@ -123,7 +123,7 @@ def diff(a: Fusion, b: Fusion) -> Diff:
         for side, given, used in (("A", a, left), ("B", b, right))
         if used is not given
     ]
-    if a.model is not b.model:
+    if a.model.name != b.model.name:
         notes.append("The runs come from different inputs. Their ops are matched by name.")
     first = first_difference(left, right)
     if first and first.stage == "clustering":
@@ -134,7 +134,7 @@ def diff(a: Fusion, b: Fusion) -> Diff:
 
 def _comparable(run: Fusion, other: Fusion) -> Fusion:
     """The run, with each graph predicted that the other run had to predict: MindSpore's passes rename ops."""
-    if run.model is not other.model:
+    if len(run.prepared) != len(other.prepared):
         return run
     graphs = tuple(
         replace(graph, clustered=None) if graph.unfused and own.exact and not theirs.exact else graph
