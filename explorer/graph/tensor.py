@@ -32,6 +32,8 @@ class Tensor:
     is_constant: bool = False
     value: Any = None
     """A constant's number, bool, text or tuple of them; None where the source did not print it."""
+    is_sequence: bool | None = None
+    """Whether a constant is a tuple rather than a tensor, where the source tells."""
     is_weight: bool = False
     symbols: tuple[str, ...] | None = None
     """A name per dimension. Unknown dimensions are equal only if they bear the same name."""
@@ -40,7 +42,7 @@ class Tensor:
 
     @property
     def is_dynamic(self) -> bool:
-        return any(dim < 0 for dim in self.shape)
+        return -1 in self.shape or -2 in self.shape
 
     @property
     def elements(self) -> int | None:

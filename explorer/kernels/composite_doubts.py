@@ -76,5 +76,5 @@ def doubts_on_op(op: Op) -> Iterator[Reason]:
             yield SymbolNames()
         elif is_rounded(tensor.value) and unrounded(tensor.value) is None:
             yield RoundedConstant(tensor.value)
-        elif tensor.dtype == "int64" and is_lone_item(tensor):
+        elif tensor.is_sequence is None and tensor.dtype == "int64" and is_lone_item(tensor):
             yield LoneItem(tensor.value[0])

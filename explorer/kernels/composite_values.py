@@ -38,13 +38,14 @@ def written_value(constant: Tensor, op_type: str) -> Any:
     if not isinstance(constant.value, tuple | list):
         return _float(constant.value, constant.dtype)
     values = [_float(item, constant.dtype) for item in constant.value]
-    # Most axes are tensors by now, and most shapes are still lists.
-    is_tensor = constant.dtype != "int64" or op_type not in _READERS_OF_LISTS
-    return values[0] if is_tensor and is_lone_item(constant) else values
+    is_sequence = constant.is_sequence
+    if is_sequence is None:  # most axes are tensors by now, and most shapes are still lists
+        is_sequence = constant.dtype == "int64" and op_type in _READERS_OF_LISTS
+    return values[0] if is_lone_item(constant) and not is_sequence else values
 
 
 def is_lone_item(constant: Tensor) -> bool:
-    """A tensor of one element is written as a number, a list as a list. A graph does not tell them apart."""
+    """A tensor of one element is written as a number, and a sequence of one as a list."""
     return isinstance(constant.value, tuple) and len(constant.value) == 1 and not is_from_json(constant)
 
 

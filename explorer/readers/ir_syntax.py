@@ -125,7 +125,8 @@ def parse_constant(text: str) -> Tensor:
             dtype = dtype_name(scalar[1])
         else:
             dtype = "int64" if shape else "none" if value is None else "string"
-    return Tensor("constant" if value is None else str(value), shape, dtype, is_constant=True, value=value)
+    name, is_sequence = "constant" if value is None else str(value), not tensor and bool(shape)
+    return Tensor(name, shape, dtype, is_constant=True, value=value, is_sequence=is_sequence)
 
 
 @lru_cache(_CACHE_SIZE)
