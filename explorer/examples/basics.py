@@ -25,7 +25,7 @@ def layer_norm() -> Model:
     return g.build(centred * g.op("Rsqrt", variance + 1e-5) * gamma + beta)
 
 
-@example(_GROUP, shows="elemwise_broadcast_fwd_depth elemwise_broadcast_fwd_width")
+@example(_GROUP, shows="elemwise_broadcast_fwd_depth")
 def gelu() -> Model:
     """Elementwise ops of one shape all fuse: nine passes over memory become one."""
     g = GraphBuilder("gelu")

@@ -79,12 +79,20 @@ def unknown_dimension() -> Model:
     return g.build(-e, e + g.input("y", (-1, 64)))
 
 
-@example(_GROUP, shows="basic-mode not-alone")
+@example(_GROUP, shows="not-alone")
 def only_reshapes() -> Model:
     """Reshapes alone make no kernel: they stay in basic mode and become plain operators again."""
     g = GraphBuilder()
     flat = g.op("Reshape", g.input("x", (4, 8, 16)), shape=(32, 16))
     return g.build(g.op("Reshape", flat, shape=(512,)))
+
+
+@example(_GROUP, shows="basic-mode", flags="--enable_fusion_pattern_only=isolate_reshape")
+def nothing_to_join() -> Model:
+    """isolate_reshape looks for a generated kernel to join, and an Assign on its own is not one."""
+    g = GraphBuilder()
+    flat = g.op("Reshape", g.input("x", (4, 8)), shape=(32,))
+    return g.build(g.op("Assign", g.input("w", (32,), weight=True), flat))
 
 
 @example(_GROUP, shows="too-many-results", target="ascend-dvm")

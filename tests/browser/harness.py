@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-PATIENCE = 90_000
+PATIENCE = int(os.environ.get("FUSION_EXPLORER_PATIENCE", 90)) * 1000
 expect.set_options(timeout=PATIENCE)
 
 
