@@ -314,3 +314,12 @@ def test_an_answer_shows_itself_and_keeps_names_as_text():
     shown = json.loads(json.dumps(answer.to_json()))
     assert (shown["format"], shown["fused"], shown["reason"]["code"]) == (1, False, "size-limit")
     assert [fix["flags"] for fix in shown["fixes"]] == [f"--{LIMIT}=2"]
+
+
+def test_the_limit_is_not_blamed_for_a_path_that_a_reduction_cuts_anyway():
+    fusion = run(chain(*["Exp", "Log"] * 11, "ReduceSum", "Abs"), f"--{LIMIT}=1")
+    assert why(fusion, "Log-op10", "ReduceSum").reason.code == "size-limit"
+    assert working_fixes(fusion, "Log-op10", "ReduceSum")
+    assert why(fusion, "Exp-op0", "Abs").reason.rule == InTheWay(
+        "ReduceSum-op0", rules.TooHeavy(REDUCE, LIGHT)
+    )

@@ -67,7 +67,7 @@ class Answer:
     headline: str
     cluster: str | None
     step: int | None
-    """An index into the cluster's steps. It is shown counted from 1."""
+    """An index into the cluster's steps. Text, JSON and tables count from 1."""
     blame: tuple[str, ...]
     """The full names of the ops that the reason turns on."""
     attempts: tuple[Attempt, ...]
@@ -104,10 +104,15 @@ class Answer:
             "reason": _reason_json(self.reason),
             "headline": self.headline,
             "cluster": self.cluster,
-            "step": self.step,
+            "step": step_number(self.step),
             "blame": list(self.blame),
             "attempts": [
-                {"title": each.title, **_reason_json(each.reason), "cluster": each.cluster, "step": each.step}
+                {
+                    "title": each.title,
+                    **_reason_json(each.reason),
+                    "cluster": each.cluster,
+                    "step": step_number(each.step),
+                }
                 for each in self.attempts
             ],
             "notes": list(self.notes),
@@ -153,6 +158,10 @@ class Answer:
             title = f"{self._attempts_title} ({len(self.attempts)})"
             parts.append(f"<details><summary>{title}</summary><ul>{items}</ul></details>")
         return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+
+
+def step_number(index: int | None) -> int | None:
+    return None if index is None else index + 1
 
 
 def _reason_json(reason: Cause) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from explorer.analysis.why.answer import step_number
 from explorer.analysis.why.inquiry import Inquiry, inquiry_into
 from explorer.analysis.why.layout import Edge
 from explorer.analysis.why.reasons import Cause, Finding, Recomputed
@@ -39,7 +40,7 @@ class Boundary(NamedTuple):
         source = self.producer.source or self.consumer.source
         cells = (
             *(self.producer.name, self.consumer.name, self.bytes, self.reason.code, self.reason.text),
-            *(source and str(source), len(self.readers), self.cluster, self.step),
+            *(source and str(source), len(self.readers), self.cluster, step_number(self.step)),
         )
         return dict(zip(COLUMNS, cells, strict=True))
 

@@ -30,7 +30,16 @@ def find_fixes(inquiry: Inquiry, first: Op, second: Op | None = None) -> Remedy:
         if fixes := search.run(first, other):
             lean = (fix for fix in fixes if not any(set(each.changed) < set(fix.changed) for each in fixes))
             return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
-    return Remedy(advice=search.advice())
+    return Remedy(advice=search.advice() + (_outlook(inquiry, first, second) if second else ""))
+
+
+def _outlook(inquiry: Inquiry, first: Op, second: Op) -> str:
+    """Where the limit is the reason and yet raising it does not help, what stands behind it."""
+    for edge in filter(inquiry.is_cut, inquiry.route(first, second)):
+        split = inquiry.layout.cluster(edge.producer, edge.consumer)
+        if split and (finding := inquiry.within(split).without_limit(edge.producer, edge.consumer)):
+            return f" Even with no limit, {finding.text}."
+    return ""
 
 
 class _Search:

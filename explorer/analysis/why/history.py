@@ -91,6 +91,7 @@ class History:
         self._nodes: dict[int, _Node] = {}
         self._leaves: dict[tuple[int, int], _Bundle] = {}
         self._summaries: dict[_Bundle, tuple[dict[Distance, Miss], bool]] = {}
+        self._refusals: dict[int, dict[int, Reason | None]] = {}
         self._link_cut_edges()
         for number, step in enumerate(split.steps):
             if (node := self._nodes.get(step.area)) and step.refusal:
@@ -108,6 +109,12 @@ class History:
     def origin(self, area: int) -> int:
         """The op that the area started from."""
         return self._leads[area][0][1]
+
+    def refusal(self, step: int, area: int) -> Reason | None:
+        """What that step held against one neighbour."""
+        if step not in self._refusals:
+            self._refusals[step] = {each.area: each.refusal for each in self.split.steps[step].verdicts}
+        return self._refusals[step].get(area)
 
     def misses(self, producer: int, consumer: int) -> Iterator[Miss]:
         bundle = self._leaves.get((producer, consumer))

@@ -36,7 +36,7 @@ class ClusterCauses:
     def edge(self, producer: Op, consumer: Op) -> Finding:
         refusal = self._refusal(self._own, producer, consumer)
         if isinstance(refusal.rule, SizeCheck):
-            return self._with_outlook(refusal, producer, consumer)
+            return refusal
         if cause := self.flag_behind(producer, consumer, refusal):
             return cause
         if self._disabled and refusal.step is None:  # the patterns that would have had a say did not run
@@ -51,6 +51,16 @@ class ClusterCauses:
         teller = Teller(self._layout, history, producer, consumer)
         ordered = sorted(last.values(), key=lambda miss: miss.step)
         return [(steps[miss.step].pattern, teller.finding(miss)) for miss in ordered]
+
+    def without_limit(self, producer: Op, consumer: Op) -> Finding | None:
+        """What would still cut an edge that the limit cut, if there were no limit."""
+        if not self._limit_binds or not isinstance(
+            self._refusal(self._own, producer, consumer).rule, SizeCheck
+        ):
+            return None
+        lifted = self._lifted(self._no_limit)
+        is_fused = lifted.grouping.kernel(*self._numbers(producer, consumer))
+        return None if is_fused else self._refusal(lifted, producer, consumer)
 
     def flag_behind(self, first: Op, second: Op, apparent: Finding) -> Finding | None:
         """The size limit or a disabled pattern, if the two are fused without it."""
@@ -126,16 +136,6 @@ class ClusterCauses:
         lead = self._split.graph.ops[area.ops[0]]
         text = class_text(self._layout, op, lead, area.op_class, other)
         return Finding(NoPattern(source.op_class, target.op_class), text, (lead,), self._split.name)
-
-    def _with_outlook(self, trim: Finding, producer: Op, consumer: Op) -> Finding:
-        """A trim, and what would stop the two next if the limit went."""
-        lifted = self._lifted(self._no_limit)
-        if not self._limit_binds or lifted.grouping.kernel(*self._numbers(producer, consumer)):
-            return trim
-        then = self._refusal(lifted, producer, consumer).text
-        return trim._replace(
-            text=f"{trim.text}. With no limit at all they would still be apart, since {then}"
-        )
 
     def _earlier_trim(self, first: Op, second: Op, apparent: Finding) -> Finding:
         ops = [*apparent.blame, first, second]

@@ -15,6 +15,7 @@ from explorer.graph import Op
 from explorer.graph.tensor import shape_text
 
 _SHOWN_OF_A_PATH = 3
+_BLAMED_OF_A_PATH = 30
 _KINDS = {ELEMWISE: "plain elementwise", BROADCAST: "broadcasting", REDUCE: "reducing", OPAQUE: "opaque"}
 
 
@@ -114,10 +115,11 @@ class _Sentence:
         return class_text(self._layout, self._ends.get(area, lead), lead, rule.found, other)
 
     def circle(self, rule: rules.Circle, area: int) -> str:
-        names = [self._name(each) for each in rule.path[1:-1][:_SHOWN_OF_A_PATH]]
-        rest = rule.path[1 + _SHOWN_OF_A_PATH : -1]
-        self.others += map(self._lead, rest)
-        way = " → ".join(names) + (f" and {len(rest)} more" if rest else "")
+        between = rule.path[1 : min(len(rule.path) - 1, 1 + _BLAMED_OF_A_PATH)]
+        names = [self._name(each) for each in between[:_SHOWN_OF_A_PATH]]
+        self.others += map(self._lead, between)
+        rest = len(rule.path) - 2 - len(names)
+        way = " → ".join(names) + (f" and {rest:,} more" if rest else "")
         return (
             f"data also flows from {self._name(rule.path[0])} to {self._name(rule.path[-1])} by way of "
             f"{way}, so a kernel with both would have to wait for its own result"
@@ -159,7 +161,7 @@ class _Sentence:
 
     def sibling(self, rule: rules.SiblingRefused, area: int) -> str:
         sibling = self._name(rule.sibling)
-        refusal = next((v.refusal for v in self._step.verdicts if v.area == rule.sibling), None)
+        refusal = self._history.refusal(self._miss.step, rule.sibling)
         text = f"{self._producer} moves into all of its readers or none, and {sibling} cannot take it"
         return f"{text}: {self.about(refusal, rule.sibling)}" if refusal else text
 
