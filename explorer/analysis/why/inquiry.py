@@ -119,12 +119,10 @@ class Inquiry:
         findings = [(edge, self.edge(edge)) for edge in cuts]
         edge, finding = min(findings, key=lambda each: self._yields(*each))
         split = layout.cluster(first, second)
-        if finding.rule.code in _FLAG_CODES and (
-            not split or self.within(split).flag_behind(first, second, finding)
-        ):
-            return finding._replace(
-                text=f"the way between them is cut {len(cuts)} times; at the first, {finding.text}"
-            )
+        is_flag = finding.rule.code in _FLAG_CODES
+        if is_flag and split and self.within(split).flag_behind(first, second, finding):
+            text = f"the way between them is cut {len(cuts)} times; at the first, {finding.text}"
+            return finding._replace(text=text)
         between = [edge.producer] * (edge is not cuts[0]) + [edge.consumer] * (edge is not cuts[-1])
         third = min(between, key=lambda op: op not in finding.blame)
         text = f"{layout.cite(third)} lies between them, and {finding.text}"
