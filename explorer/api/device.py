@@ -128,6 +128,7 @@ class Tbe(_Result):
 
     def __init__(self, fusion: tbe.BufferFusion, model: Model) -> None:
         self._fusion, self._view = fusion, fusion.view
+        self._numbers = {op.name: number for number, op in enumerate(fusion.view.graph.ops)}
         notes = [*unfused_notes(model), *scopes.unregistered_note(fusion.view)]
         super().__init__(scopes.headline(fusion), notes, scopes.SCOPE_COLUMNS, scopes.scope_rows(fusion))
 
@@ -209,8 +210,8 @@ class Tbe(_Result):
         return self._fusion.kernel(self._scope(subject))
 
     def _number(self, name: str) -> int:
-        ops = self._view.graph.ops
-        return ops.index(op_named(ops, name))
+        is_full_name = isinstance(name, str) and name in self._numbers
+        return self._numbers[name if is_full_name else op_named(self._view.graph.ops, name).name]
 
     def _scope(self, number: int) -> int:
         if number not in self._fusion.scopes:
@@ -227,6 +228,8 @@ class Build(_Result):
         self._fusion, self._process, self._folder = fusion, process, folder
         self._record = record = process.build(fusion)
         notes = [*build.faults(record, fusion.view), *([build.cache_headline(folder)] if folder else [])]
+        if isinstance(process.compiler, tbe.SimulatedCompiler):
+            notes += build.idle_patterns(record, process.compiler.fail)
         rows = (build.scope_row(scope, fusion.view) for scope in record.scopes)
         super().__init__(build.headline(record), notes, build.BUILD_COLUMNS, rows)
 

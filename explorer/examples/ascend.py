@@ -35,7 +35,7 @@ def buffer_fusion() -> Model:
 
 @example(_GROUP, target="ascend-akg", tab="build")
 def kernel_build() -> Model:
-    """Two like layers compile once, since the hash ignores names; a scope that reads x twice is refused."""
+    """Two like layers compile once, as the hash ignores names; a scope that squares its input is refused."""
     g = GraphBuilder("kernel-build")
     x = g.input("image", (8, 32, 28, 28), "float16", format="NC1HWC0")
     for name in ("first", "second"):

@@ -1,6 +1,7 @@
 """The build of a model's scopes, and a real kernel cache, as rows and sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 
 from explorer.analysis.device.scopes import member_names
 from explorer.analysis.tables import Row
@@ -15,7 +16,7 @@ CACHE_COLUMNS = ("kernel", "fusion", "ops", "state")
 _OUTCOMES = {
     "compiled": "compiled",
     "cache-hit": "found in the cache",
-    "duplicate": "skipped as a repeat",
+    "duplicate": "skipped as duplicate",
     "failed": "failed",
     "refused": "refused",
 }
@@ -37,6 +38,14 @@ def faults(build: Build, view: TbeGraph) -> list[str]:
         for each in build.fatal[:1]
     ]
     return [*stops, *(f"Two kernels clash: {clash}." for clash in build.warnings)]
+
+
+def idle_patterns(build: Build, patterns: Iterable[str]) -> list[str]:
+    """A misspelt name would else pass for a kernel that compiles."""
+    kernels = [each.kernel for scope in build.scopes for each in scope.op_builds]
+    names = {kernel.name for kernel in (*kernels, *(scope.kernel for scope in build.scopes)) if kernel}
+    idle = (pattern for pattern in patterns if not any(fnmatchcase(name, pattern) for name in names))
+    return [f"No kernel of this build is named {pattern!r}, so that fails nothing." for pattern in idle]
 
 
 def scope_row(scope: ScopeBuild, view: TbeGraph) -> Row:
@@ -66,7 +75,9 @@ def op_rows(build: Build, view: TbeGraph) -> Iterator[Row]:
 def cache_headline(cache: KernelMeta) -> str:
     lost = f"{len(cache.fusions_without_result):,} of {counted(len(cache.fusions), 'fusion')}"
     loaded = f"{len(cache.cached_names):,} of {counted(len(cache.entries), 'kernel')}"
-    return f"In {cache.folder}, {lost} left no result, and {loaded} would load."
+    broken = sum(entry.state in ("no-binary", "damaged") for entry in cache.entries)
+    rest = f"; the binary is missing or damaged for {broken:,}" if broken else ""
+    return f"In {cache.folder}, {lost} left no result. {loaded} would load{rest}."
 
 
 def cache_row(entry: CacheEntry) -> Row:

@@ -1,5 +1,6 @@
 """The graphs that the TBE passes and kernel selection work on. Both come before graph-kernel fusion."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -21,14 +22,25 @@ def unfused_notes(model: Model) -> list[str]:
     return ["The input has no graph from before clustering, so the ops inside its clusters are used."]
 
 
+def short_labels(ops: Collection[Op]) -> dict[Op, str]:
+    """For each op, as little of the end of its name as tells it from the others."""
+
+    def endings(op: Op) -> list[str]:
+        parts = op.name.split("/")
+        return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
+
+    counts = Counter(ending for op in ops for ending in endings(op))
+    return {op: next((each for each in endings(op) if counts[each] == 1), op.name) for op in ops}
+
+
 def op_named(ops: Collection[Op], name: str) -> Op:
-    """By full name, short name or a unique part of the name."""
+    """By its full name, the end of it, or any unique part."""
     if not isinstance(name, str) or not name.strip():
         raise ExplorerError(f"Name an op by its name or a unique part of it, not {name!r}.")
     wanted = name.strip()
     tests: tuple[Callable[[Op], bool], ...] = (
         lambda op: op.name == wanted,
-        lambda op: op.short_name == wanted,
+        lambda op: op.name.endswith(f"/{wanted}"),
         lambda op: wanted.lower() in op.name.lower(),
     )
     for test in tests:

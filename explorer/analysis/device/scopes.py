@@ -56,6 +56,8 @@ def _graph(graphs: list[Graph], number: int | None) -> Graph:
 def for_device(fusion: BufferFusion, tune_mode: str, device_id: int) -> BufferFusion:
     """These two change the requests and their names, but not the scopes."""
     options = replace(fusion.view.options, tune_mode=tune_mode, device_id=device_id)
+    if options == fusion.view.options:
+        return fusion
     return replace(fusion, view=TbeGraph(fusion.view.graph, options))
 
 

@@ -79,12 +79,13 @@ export class App {
   }
 
   #tab(name) {
-    if (!this.#tabs.has(name)) this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name));
+    const earlier = name === "build" ? this.#tab("scopes") : null;
+    if (!this.#tabs.has(name)) this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name, earlier));
     return this.#tabs.get(name);
   }
 
   /** Links are described in views/blocks.py. */
-  follow(link) {
+  follow = (link) => {
     if (link.settings) return this.change("configure", link.settings);
     const changes = link.op ? { selected: link.op } : {};
     if (link.cluster != null) {
@@ -95,7 +96,7 @@ export class App {
       changes.tab = "why";
     }
     this.set(changes);
-  }
+  };
 
   /** Ask with a progress bar. */
   ask(question, details, controller) {
@@ -130,6 +131,11 @@ export class App {
   }
 
   #onKey(event) {
+    if (event.key === "Enter" && event.defaultPrevented && event.target.matches("input")) {
+      // JupyterLab takes Enter for itself, so the field would not be committed until it lost the focus.
+      event.target.blur();
+      event.target.focus();
+    }
     if (event.target.matches("input:not([type=range], [type=checkbox]), select") || event.ctrlKey || event.metaKey) return;
     if (event.key === " " && event.target.matches("button, input, summary")) return;
     if (this.#tab(this.state.tab).onKey(event.key)) {

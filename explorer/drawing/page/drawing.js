@@ -118,7 +118,7 @@ export class Drawing {
     setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || parts.card.matches(".fx-kernel")) && `${tint} fx-on`);
     if (parts.shown === badge) return;
     parts.badgeText.textContent = parts.shown = badge;
-    parts.badgeBox.setAttribute("width", badge ? 10 + badge.length * 5.4 : 0);
+    parts.badgeBox.setAttribute("width", badge ? 10 + badge.length * 5.4 + badge.replace(/[^A-Z]/g, "").length * 2 : 0);
   }
 
   #paintEdge(index) {

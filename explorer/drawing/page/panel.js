@@ -1,12 +1,13 @@
 // Any tab but the stepper: controls and blocks from Python, beside a graph, and stepped through if it has frames.
 import { markEntry, showBlocks } from "./blocks.js";
-import { field, h, number, put, reveal, select } from "./dom.js";
+import { field, h, put, reveal, select } from "./dom.js";
 import { GraphPane } from "./graph.js";
 import { Player } from "./player.js";
 
 export class PanelTab {
   #app;
   #name;
+  #earlier;
   #options = {};
   #asked = null;
   #request = null;
@@ -19,8 +20,9 @@ export class PanelTab {
   #blocks = h(".scroll.blocks");
   #host = { follow: (link) => this.#follow(link), fetchLater: (options) => this.#fetchLater(options) };
 
-  constructor(app, name) {
-    [this.#app, this.#name] = [app, name];
+  /** A panel that works on the result of another, `earlier`, is asked with that one's options too. */
+  constructor(app, name, earlier) {
+    [this.#app, this.#name, this.#earlier] = [app, name, earlier];
     this.#graph = new GraphPane(app, { onPick: (op, group, how) => this.#pick(op, group, how) });
     this.#player.element.hidden = true;
     this.element = h(".columns", { "data-panel": name }, this.#left,
@@ -49,7 +51,7 @@ export class PanelTab {
 
   async update() {
     const { backend, state } = this.#app;
-    const options = backend.isLive ? { ...this.#options, cluster: state.cluster } : {};
+    const options = backend.isLive ? { ...this.#earlier?.#options, frame: null, ...this.#options, cluster: state.cluster } : {};
     if (this.#asked !== JSON.stringify(options)) {
       this.#asked = JSON.stringify(options);
       await this.#load(options);
@@ -115,11 +117,12 @@ export class PanelTab {
     put(this.#phases, frames?.phases.map((each) =>
       h("button.chip", { "aria-current": each === phase && "step", onclick: () => this.#change({ frame: each[1] }) }, each[0])));
     if (!frames) return;
-    const label = `step ${number(frames.current + 1)} of ${number(frames.count)}`;
-    this.#player.show([...Array(frames.count).keys()], frames.current, label);
+    this.#player.show([...Array(frames.count).keys()], frames.current, frames.label);
   }
 
   #change(options) {
+    // The last frame stays the last when a control changes their number.
+    if (options.frame === this.#view?.frames?.count - 1) options.frame = Number.MAX_SAFE_INTEGER;
     this.setOptions(options);
     this.#app.set({});
   }

@@ -15,6 +15,8 @@ Json = dict[str, Any]
 Tone = Literal["plain", "lead", "muted", "good", "warning", "bad"]
 State = Literal["visited", "taken", "refused", "trimmed"]
 
+_SHORT_TABLE = 8
+
 
 def text(content: str, tone: Tone = "plain", link: Json | None = None, action: str = "") -> Json:
     """A paragraph; with a link, followed by a button labelled `action`."""
@@ -69,6 +71,12 @@ def fold(title: str, blocks: Sequence[Json]) -> Json:
     return {"kind": "fold", "title": title, "blocks": blocks}
 
 
+def folded_if_long(block: Json) -> Json:
+    """A table that would push what follows it out of sight."""
+    count = len(block["rows"])
+    return fold(f"{block['title']} ({count:,})", [block]) if count > _SHORT_TABLE else block
+
+
 def later(options: Json) -> Json:
     """Slow blocks, fetched once the rest is shown, by asking the panel again with these options added."""
     return {"kind": "later", "options": options}
@@ -111,14 +119,20 @@ class Frames:
     current: int
     phases: Sequence[tuple[str, int]] = ()
     """Each phase's name and first frame."""
+    label: str = ""
+    """Says which frame this is."""
+
+    @property
+    def is_result(self) -> bool:
+        return self.current == self.count - 1
 
 
 @dataclass(frozen=True)
 class Panel:
     blocks: Sequence[Json]
     controls: Sequence[Json] = ()
-    scene: Literal["ops", "kernels"] | None = None
-    """The graph on the left: every op of the model, or its kernels and unfused ops."""
+    scene: Literal["ops", "kernels", "unfused"] | None = None
+    """The graph on the left: all ops of the run, its kernels and plain ops, or the unexpanded model."""
     groups: Sequence[Json] = ()
     tags: Sequence[Json] = ()
     aside: Sequence[Json] = ()
@@ -128,4 +142,4 @@ class Panel:
     """The options that clicks on the graph fill in turn with an op's name."""
 
     def to_json(self) -> Json:
-        return vars(self) | {"frames": self.frames and vars(self.frames)}
+        return vars(self) | {"frames": vars(self.frames) if self.frames and self.frames.count > 1 else None}

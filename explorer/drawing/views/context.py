@@ -1,10 +1,10 @@
 """What a panel is given to work with."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from explorer.drawing.views.blocks import Json
+from explorer.drawing.views.blocks import Frames, Json
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
 from explorer.graph.progress import Progress
@@ -38,9 +38,17 @@ class Context:
             return None
         return {"cluster": indices[cluster], "step": -1 if step is None else step, "op": op}
 
-    def frame(self, count: int) -> int:
+    def frame(self, count: int, default: int) -> int:
         """The frame asked for, kept among the `count` that there are."""
-        return max(0, min(self.option("frame", 0), count - 1))
+        return max(0, min(self.option("frame", default), count - 1))
+
+    def frames(self, steps: int, phases: Sequence[tuple[str, int]] = (), has_start: bool = False) -> Frames:
+        """Perhaps a start, then a frame for each step, and last the result, on which the panel opens."""
+        last = steps + has_start
+        current = self.frame(last + 1, last)
+        step = current + 1 - has_start
+        label = "result" if current == last else f"step {step:,} of {steps:,}" if step else "start"
+        return Frames(last + 1, current, [*phases, ("Result", last)] if phases else (), label)
 
     def kept(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Work something out once for this run."""

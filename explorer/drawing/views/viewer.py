@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from explorer.analysis.device.graphs import unfused_graphs
 from explorer.drawing.sketch import sketch_model
-from explorer.drawing.views import compare, model, summary, tune, why
+from explorer.drawing.views import build, compare, model, parallel, scopes, select, summary, tune, why
 from explorer.drawing.views.blocks import Json, Panel
 from explorer.drawing.views.context import Context
 from explorer.drawing.views.kernel_json import area_json_blocks
@@ -25,6 +26,10 @@ PANELS: Mapping[str, Callable[[Context], Panel]] = {
     "why": why.panel,
     "tune": tune.panel,
     "compare": compare.panel,
+    "parallel": parallel.panel,
+    "scopes": scopes.panel,
+    "build": build.panel,
+    "select": select.panel,
 }
 
 
@@ -69,5 +74,7 @@ class Viewer:
     def _scene(self, kind: str) -> Json:
         if kind == "kernels":
             return scene_view(sketch_model(self.fusion.final_graphs))
+        if kind == "unfused":
+            return scene_view(sketch_model(unfused_graphs(self.fusion.model)))
         graphs = [replace(each.graph, ops=tuple(each.graph.leaves())) for each in self.fusion.prepared]
         return scene_view(sketch_model(graphs))

@@ -1,7 +1,7 @@
 """The record of the buffer-fusion passes. `str()` of a step is a sentence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from explorer.fusion.reason import Reason, counted, listed
@@ -82,6 +82,7 @@ class BufferFusion:
     """The ops whose uses a v0.5 pass has noted."""
     skipped_because: Refusal | None = None
     """v1.3 runs no pass on a graph that has an unknown shape."""
+    _kernels: dict[int, TbeKernel | Refusal] = field(default_factory=dict, init=False, repr=False)
 
     def scopes_after(self, steps: int) -> Scopes:
         """The scopes once that many steps are done."""
@@ -91,7 +92,10 @@ class BufferFusion:
         return scopes
 
     def kernel(self, scope: int) -> TbeKernel | Refusal:
-        return fusion_kernel(self.view, self.scopes[scope], scope_id=scope, use_counted=self.use_counted)
+        if scope not in self._kernels:
+            members, noted = self.scopes[scope], self.use_counted
+            self._kernels[scope] = fusion_kernel(self.view, members, scope_id=scope, use_counted=noted)
+        return self._kernels[scope]
 
 
 def apply_step(step: Step, scopes: dict[int, tuple[int, ...]]) -> None:

@@ -1,0 +1,63 @@
+"""The device panels as Python gives them to the page."""
+
+import json
+
+import pytest
+
+import explorer as fx
+from explorer.drawing.views.viewer import Viewer
+
+PANELS = ("parallel", "scopes", "build", "select")
+
+
+def viewer_of(name, **settings):
+    return Viewer(fx.fuse(fx.example(name), **settings)._fusion)
+
+
+def ask(viewer, name, **options):
+    return json.loads(json.dumps(viewer.answer("panel", {"name": name, "options": options})))
+
+
+def of_kind(view, kind):
+    return [block for block in view["blocks"] if block["kind"] == kind]
+
+
+@pytest.mark.parametrize("target", ["gpu", "ascend-akg"])
+@pytest.mark.parametrize("example", ["parallel-heads", "buffer-fusion", "kernel-build", "bert-layer"])
+def test_every_frame_leads_with_a_sentence(example, target):
+    viewer = viewer_of(example, target=target, flags="--enable_parallel_fusion --parallel_ops_level=1")
+    for name, options in [*((name, {}) for name in PANELS), ("parallel", {"most": 1})]:
+        frames = ask(viewer, name, **options)["frames"]
+        for frame in range(frames["count"] if frames else 1):
+            assert ask(viewer, name, frame=frame, **options)["blocks"][0]["tone"] == "lead"
+
+
+def test_a_step_shows_the_scope_as_it_is_then():
+    viewer = viewer_of("buffer-fusion")
+    before_theft = of_kind(ask(viewer, "scopes", frame=1), "json")[0]
+    after_theft = of_kind(ask(viewer, "scopes", op="Conv2D-op1"), "json")[0]
+    assert [ops for _, ops in before_theft["pieces"] if ops] == [["Conv2D-op1"], ["ReLU-op0"]]
+    assert [ops for _, ops in after_theft["pieces"] if ops] == [["Conv2D-op1"]]
+
+
+def test_an_edited_file_of_registrations_is_read_again(tmp_path):
+    viewer, file = viewer_of("buffer-fusion"), tmp_path / "ops.toml"
+    file.write_text("")
+    before = ask(viewer, "scopes", registrations=str(file))
+    file.write_text('[ops.Exp]\nfusion_type = "OPAQUE"\n')
+    assert len(ask(viewer, "scopes", registrations=str(file))["groups"]) == len(before["groups"]) - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("scopes", {"fusion types": "Exp"}),
+        ("scopes", {"registrations": "~nobody-at-all/ops.toml"}),
+        ("build", {"kernel_meta": "missing"}),
+        ("build", {"device": -1}),
+    ],
+)
+def test_a_bad_setting_leaves_the_controls_to_mend_it(name, options):
+    view = ask(viewer_of("buffer-fusion"), name, **options)
+    assert [block["tone"] for block in view["blocks"]] == ["bad"]
+    assert {control["name"] for control in view["controls"]} >= set(options)
