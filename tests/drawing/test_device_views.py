@@ -40,6 +40,14 @@ def test_a_step_shows_the_scope_as_it_is_then():
     assert [ops for _, ops in after_theft["pieces"] if ops] == [["Conv2D-op1"]]
 
 
+def test_a_kernel_that_is_left_out_links_to_the_step_that_refused_it():
+    viewer = viewer_of("parallel-heads")
+    (kernel,) = (each for each in viewer.fusion.kernels if each.body.ops[-1].type == "ReduceMax")
+    verdict = ask(viewer, "parallel", most=3, op=kernel.node.name)["blocks"][1]
+    tags = ask(viewer, "parallel", most=3, **verdict["link"])["tags"]
+    assert [tag["node"] for tag in tags if tag["state"] == "refused"] == [kernel.node.name]
+
+
 def test_an_edited_file_of_registrations_is_read_again(tmp_path):
     viewer, file = viewer_of("buffer-fusion"), tmp_path / "ops.toml"
     file.write_text("")

@@ -62,10 +62,10 @@ class _View:
         graphs = self.record.graphs
         tags = [blocks.tag(op.name, "visited", "looked through") for graph in graphs for op in graph.bridged]
         cuts = [(tail, head) for graph in graphs for tail, head in graph.cuts if tail.type not in PLUMBING]
-        tags += [blocks.tag(tail.name, "trimmed", "✂ cut off") for tail, _ in cuts]
+        tags += [blocks.tag(tail.name, "trimmed", "✂") for tail, _ in cuts]
         about = (
-            "A side feed is an unforked chain that starts from no op, such as the load of a weight. "
-            "Next, the search looks for branches that run side by side."
+            "A side feed is an unforked chain that hangs off an op with no producer, such as the load of a "
+            "weight. Its last edge (✂) is ignored while the search looks for branches that run side by side."
         )
         rows = [{"from": self._name(tail), "to": self._name(head)} for tail, head in cuts]
         shown = [
@@ -74,7 +74,7 @@ class _View:
             blocks.table(
                 "Edges cut, other than those from Load and the like",
                 rows,
-                [{"op": head.name} for _, head in cuts],
+                [{"op": tail.name} for tail, _ in cuts],
             ),
         ]
         return Panel(shown, groups=self._groups(()), tags=tags)
@@ -140,11 +140,16 @@ class _View:
     def _verdict(self, node: Op | None) -> Json:
         if node is None:
             return blocks.text("Click a kernel to see why it is packed or left out.", "muted")
-        steps = enumerate(self.record.steps, 1)
-        frames = [n for n, s in steps if s.window and (node in s.kernels or node is s.window.refused)]
+        reason = self.record.why_left_out(node)
+        frames = [
+            frame
+            for frame, step in enumerate(self.record.steps, 1)
+            if (window := step.window) and node in (*window.members, window.refused)
+            if reason in (None, window.stop)
+        ]
         link = {"frame": frames[-1]} if frames else None
         name = f"Kernel {self.labels[node]}" if node in self.labels else node.short_name
-        if reason := self.record.why_left_out(node):
+        if reason:
             return blocks.text(f"{name} is left out: {reason}.", "warning", link, "Go to that step")
         launch = story.launch_numbers(self.record)[node]
         return blocks.text(f"{name} is in launch {launch}.", "good", link, "Go to that step")
