@@ -27,7 +27,7 @@ class Divergence:
     file: str
     line: int | None = None
     step: int | None = None
-    """Our step, counted from 0."""
+    """Our step, counted from 1."""
     explanation: str | None = None
 
 
@@ -113,7 +113,7 @@ def _compare_matches(split: Split, record: RecordedSplit) -> Divergence | None:
             _describe(ours),
             record.file,
             logged.line if logged else None,
-            step,
+            None if step is None else step + 1,
             None if step is None else narrate(split, step),
         )
     return None

@@ -120,9 +120,8 @@ def sweep(
 ) -> sweeps.Sweep:
     """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s."""
     run = _as_run(source, settings)
-    name = None if cluster is None else run._split(cluster).name
     with progress_bar() as bar:
-        found = sweeps.sweep(run._fusion, cluster=name, max_limit=max_limit, progress=progress or bar)
+        found = sweeps.sweep(run._fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
     return _ChartedSweep(**{field.name: getattr(found, field.name) for field in fields(found)})
 
 

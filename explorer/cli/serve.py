@@ -19,6 +19,9 @@ from explorer.graph import ExplorerError
 from explorer.widgets.app_page import TEMPLATE, write_app
 
 _PACKAGE = Path(__file__).parent.parent
+_NEWS_FROM_THE_NETWORK = "@jupyterlab/apputils-extension:announcements"
+_CULLING = {"cull_idle_timeout": 600, "cull_interval": 60}
+"""Each tab has a kernel. One whose tab went away without a word is stopped after this many seconds."""
 _port_option = click.option("--port", type=click.IntRange(0, 65535), help="Default: 8866, or any free port.")
 _browser_option = click.option("--no-browser", is_flag=True, help="Only print the address.")
 
@@ -37,7 +40,7 @@ def app(paths: tuple[str, ...], choice: Choice, port: int | None, no_browser: bo
         folder = Path(scratch)
         notebook = write_app(folder, model, choice.settings(model))
         config = folder / "voila.json"  # a file, since anyone on the machine can read a command line
-        config.write_text(json.dumps({"Voila": {"token": token}}))
+        config.write_text(json.dumps({"Voila": {"token": token}, "MappingKernelManager": _CULLING}))
         options = [f"--Voila.ip={HOST}", f"--port={port}", "--Voila.port_retries=0", f"--template={TEMPLATE}"]
         serve(
             ["voila", str(notebook), "--no-browser", "--show_tracebacks=True", *options],
@@ -71,16 +74,21 @@ def lab(folder: Path, port: int | None, no_browser: bool) -> None:
         f"--port={port}",
         "--ServerApp.port_retries=0",
         "--expose-app-in-browser",
-        # Nothing is fetched from the network.
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
     ]
     with TemporaryDirectory(prefix="fusion-explorer-") as scratch:
-        page, log = f"/lab/tree/{quote(notebooks[0].name)}?token={token}", Path(scratch) / "server.log"
-        command = ["jupyterlab", "--no-browser", *options]
-        serve(command, {"JUPYTER_TOKEN": token}, port, page, log, browser=not no_browser)
+        config = Path(scratch) / "labconfig" / "page_config.json"
+        config.parent.mkdir()
+        config.write_text(json.dumps({"disabledExtensions": {_NEWS_FROM_THE_NETWORK: True}}))
+        serve(
+            ["jupyterlab", "--no-browser", *options],
+            {"JUPYTER_TOKEN": token, "JUPYTER_CONFIG_PATH": _first("JUPYTER_CONFIG_PATH", Path(scratch))},
+            port,
+            f"/lab/tree/{quote(notebooks[0].name)}?token={token}",
+            Path(scratch) / "server.log",
+            browser=not no_browser,
+        )
 
 
 def copy_course(folder: Path) -> list[Path]:

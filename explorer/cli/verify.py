@@ -51,7 +51,7 @@ def _print(result: verification.Verification, settings: str) -> None:
         say(f"             {divergence.file}{f':{divergence.line}' if divergence.line else ''}", "dim")
         say(f"  Explorer   {divergence.explorer}")
         if divergence.step is not None:
-            say(f"             step {divergence.step + 1}: {divergence.explanation}", "dim")
+            say(f"             step {divergence.step}: {divergence.explanation}", "dim")
     if result.likely_cause:
         say()
         say(result.likely_cause, "yellow")

@@ -21,7 +21,7 @@ _GOOD = "var(--fx-good, #16a34a)"
 _WARNING = "var(--fx-warning, #d97706)"
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 24, 42
-_HEADING, _PLOT = 30, 68
+_HEADING, _PLOT = 32, 96
 _FONT, _CHARACTER = 12, 6.6
 """The font's size, and a generous width for one character, to lay text out without measuring it."""
 

@@ -4,6 +4,7 @@ Passes rename ops and rewrite them, but they keep what is computed. So both grap
 pseudo-random number per tensor, in a prime field, and ops that give the same number are the same op.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ Stack = tuple[Frame, ...]
 _Found = dict[Op, tuple[Stack, bool]]
 """A stack for each op, and whether it is approximate."""
 
+_WRAPPER = re.compile(r"mindspore[/\\]ops[/\\](function|auto_generate)[/\\]")
 _PRIME = 2**61 - 1
 _UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast", "Reshape")
 _COMPOUND = RECIPES.keys() - {"Tanh"}  # other recipes use Tanh as a basic op
@@ -31,7 +33,7 @@ _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
 def recover_sources(clustered: Graph, unfused: Graph | None) -> Graph:
     """The same graph, with a stack on each op that lost its own: the original's, else the nearest op's."""
     leaves = list(clustered.leaves())
-    lost = {op for op in leaves if not op.stack and op.type not in PLUMBING}
+    lost = {op for op in leaves if not _is_telling(op.stack) and op.type not in PLUMBING}
     if not lost:
         return clustered
     found = {} if unfused is None else _match(clustered, unfused, lost)
@@ -47,36 +49,41 @@ def recover_sources(clustered: Graph, unfused: Graph | None) -> Graph:
     return replace(clustered, ops=tuple(map(restored, clustered.ops))) if found else clustered
 
 
+def _is_telling(stack: Stack) -> bool:
+    """MindSpore sometimes keeps only the frame of the op's own wrapper, which is the same for every use."""
+    return not all(_WRAPPER.search(frame.file) for frame in stack)
+
+
 def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
     # Ops outside clusters keep their names. Numbering them by name stops an unknown rewrite from spreading.
     outside = {(op.name, op.type) for op in clustered.ops if op.type not in PLUMBING}
     anchors = {op.name for op in unfused.ops if (op.name, op.type) in outside}
     originals: dict[tuple[object, ...], list[Op]] = {}
-    for op, number in _Numbering(anchors).run(unfused.ops):
+    for op, number in ValueNumbering(anchors).run(unfused.ops):
         if op.type not in PLUMBING:
-            for key in _keys(op, number):
+            for key in value_keys(op, number):
                 originals.setdefault(key, []).append(op)
     verdicts = {
         key: (ops[0].stack, any(op.source != ops[0].source for op in ops)) for key, ops in originals.items()
     }
     found: _Found = {}
-    for op, number in _Numbering(anchors).run(clustered.ops):
+    for op, number in ValueNumbering(anchors).run(clustered.ops):
         if op in lost:
-            exact, reshaped, same_value = _keys(op, number)
-            negated = _keys(op, -number % _PRIME)[0]  # a Neg may have been moved past it
+            exact, reshaped, same_value = value_keys(op, number)
+            negated = value_keys(op, -number % _PRIME)[0]  # a Neg may have been moved past it
             verdict = next(filter(None, map(verdicts.get, (exact, reshaped, negated, same_value))), None)
             if verdict and verdict[0]:
                 found[op] = verdict
     return found
 
 
-def _keys(op: Op, number: int) -> tuple[tuple[object, ...], ...]:
+def value_keys(op: Op, number: int) -> tuple[tuple[object, ...], ...]:
     """From the strictest: the op as it was, the op in another shape, any op that gave its value."""
     value = (number, op.output.elements, op.output.dtype)
     return (*value, op.type, op.output.shape), (*value, op.type), value
 
 
-class _Numbering:
+class ValueNumbering:
     """One number per tensor, which expansion and algebraic simplification leave unchanged."""
 
     def __init__(self, anchors: set[str]) -> None:
@@ -181,7 +188,7 @@ def _of_scalar(value: float, dtype: str) -> int:
 
 
 def _borrow(leaves: Sequence[Op], found: Mapping[Op, tuple[Stack, bool]]) -> _Found:
-    """For each op that is still without a stack, that of the op fewest data edges away."""
+    """For each op that is still without a telling line, the stack of the op fewest data edges away."""
     producer = {tensor: op for op in leaves for tensor in op.outputs}
     neighbours: dict[Op, list[Op]] = {op: [] for op in leaves}
     for op in leaves:
@@ -190,7 +197,8 @@ def _borrow(leaves: Sequence[Op], found: Mapping[Op, tuple[Stack, bool]]) -> _Fo
                 neighbours[op].append(producer[tensor])
                 neighbours[producer[tensor]].append(op)
     stacks = {op: found[op][0] if op in found else op.stack for op in leaves if op.type not in PLUMBING}
-    stacks = {op: stack for op, stack in stacks.items() if stack}
+    known = {op: stack for op, stack in stacks.items() if stack}
+    stacks = {op: stack for op, stack in known.items() if _is_telling(stack)} or known
     borrowed: _Found = {}
     queue = deque(stacks)
     while queue:

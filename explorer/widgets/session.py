@@ -39,7 +39,7 @@ class Session:
             raise ExplorerError("The limit must be a whole number; a negative one means no limit.")
         fusion = self.fusion
         changed = fuse(fusion.model, fusion.settings.changed(**changes), fusion.custom, progress)
-        return Session(Viewer(changed), self.opening)
+        return Session(Viewer(changed, self.viewer.lasting), self.opening)
 
     def view(self) -> Json:
         example = gallery().get(self.fusion.model.name)

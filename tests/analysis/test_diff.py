@@ -43,7 +43,9 @@ def test_the_first_difference_of_two_limits_is_the_first_trim_from_either_side()
     first = diff(wide, narrow).first
     split = next(split for split in narrow.splits if split.trims)
     assert first.stage == "splitting"
-    assert (first.a.cluster, first.a.step) == (first.b.cluster, first.b.step) == (split.name, split.trims[0])
+    assert (
+        (first.a.cluster, first.a.step) == (first.b.cluster, first.b.step) == (split.name, split.trims[0] + 1)
+    )
     back = diff(narrow, wide).first
     assert (back.a, back.b) == (first.b, first.a)
 

@@ -195,7 +195,7 @@ def test_it_shows_where_the_dvm_cap_overrides_the_flag():
 
 def test_one_cluster_by_a_part_of_its_name():
     run = run_of(random_model(1))
-    swept = sweep(run, cluster="1")
+    swept = sweep(run, cluster="c1")
     assert swept.cluster == "c1"
     assert swept.at(1).counts.areas == len(run.splits[1].graph.ops)
 

@@ -54,7 +54,7 @@ def test_fused_ops_get_the_step_and_the_pattern(target, pattern):
         None,
     )
     split = fusion.splits[0]
-    assert [len(split.before(step).areas) for step in (answer.step, answer.step + 1)] == [2, 1]
+    assert [len(split.before(step).areas) for step in (answer.step - 1, answer.step)] == [2, 1]
 
 
 @pytest.mark.parametrize("target", ["cpu", "gpu"])
@@ -62,7 +62,7 @@ def test_the_size_limit_comes_with_its_sums_and_a_modest_fix(target):
     fusion = run(chain("Exp", "Neg", "Abs", "Sqrt", "Log"), f"--opt_level=2 --{LIMIT}=3", target)
     answer = why(fusion, "Abs", "Sqrt")
     assert (answer.reason.code, answer.reason.rule.total, answer.reason.rule.limit) == ("size-limit", 4, 3)
-    assert fusion.splits[0].steps[answer.step].size is answer.reason.rule
+    assert fusion.splits[0].steps[answer.step - 1].size is answer.reason.rule
     assert working_fixes(fusion, "Abs", "Sqrt") == [f"--opt_level=2 --{LIMIT}=4"]
     assert (answer.fixes[0].changed, answer.fixes[0].largest_before, answer.fixes[0].largest_after) == (
         (LIMIT,),

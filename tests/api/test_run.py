@@ -110,7 +110,8 @@ def test_a_mistake_names_its_cause(run, call, cause):
 
 def test_a_step_draws_as_dot_and_svg(run):
     picture = run.draw(int(run.size_limits.step[0]))
-    assert sorted(len(box.nodes()) for box in pygraphviz.AGraph(string=picture.dot).subgraphs()) == [1, 2, 3]
+    graph = pygraphviz.AGraph(string=picture.dot)  # its subgraphs are only valid while it lives
+    assert sorted(len(box.nodes()) for box in graph.subgraphs()) == [1, 2, 3]
     texts = set(ElementTree.fromstring(picture.svg).itertext())
     assert {"area 2, trimmed", "area 4, taken", "area 5, visited", "Sqrt"} <= texts
 

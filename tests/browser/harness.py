@@ -62,6 +62,7 @@ def watched_page(browser, height=800, **options):
     try:
         yield page
     finally:
+        page.goto("about:blank")  # leaving the app page stops its kernel
         context.close()
     assert faults == []
 

@@ -47,7 +47,6 @@ def test_hostile_names_stay_text(browser, tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         report = Explorer(page)
         report.tab("Steps")
-        report.press("Last")
         for index, name in enumerate(HOSTILE_NAMES):
             report.root.locator(f'.fx-op[data-node="{index}"]').click()
             expect(report.details.locator("h3")).to_have_text(name)

@@ -26,7 +26,7 @@ class Decision(NamedTuple):
 
     @property
     def place(self) -> str:
-        step = None if self.step is None else f"step {self.step + 1}"
+        step = None if self.step is None else f"step {self.step:,}"
         return ", ".join(filter(None, [self.cluster and brief(self.cluster), step, self.pattern]))
 
 
@@ -104,7 +104,7 @@ def _answer(split: Split, deed: Step, start: int, own_deed: int | None) -> Decis
 def _told(split: Split, number: int | None) -> Decision:
     if number is None:
         return Decision("Nothing more is merged.", split.name)
-    return Decision(narrate(split, number), split.name, number, split.steps[number].pattern)
+    return Decision(narrate(split, number), split.name, number + 1, split.steps[number].pattern)
 
 
 def _in_modes(a: Split, b: Split) -> _Pair | None:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from explorer.analysis.markup import brief
+from explorer.analysis.clusters import find_cluster
 from explorer.analysis.sweep.counts import Plateau, Tally, tally, total
 from explorer.analysis.sweep.result import Stop, Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
@@ -34,16 +34,23 @@ _POLL_SECONDS = 0.1
 
 
 def sweep(
-    fusion: Fusion, *, cluster: str | None = None, max_limit: int | None = None, progress: Progress = silent
+    fusion: Fusion,
+    *,
+    cluster: int | str | None = None,
+    max_limit: int | None = None,
+    progress: Progress = silent,
+    memory: Memory | None = None,
 ) -> Sweep:
     """The result at every limit from 1 to `max_limit`, by default twice the run's own limit.
 
-    `cluster` is a cluster's name, or a unique part of it.
+    `memory` may be shared among sweeps of one model whose settings differ in the limit alone.
     """
-    splits = fusion.splits if cluster is None else (_find(fusion.splits, cluster),)
+    splits = fusion.splits if cluster is None else (find_cluster(fusion, cluster),)
     bound = _bound(fusion.settings, max_limit)
     nodes = tuple(split.graph.as_node(split.name) for split in splits)
-    search = _Search(_Runner(nodes, fusion.settings, fusion.custom), bound, progress)
+    search = _Search(
+        _Runner(nodes, fusion.settings, fusion.custom), bound, progress, {} if memory is None else memory
+    )
     search.finish()
     cap = DVM_CAP if any(map(_is_under_dvm_cap, splits)) else None
     stop: Stop = "settled" if search.is_settled else "twice-the-limit" if max_limit is None else "max-limit"
@@ -56,17 +63,6 @@ def sweep(
         bound_clusters=tuple(split.name for split in splits if split.next_limit is not None),
         dvm_cap=cap,
     )
-
-
-def _find(splits: Sequence[Split], name: str) -> Split:
-    found = [each for each in splits if each.name == name] or [each for each in splits if name in each.name]
-    if not found:
-        raise ExplorerError(f"No cluster has {name!r} in its name. `split` lists the clusters.")
-    if len(found) > 1:
-        raise ExplorerError(
-            f"{name!r} is part of {len(found)} clusters' names, such as {brief(found[0].name)}."
-        )
-    return found[0]
 
 
 def _bound(settings: Settings, max_limit: int | None) -> int:
@@ -91,6 +87,10 @@ class _Run(NamedTuple):
     next_limit: int | None
 
 
+Memory = dict[tuple[str, int], _Run]
+"""Finished runs, by cluster and limit."""
+
+
 @dataclass(frozen=True)
 class _Runner:
     """All that a worker needs to know."""
@@ -110,8 +110,8 @@ class _Search:
     With several workers a run may turn out to be needless. It is never wrong.
     """
 
-    def __init__(self, runner: _Runner, bound: int, progress: Progress) -> None:
-        self._runner, self._bound, self._progress = runner, bound, progress
+    def __init__(self, runner: _Runner, bound: int, progress: Progress, memory: Memory) -> None:
+        self._runner, self._bound, self._progress, self._memory = runner, bound, progress, memory
         self._sizes = [len(node.body.ops) if node.body else 0 for node in runner.nodes]
         self._runs: list[dict[int, _Run]] = [{} for _ in self._sizes]
         self._frontiers = [1] * len(self._sizes)
@@ -171,14 +171,19 @@ class _Search:
         while self._unfinished:
             cluster = self._unfinished[-1]
             limit = self._frontiers[cluster]
-            if limit <= self._bound:
+            if limit > self._bound:
+                self._unfinished.pop()
+            elif known := self._memory.get((self._runner.nodes[cluster].name, limit)):
+                self._record(_Job(cluster, limit), known)
+            else:
                 self._advance(cluster, limit + 1)
                 return _Job(cluster, limit)
-            self._unfinished.pop()
         return None
 
     def _record(self, job: _Job, run: _Run) -> None:
-        self._runs[job.cluster][job.limit] = run
+        self._runs[job.cluster][job.limit] = self._memory[self._runner.nodes[job.cluster].name, job.limit] = (
+            run
+        )
         self._advance(job.cluster, run.next_limit or self._bound + 1)
 
     def _advance(self, cluster: int, frontier: int) -> None:

@@ -67,7 +67,7 @@ class Answer:
     headline: str
     cluster: str | None
     step: int | None
-    """An index into the cluster's steps. Text, JSON and tables count from 1."""
+    """Counted from 1, as on the page."""
     blame: tuple[str, ...]
     """The full names of the ops that the reason turns on."""
     attempts: tuple[Attempt, ...]
@@ -94,7 +94,7 @@ class Answer:
             return None
         name, half = self.cluster, _LONGEST_NAME // 2
         name = name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
-        return f"In cluster {name}" if self.step is None else f"At step {self.step + 1:,} of cluster {name}"
+        return f"In cluster {name}" if self.step is None else f"At step {self.step:,} of cluster {name}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -104,14 +104,14 @@ class Answer:
             "reason": _reason_json(self.reason),
             "headline": self.headline,
             "cluster": self.cluster,
-            "step": step_number(self.step),
+            "step": self.step,
             "blame": list(self.blame),
             "attempts": [
                 {
                     "title": each.title,
                     **_reason_json(each.reason),
                     "cluster": each.cluster,
-                    "step": step_number(each.step),
+                    "step": each.step,
                 }
                 for each in self.attempts
             ],
@@ -169,7 +169,7 @@ def _reason_json(reason: Cause) -> dict[str, str]:
 
 
 def _attempt_label(attempt: Attempt) -> str:
-    return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step + 1:,}"
+    return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step:,}"
 
 
 def _fix_html(fix: Fix) -> str:

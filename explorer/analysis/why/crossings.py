@@ -40,7 +40,7 @@ class Boundary(NamedTuple):
         source = self.producer.source or self.consumer.source
         cells = (
             *(self.producer.name, self.consumer.name, self.bytes, self.reason.code, self.reason.text),
-            *(source and str(source), len(self.readers), self.cluster, step_number(self.step)),
+            *(source and str(source), len(self.readers), self.cluster, self.step),
         )
         return dict(zip(COLUMNS, cells, strict=True))
 
@@ -75,7 +75,9 @@ def _boundary(inquiry: Inquiry, edges: Sequence[Edge]) -> Boundary:
     readers = tuple(dict.fromkeys(each.consumer for each in (edge, *edges)))
     reason = Cause(finding.rule, finding.text)
     title = " → ".join(map(inquiry.layout.cite, edge[:2]))
-    return Boundary(edge.producer, readers, title, edge.tensor.nbytes, reason, finding.cluster, finding.step)
+    return Boundary(
+        edge.producer, readers, title, edge.tensor.nbytes, reason, finding.cluster, step_number(finding.step)
+    )
 
 
 def boundary_table(rows: Iterable[Boundary]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Op
 from explorer.graph.graph import PLUMBING
-from explorer.readers.provenance import _keys, _Numbering
+from explorer.readers.provenance import ValueNumbering, value_keys
 
 
 class Form(NamedTuple):
@@ -99,11 +99,11 @@ def _names_by_value(source: Graph, target: Graph) -> Mapping[Op, list[str]]:
     names: dict[tuple[object, ...], list[str]] = {}
     for pieces in _numbered(target, anchors).values():
         for piece in pieces:
-            for key in _keys(*piece)[:2]:
+            for key in value_keys(*piece)[:2]:
                 names.setdefault(key, []).append(piece[0].name)
 
     def alike(op: Op, number: int) -> list[str]:
-        exact, same_value, negated = _keys(op, number)
+        exact, same_value, negated = value_keys(op, number)
         return names.get(exact) or names.get(negated) or names.get(same_value, [])[:1]
 
     numbered = _numbered(source, anchors)
@@ -113,7 +113,7 @@ def _names_by_value(source: Graph, target: Graph) -> Mapping[Op, list[str]]:
 def _numbered(graph: Graph, anchors: set[str]) -> dict[Op, list[tuple[Op, int]]]:
     """For each working op, the parts that a recipe would make of it and then itself, each with its value."""
     leaves, numbered, pieces = set(graph.leaves()), {}, []
-    for op, number in _Numbering(anchors).run(graph.ops):
+    for op, number in ValueNumbering(anchors).run(graph.ops):
         pieces.append((op, number))
         if op in leaves:
             numbered[op], pieces = pieces, []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from explorer.analysis.why.answer import Answer, Attempt, Remedy
+from explorer.analysis.why.answer import Answer, Attempt, Remedy, step_number
 from explorer.analysis.why.fixes import find_fixes
 from explorer.analysis.why.inquiry import Inquiry, inquiry_into
 from explorer.analysis.why.layout import Edge
@@ -81,7 +81,7 @@ def _answer(
         reason=Cause(finding.rule, finding.text),
         headline=f"{verdict}: {finding.text}.",
         cluster=finding.cluster,
-        step=finding.step,
+        step=step_number(finding.step),
         blame=tuple(op.name for op in finding.blame),
         attempts=tuple(attempts),
         notes=notes,
@@ -107,7 +107,7 @@ def _cuts_among(inquiry: Inquiry, ops: Sequence[Op]) -> list[Edge]:
 
 
 def _attempt(title: str, finding: Finding) -> Attempt:
-    return Attempt(title, Cause(finding.rule, finding.text), finding.cluster, finding.step)
+    return Attempt(title, Cause(finding.rule, finding.text), finding.cluster, step_number(finding.step))
 
 
 def _cut_edges(inquiry: Inquiry, edges: Sequence[Edge]) -> list[Attempt]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from explorer.analysis.why.history import History, Joins
 from explorer.analysis.why.layout import Grouping
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.gpu.engine import _patterns as gpu_patterns
+from explorer.fusion.gpu.engine import gpu_patterns
 from explorer.fusion.gpu.horizontal import SiblingPattern
 from explorer.fusion.pipeline import Fusion, split_cluster
 from explorer.fusion.settings import Settings

@@ -89,7 +89,7 @@ export class App {
     if (link.settings) return this.change("configure", link.settings);
     const changes = link.op ? { selected: link.op } : {};
     if (link.cluster != null) {
-      Object.assign(changes, { tab: "steps", cluster: link.cluster, step: link.step < 0 ? -1 : link.step + 1 });
+      Object.assign(changes, { tab: "steps", cluster: link.cluster, step: link.step });
     }
     if (link.why && this.backend.isLive) {
       this.#tab("why").setOptions({ a: link.why[0], b: link.why[1] });
@@ -131,8 +131,8 @@ export class App {
   }
 
   #onKey(event) {
-    if (event.key === "Enter" && event.defaultPrevented && event.target.matches("input")) {
-      // JupyterLab takes Enter for itself, so the field would not be committed until it lost the focus.
+    if (event.key === "Enter" && event.target.matches("input")) {
+      // Inside JupyterLab, Enter alone does not commit a field.
       event.target.blur();
       event.target.focus();
     }

@@ -64,6 +64,9 @@ function chart({ svg }, { follow }) {
 
 const action = ({ link, action: label }, { follow }) => link && h("button.action", { onclick: () => follow(link) }, label);
 
+/** A line never breaks at the dashes of a flag. */
+const unbroken = (text) => text.split(/(?<= )(?=--)/).map((part) => h("span.unbroken", null, part));
+
 function copyButton(text) {
   const button = h("button.quiet", { onclick: async () => {
     await navigator.clipboard.writeText(text);
@@ -77,7 +80,7 @@ const KINDS = {
   heading: ({ text }) => h("h3", null, text),
   facts: ({ pairs }) => h("dl.facts", null, pairs.map(([name, value]) =>
     [h("dt", null, name), h("dd", null, typeof value === "number" ? number(value) : String(value))])),
-  code: (block, host) => h(".code", null, h("pre", null, block.text), copyButton(block.text), action(block, host)),
+  code: (block, host) => h(".code", null, h("pre", null, unbroken(block.text)), copyButton(block.text), action(block, host)),
   fold: ({ title, blocks }, host) => h("details.fold", null, h("summary", null, title), showBlocks(blocks, host)),
   later({ options }, host) {
     const element = h(".later");

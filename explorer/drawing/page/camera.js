@@ -45,9 +45,15 @@ export class Camera {
     return Math.min((this.width - 2 * MARGIN) / (right - left), (this.height - 3 * MARGIN) / (bottom - top));
   }
 
-  centre([left, top, right, bottom], scale = this.scale) {
+  /** Bring a box as near to the middle as can be without showing empty space beyond `whole`. */
+  centre(box, whole, scale = this.scale) {
     scale = Math.max(LEAST, scale);
-    this.#place(this.width / 2 - (scale * (left + right)) / 2, this.height / 2 - (scale * (top + bottom)) / 2, scale);
+    const offset = (axis, length) => {
+      const middle = (each) => length / 2 - (scale * (each[axis] + each[axis + 2])) / 2;
+      const [least, most] = [length - 2 * MARGIN - scale * whole[axis + 2], 2 * MARGIN - scale * whole[axis]];
+      return least > most ? middle(whole) : Math.max(least, Math.min(most, middle(box)));
+    };
+    this.#place(offset(0, this.width), offset(1, this.height), scale);
   }
 
   sees([left, top, right, bottom]) {

@@ -1,6 +1,6 @@
 // The tabs under the stepper: Size limit, Reach table, Fusion JSON and Op.
 import { markEntry, showBlocks, SIGNS } from "./blocks.js";
-import { counted, field, h, put, select, tabRow } from "./dom.js";
+import { counted, field, h, iconButton, put, select, tabRow } from "./dom.js";
 import { ReachTable } from "./reach.js";
 
 const TABS = [["limit", "Size limit"], ["reach", "Reach table"], ["json", "Fusion JSON"], ["op", "Op"]];
@@ -30,6 +30,7 @@ export class Details {
   #reach = new ReachTable();
   #form = select(FORMS, "composite", { "aria-label": "JSON format", onchange: () => this.open("json") });
   #arithmetic = h("div");
+  #enlarge = iconButton("fit", "Give this tab the whole height, or give it back", () => this.element.classList.toggle("fx-enlarged"));
   element = h(".details", null, this.#tabs, this.#pane);
 
   constructor(app) {
@@ -51,7 +52,7 @@ export class Details {
   }
 
   #showTabs() {
-    put(this.#tabs, tabRow(TABS, this.#tab, (tab) => this.open(tab)));
+    put(this.#tabs, tabRow(TABS, this.#tab, (tab) => this.open(tab)), h("span.spring"), this.#enlarge);
   }
 
   async show(moment) {
@@ -80,7 +81,7 @@ export class Details {
   async #showLimit({ cluster, index, position, account, visited }) {
     await this.#fill(["limit", index], () => [this.#arithmetic, this.#blocks(cluster.limits)]);
     put(this.#arithmetic, account?.size && sizeBar(account.size, visited));
-    for (const row of this.#pane.querySelectorAll("[data-step]")) row.toggleAttribute("aria-current", Number(row.dataset.step) === position);
+    for (const row of this.#pane.querySelectorAll("[data-step]")) row.toggleAttribute("aria-current", Number(row.dataset.step) === position + 1);
   }
 
   async #showJson({ cluster, index, areas, position, visited, op }) {

@@ -16,6 +16,7 @@ export class GraphPane {
   #drawing = null;
   #world = svg("g");
   #camera;
+  #whole;
   #indexOf = new Map();
   #focus = [];
   #caption = "";
@@ -55,6 +56,7 @@ export class GraphPane {
   show(scene) {
     if (this.#drawing?.scene.id === scene.id) return;
     this.#drawing = new Drawing(scene);
+    this.#whole = this.#boxOf(scene.nodes.keys());
     this.#world.replaceChildren(this.#drawing.element);
     this.#indexOf = new Map(scene.nodes.flatMap((node, index) =>
       node.name == null ? [] : [node.name, ...(node.holds ?? [])].map((name) => [name, index])));
@@ -87,8 +89,7 @@ export class GraphPane {
 
   fit() {
     if (!this.#drawing?.scene.nodes.length) return;
-    const whole = this.#boxOf(this.#drawing.scene.nodes.keys());
-    this.#camera.centre(whole, Math.min(LARGEST_FIT, this.#camera.scaleToFit(whole)));
+    this.#camera.centre(this.#whole, this.#whole, Math.min(LARGEST_FIT, this.#camera.scaleToFit(this.#whole)));
   }
 
   #boxOf(indices) {
@@ -103,11 +104,11 @@ export class GraphPane {
       this.#needsFit = false;
       this.fit();
       if (camera.scale >= READABLE) return;
-      camera.centre(this.#boxOf(focus.length ? focus.slice(0, 1) : [0]), COMFORTABLE);
+      camera.centre(this.#boxOf(focus.length ? focus.slice(0, 1) : [0]), this.#whole, COMFORTABLE);
     }
     const near = focus.slice(0, 1);
     for (const node of focus.slice(1, 30)) if (camera.scaleToFit(this.#boxOf([...near, node])) >= camera.scale) near.push(node);
-    if (near.length && !camera.sees(this.#boxOf(near))) camera.centre(this.#boxOf(near));
+    if (near.length && !camera.sees(this.#boxOf(near))) camera.centre(this.#boxOf(near), this.#whole);
     this.#drawing.mount(camera.view);
   }
 
@@ -128,7 +129,7 @@ export class GraphPane {
     this.#found.textContent = matches.length ? `${next + 1} of ${matches.length}` : "no match";
     if (!matches.length) return;
     const { name } = matches[next];
-    if (this.#camera.scale < READABLE) this.#camera.centre(this.#boxOf([this.#indexOf.get(name)]), COMFORTABLE);
+    if (this.#camera.scale < READABLE) this.#camera.centre(this.#boxOf([this.#indexOf.get(name)]), this.#whole, COMFORTABLE);
     this.onPick(name, undefined, { isFound: true });
   }
 }

@@ -42,7 +42,7 @@ export class StepsTab {
     const options = h(".step-options", null, field("show", this.#filter),
       h("label.field", { title: "Guess each verdict before it is shown" }, this.#predict, h("span", null, "predict")));
     this.#columns = [h(".left", null, this.#graph.element),
-      h(".side", null, this.#player.element, this.#chips, h(".pattern-row", null, this.#summary, options), this.#story, this.#details.element)];
+      h(".side", null, h(".transport", null, this.#player.element, options), this.#chips, this.#summary, this.#story, this.#details.element)];
     this.element = h(".columns", { "data-panel": "steps" });
     this.runChanged();
   }

@@ -1,6 +1,6 @@
 """The parts that a panel is made of. The page knows how to show each, and sets every string as plain text.
 
-A *link* says what a click does. It may hold `cluster` with `step` (open the stepper there; -1 is the result),
+A *link* says what a click does. It may hold `cluster` with `step` (open the stepper there; from 1, or -1),
 `op` (select it), `why` (two op names), `settings` (run again with that `limit`, `flags`, `target` or
 `release`), `frame` (go to that frame of this panel) or `options` (set this panel's controls).
 """

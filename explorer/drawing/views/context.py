@@ -20,6 +20,8 @@ class Context:
     """The panel's controls as the user set them, with `frame`, and the stepper's `cluster`."""
     progress: Progress
     _kept: dict[Hashable, Any]
+    lasting: dict[Hashable, Any]
+    """Kept for as long as the model is open, whatever the settings."""
 
     def option(self, name: str, default: Option) -> Option:
         """An option, of the default's type."""
@@ -32,11 +34,11 @@ class Context:
             raise ExplorerError(f"{name} must be a number, not {value!r}.") from None
 
     def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
-        """Opens that cluster in the stepper: at a step, counted from 0, or else at the result."""
+        """Opens that cluster in the stepper: at a step, counted from 1, or else at the result."""
         indices = self.kept("clusters", lambda: {split.name: n for n, split in enumerate(self.fusion.splits)})
         if cluster not in indices:
             return None
-        return {"cluster": indices[cluster], "step": -1 if step is None else step, "op": op}
+        return {"cluster": indices[cluster], "step": step or -1, "op": op}
 
     def frame(self, count: int, default: int) -> int:
         """The frame asked for, kept among the `count` that there are."""

@@ -104,5 +104,5 @@ def _limit_blocks(split: Split, index: int) -> list[Json]:
         return [blocks.text(f"The limit drops nothing in this cluster{most}.", "muted")]
     columns = ("step", "area", "held", "kept", "dropped", "total", "budget")
     shown = [{column: row[column] for column in columns} for row in trim_rows(split)]
-    links = [{"cluster": index, "step": number} for number in split.trims]
+    links = [{"cluster": index, "step": number + 1} for number in split.trims]
     return [blocks.table("Trims", shown, links)]

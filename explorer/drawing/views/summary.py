@@ -26,7 +26,7 @@ def _trims(context: Context) -> Json:
     rows, links = [], []
     for index, split in enumerate(context.fusion.splits):
         rows += [row | {"cluster": index + 1} for row in trim_rows(split)]
-        links += [context.step_link(split.name, step) for step in split.trims]
+        links += [context.step_link(split.name, step + 1) for step in split.trims]
     if not rows:
         return blocks.text("The size limit drops nothing in this model.", "muted")
     columns = ("cluster", "step", "pattern", "area", "kept", "dropped", "reason")

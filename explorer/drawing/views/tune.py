@@ -8,6 +8,7 @@ from explorer.drawing.chart import sweep_chart
 from explorer.drawing.views import blocks
 from explorer.drawing.views.blocks import Json, Panel
 from explorer.drawing.views.context import Context
+from explorer.fusion.flags import LIMIT
 from explorer.graph import InputError
 
 _SCOPES = {"model": "the whole model", "cluster": "the stepper's cluster"}
@@ -61,9 +62,13 @@ def _sweep(context: Context) -> Sweep:
     fusion, cluster = context.fusion, None
     if context.option("scope", "model") == "cluster" and fusion.splits:
         cluster = fusion.splits[min(context.option("cluster", 0), len(fusion.splits) - 1)].name
+    memory = context.lasting.setdefault(("sweep", fusion.settings.with_flag(LIMIT, None)), {})
+    # After a click on a low limit the chart keeps its extent, so that there is a way back.
+    swept = max((limit for _, limit in memory), default=0)
+    extent = _reach(context) or (swept if swept > 2 * fusion.settings.limit else None)
     found = context.kept(
-        ("sweep", cluster, _reach(context)),
-        lambda: sweep(fusion, cluster=cluster, max_limit=_reach(context), progress=context.progress),
+        ("sweep", cluster, extent),
+        lambda: sweep(fusion, cluster=cluster, max_limit=extent, progress=context.progress, memory=memory),
     )
     path = context.option("measured", "").strip()
     return found.with_measurements(_measurements(Path(path).expanduser())) if path else found

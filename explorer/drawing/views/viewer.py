@@ -34,8 +34,9 @@ PANELS: Mapping[str, Callable[[Context], Panel]] = {
 
 
 class Viewer:
-    def __init__(self, fusion: Fusion) -> None:
+    def __init__(self, fusion: Fusion, lasting: dict[Hashable, Any] | None = None) -> None:
         self.fusion = fusion
+        self.lasting = {} if lasting is None else lasting
         self._kept: dict[Hashable, Any] = {}
 
     def answer(self, question: str, details: Mapping[str, Any], progress: Progress = silent) -> Any:
@@ -55,7 +56,9 @@ class Viewer:
                 progress("Laying out the graph", None)
                 return self._scene(kind)
             case "panel", {"name": str(name), "options": dict(options)} if name in PANELS:
-                return PANELS[name](Context(self.fusion, options, progress, self._kept)).to_json()
+                return PANELS[name](
+                    Context(self.fusion, options, progress, self._kept, self.lasting)
+                ).to_json()
         raise ValueError(f"The page asked an unknown question: {question} {details}")
 
     def _op(self, name: str) -> list[Json]:

@@ -56,7 +56,7 @@ def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
 def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
     yield blocks.text(answer.headline, "lead")
     if link := context.step_link(answer.cluster, answer.step, answer.ops[0]):
-        place = "its result" if answer.step is None else f"step {answer.step + 1:,}"
+        place = "its result" if answer.step is None else f"step {answer.step:,}"
         yield blocks.text("", link=link, action=f"Open cluster {link['cluster'] + 1} at {place}")
     yield from (blocks.text(note, "muted") for note in answer.notes)
     if not answer.fused:

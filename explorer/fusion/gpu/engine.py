@@ -38,7 +38,7 @@ _JUDGES_OF_COPIES = (
 
 
 def split_on_gpu(name: str, graph: Graph, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
-    listed = with_custom(_patterns(settings), custom)
+    listed = with_custom(gpu_patterns(settings), custom)
     for pattern in custom:
         if pattern.name in (RECOMPUTE.name, OUTPUT_RESHAPE.name):
             raise ExplorerError(f"There is already a pattern named {pattern.name!r}.")
@@ -63,7 +63,7 @@ def split_on_gpu(name: str, graph: Graph, settings: Settings, custom: Sequence[C
     )
 
 
-def _patterns(settings: Settings) -> list[Pattern]:
+def gpu_patterns(settings: Settings) -> list[Pattern]:
     depth = settings["reduce_fuse_depth"] if settings["reduce_fuse_depth"] >= 0 else reductions.DEFAULT_DEPTH
     return [
         Reshape(),

@@ -61,6 +61,14 @@ class Area:
         other.producers, other.users = {}, {}
         return in_front
 
+    def trade_places(self, other: Area) -> None:
+        """Exchange everything but the edges and the rank."""
+        self.id, other.id = other.id, self.id
+        self.ops, other.ops = other.ops, self.ops
+        self.dominant, other.dominant = other.dominant, self.dominant
+        self.op_class, other.op_class = other.op_class, self.op_class
+        self.mode, other.mode = other.mode, self.mode
+
     def __repr__(self) -> str:
         return f"<Area {self.id}: {list(self.ops)}>"
 

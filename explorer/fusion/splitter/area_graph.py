@@ -87,9 +87,13 @@ def _elemwise_relations(result: Tensor, operands: Sequence[Tensor]) -> list[OpCl
     return [INJECTIVE if same_shape(operand, result) else BROADCAST for operand in operands]
 
 
-def merge(user: Area, producer: Area, *, last: bool) -> Merge:
+def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> Merge:
     """The user absorbs its producer. After the `last` merge of a step the survivor's mode is settled."""
     relation = user.producers[producer]
+    if len(producer.producers) + len(producer.users) > len(user.producers) + len(user.users):
+        user.trade_places(producer)  # the object with more edges lives on, so that few have to be moved
+        user, producer = producer, user
+        areas[user.id], areas[producer.id] = user, producer
     in_front = user.absorb(producer)
     if user.op_class is ELEMWISE and relation is BROADCAST:
         user.op_class = BROADCAST

@@ -55,17 +55,18 @@ class _Splitter:
     def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch]) -> None:
         self.steps: list[Step] = []
         self._areas = areas
-        self._living = areas.areas
+        self._living: Sequence[int] = range(len(areas.areas))
         self._limit = settings.limit
         self._has_dvm_cap = settings.release == "2.3" and settings["kernel_generator"] == "DVM"
         self._logged = iter(logged)
         self._follow_log()
 
     def sweep(self, pattern: Pattern) -> None:
-        self._living = [area for area in self._living if area.ops]
-        for area in self._living:
-            while area.ops:
-                step = self._visit(pattern, area)
+        areas = self._areas.areas
+        self._living = [number for number in self._living if areas[number].ops]
+        for number in self._living:
+            while areas[number].ops:
+                step = self._visit(pattern, areas[number])
                 self.steps.append(step)
                 if not step.changes:
                     break
@@ -83,8 +84,9 @@ class _Splitter:
             return Step(pattern.name, area.id, None, verdicts, size)
         kept = [self._areas.areas[offer.area] for offer in size.kept]
         defect = CyclicAreas() if self._areas.reach.contract([area, *kept]) else None
-        merges = _merge_all(area, kept, forward=proposed[0].side == "producer")
-        return Step(pattern.name, area.id, None, verdicts, size, merges, (), defect)
+        visited = area.id  # a merge may hand the object another id
+        merges = _merge_all(self._areas.areas, area, kept, forward=proposed[0].side == "producer")
+        return Step(pattern.name, visited, None, verdicts, size, merges, (), defect)
 
     def _check_size(self, area: Area, proposed: Sequence[Area]) -> SizeCheck:
         offers = [Offer(other.id, len(other.ops)) for other in proposed]
@@ -98,9 +100,10 @@ class _Splitter:
         self._areas.users_first = [area for area, _ in upcoming.candidates] if upcoming else ()
 
 
-def _merge_all(area: Area, others: Sequence[Area], *, forward: bool) -> tuple[Merge, ...]:
+def _merge_all(areas: list[Area], area: Area, others: Sequence[Area], *, forward: bool) -> tuple[Merge, ...]:
     merges = []
     for other in others:
         area, producer = (area, other) if forward else (other, area)
-        merges.append(merge(area, producer, last=other is others[-1]))
+        merges.append(merge(areas, area, producer, last=other is others[-1]))
+        area = areas[merges[-1].area]
     return tuple(merges)
