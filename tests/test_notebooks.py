@@ -1,4 +1,4 @@
-"""The course runs as it is committed, and again with its solutions filled in.
+"""The course runs with its exercises left blank, and every solution passes its check.
 
 An exercise is a code cell with one line `NAME = ...`. The next cell folds away the code to replace that line.
 """
@@ -25,35 +25,29 @@ def read(path):
     return nbformat.read(path, as_version=4)
 
 
-def sources(path, *, solved):
+def sources(path):
+    """Each exercise comes solved and then blank, so that the cells after it find it unanswered."""
     cells = read(path).cells
     for number, cell in enumerate(cells):
         if cell.cell_type != "code":
             continue
-        if solved and (blank := BLANK.search(cell.source)):
+        if blank := BLANK.search(cell.source):
             yield cell.source.replace(blank[0], SOLUTION.fullmatch(cells[number + 1].source)[1])
-        else:
-            yield cell.source
+        yield cell.source
 
 
-def marks(cells):
-    pages = (output.get("data", {}).get("text/html", "") for cell in cells for output in cell.outputs)
-    return [mark for page in pages for mark in re.findall(r'data-check="(\w+)"', page)]
-
-
-def test_blank_exercises_prompt_and_solutions_are_right(path, tmp_path, monkeypatch):
+def test_solutions_are_right_and_blank_exercises_prompt(path, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))  # a user's own python3 must not win
-    blank, solved = (list(sources(path, solved=solved)) for solved in (False, True))
-    cells = map(nbformat.v4.new_code_cell, [*blank, "%reset -f", *solved])  # one kernel, to start it once
-    notebook = nbformat.v4.new_notebook(cells=list(cells))
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources(path))))
     NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": tmp_path}}).execute()
 
-    exercises = sum(bool(BLANK.search(source)) for source in blank)
+    outputs = [output for cell in notebook.cells for output in cell.outputs]
+    html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    exercises = sum(bool(BLANK.search(cell.source)) for cell in notebook.cells)
     assert exercises >= 2
-    assert marks(notebook.cells[: len(blank)]) == ["blank"] * exercises
-    assert marks(notebook.cells[len(blank) :]) == ["right"] * exercises
-    assert [each for cell in notebook.cells for each in cell.outputs if each.get("name") == "stderr"] == []
+    assert re.findall(r'data-check="(\w+)"', html) == ["right", "blank"] * exercises
+    assert [output for output in outputs if output.get("name") == "stderr"] == []
 
 
 def test_it_is_committed_clean(path):
@@ -68,7 +62,7 @@ def test_it_is_committed_clean(path):
 
 
 def test_it_uses_only_the_public_api(path):
-    for node in (node for source in sources(path, solved=True) for node in ast.walk(ast.parse(source))):
+    for node in (node for source in sources(path) for node in ast.walk(ast.parse(source))):
         match node:
             case ast.Import(names=names):
                 assert [(each.name, each.asname) for each in names] == [("explorer", "fx")]

@@ -212,7 +212,7 @@ def _hint(code: str) -> str:
 
 def _purpose(split: Split, index: int) -> str:
     pattern = next(each for each in split.patterns if each.name == split.steps[index].pattern)
-    return f"Think of what {pattern.name} does: {pattern.summary}"
+    return f"Recall the pattern {pattern.name}. {pattern.summary}"
 
 
 def _mark(is_right: bool, run: Run, answer: Answer) -> Feedback:
@@ -248,5 +248,7 @@ def _merge_hint(run: Run) -> str:
     """The last merge is the least obvious, as the early patterns take the easy ones."""
     for split in sorted(run._fusion.splits, key=lambda each: -len(each.graph.ops)):
         if merging := [index for index, step in enumerate(split.steps) if step.changes]:
-            return _purpose(split, merging[-1])
+            visited = split.before(merging[-1]).areas[split.steps[merging[-1]].area]
+            op = split.graph.ops[visited.ops[0]]
+            return f"Look at {op.short_name} and its neighbours. {_purpose(split, merging[-1])}"
     return "An op that runs as a plain operator is not counted."
