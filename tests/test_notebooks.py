@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client import KernelManager
 from nbclient import NotebookClient
 
 import explorer as fx
@@ -36,11 +37,25 @@ def sources(path):
         yield cell.source
 
 
-def test_solutions_are_right_and_blank_exercises_prompt(path, tmp_path, monkeypatch):
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))  # a user's own python3 must not win
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources(path))))
-    NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": tmp_path}}).execute()
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    """One for all the notebooks, since starting it and importing take longer than most of them."""
+    folder = tmp_path_factory.mktemp("course")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(folder / "ipython"))
+        patch.setenv("JUPYTER_DATA_DIR", str(folder / "jupyter"))  # a user's own python3 must not win
+        manager = KernelManager(kernel_name="python3", client_class="jupyter_client.AsyncKernelClient")
+        manager.start_kernel(cwd=folder)
+    yield manager
+    manager.shutdown_kernel()
+
+
+def test_solutions_are_right_and_blank_exercises_prompt(path, kernel):
+    cells = map(nbformat.v4.new_code_cell, ["%reset -f", *sources(path)])
+    notebook = nbformat.v4.new_notebook(cells=list(cells))
+    client = NotebookClient(notebook, km=kernel)
+    client.execute()
+    client.kc.stop_channels()
 
     outputs = [output for cell in notebook.cells for output in cell.outputs]
     html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
