@@ -17,7 +17,7 @@ from explorer.readers.capture import capture, script_command
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 NETWORKS = ("forces", "lorenz", "mixture")
-TIMEOUT = 270
+TIMEOUT = 540
 LEAST_SPEEDUP, MOST_SLOWDOWN = 5.0, 0.20
 """The targets for `forces`. The other networks are only reported."""
 

@@ -22,7 +22,7 @@ def forces_long() -> Graph:
 
 
 def chained(graph: Graph, times: int) -> Graph:
-    """Copies of the graph, each with its most-read input fed by the last like-shaped result of the one before."""
+    """Copies of the graph, each with its most-read input fed by a late result of the one before."""
     joint = max(graph.inputs, key=lambda tensor: len(graph.readers[tensor]))
     feed = next(op.output for op in reversed(graph.ops) if op.output.shape == joint.shape)
     ops, outputs, fed = [], [], joint

@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
 
     area: int
     label: str
+    op_class: str
     side: str
     status: str
     """taken, refused or trimmed."""
@@ -26,6 +27,7 @@ class Outcome(NamedTuple):
 class Account(NamedTuple):
     label: str
     """The visited area's op types, in short."""
+    op_class: str
     sentence: str
     outcomes: list[Outcome]
 
@@ -57,7 +59,7 @@ class _Narrator:
             sentences.append(f"The size limit drops {dropped}: {step.size}.")
         if step.defect:
             sentences.append(f"Beware: {step.defect}.")
-        return Account(self._label(step.area), " ".join(sentences), outcomes)
+        return Account(*self._described(step.area), " ".join(sentences), outcomes)
 
     def _predicate(self, step: Step, outcomes: Sequence[Outcome]) -> str:
         if step.changes:
@@ -101,7 +103,7 @@ class _Narrator:
                 result = "trimmed", step.size.code, str(step.size)
             else:
                 result = "taken", "fits", self._grounds[step.pattern]
-            return Outcome(verdict.area, self._label(verdict.area), verdict.side, *result)
+            return Outcome(verdict.area, *self._described(verdict.area), verdict.side, *result)
 
         return [outcome(verdict) for verdict in step.verdicts]
 
@@ -109,6 +111,9 @@ class _Narrator:
         names = [f"{area} ({self._label(area)})" for area in areas[:_SHOWN_AREAS]]
         more = [f"{len(areas) - len(names)} more"] if len(areas) > len(names) else []
         return f"{'area' if len(areas) == 1 else 'areas'} {listed(names + more)}"
+
+    def _described(self, area: int) -> tuple[str, str]:
+        return self._label(area), self.areas.kinds[area][0].name
 
     def _label(self, area: int) -> str:
         return self._types(self.areas.ops[area])

@@ -31,7 +31,9 @@ def remarks(fusion: Fusion) -> list[str]:
     """Assumptions, notes on the input, faults in the flags, and MindSpore's defects that struck."""
     lines = [assumption(fusion), *fusion.model.notes]
     lines += [note for prepared in fusion.prepared for note in prepared.notes]
-    lines += [f"Flags: {problem}." for problem in check_flags(fusion.settings, fusion.model)]
+    lines += [
+        f"Flags: {problem}.".replace("?.", "?") for problem in check_flags(fusion.settings, fusion.model)
+    ]
     lines += [
         f"{split.name}, step {number + 1}: {step.defect}."
         for split in fusion.splits

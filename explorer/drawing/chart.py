@@ -146,7 +146,7 @@ class _Chart:
     def _markers(self) -> Iterator[str]:
         markers = self._marked()
         places = [self._x(max(marker.limit, 1)) for marker in markers]
-        halves = [len(marker.label) * _CHARACTER / 2 + 6 for marker in markers]
+        halves = [len(marker.label) * _CHARACTER * 0.6 + 6 for marker in markers]
         for marker, x, centre in zip(markers, places, _spread(places, halves, self._width), strict=True):
             yield _line(f"M{x:.1f} {_TOP - 6}v10{self._uprights(x)}", marker.colour, 1.5, marker.dashes)
             yield _text(centre, _TOP - 11, marker.label, "middle", bold=True)

@@ -37,7 +37,7 @@ def _boxes_dot(sketch: Sketch) -> str:
     """Sizes only. The page sets the text, so no font and no name from a file reaches Graphviz."""
     effort = {"nslimit": "4", "mclimit": "0.5"} if len(sketch.nodes) > 300 else {}
     dot = graphviz.Digraph(
-        graph_attr={"nodesep": f"{_GAP / _POINTS_PER_INCH:.2f}", "ranksep": "0.42", **effort},
+        graph_attr={"nodesep": f"{_GAP / _POINTS_PER_INCH:.2f}", "ranksep": "0.36", **effort},
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"dir": "none"},
     )

@@ -70,13 +70,17 @@ def _draw_ops(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]
     sketch, colours = sketch_cluster(split.graph, split.broadcast_edges), area_colours(split)
     for area in snapshot.areas.values():
         with dot.subgraph(name=f"cluster_{area.id}") as box:
-            box.attr(labeljust="l", fontsize="9", **_area_look(area, colours, states))
+            box.attr(label="", **_area_look(area, colours, states))
             for op in dict.fromkeys(area.ops):
                 node = sketch.nodes[op]
+                # The dominant op names the area: a label on the box would be crossed by edges.
+                title = f"\n{_title(area, states)}" if op == area.ops[0] else ""
                 if snapshot.home[op] == area.id:
-                    box.node(f"n{op}", _text(f"{node.label}\n{node.detail}"))
+                    box.node(f"n{op}", _text(f"{node.label}  {node.detail}{title}"))
                 else:
-                    box.node(f"n{op}_in_{area.id}", _text(f"{node.label}\ncopy"), style="rounded,dashed")
+                    box.node(
+                        f"n{op}_in_{area.id}", _text(f"{node.label} (copy){title}"), style="rounded,dashed"
+                    )
     for index, node in enumerate(sketch.nodes):
         if node.op is None:
             dot.node(f"n{index}", _text(node.label), shape="plain", style="")
@@ -89,22 +93,22 @@ def _draw_areas(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, st
     colours = area_colours(split)
     shown = states if states and len(snapshot.areas) > _MOST_OPS else snapshot.areas
     for area in (snapshot.areas[number] for number in shown):
-        look = _area_look(area, colours, states)
         size = f"{split.graph.ops[area.ops[0]].type}, {counted(len(area.ops), 'op')}"
-        dot.node(f"a{area.id}", **look | {"label": _text(f"{look['label']}\n{size}")})
+        dot.node(f"a{area.id}", _text(f"{size}\n{_title(area, states)}"), **_area_look(area, colours, states))
         dot.edges((f"a{area.id}", f"a{user}") for user in sorted(snapshot.users[area.id]) if user in shown)
 
 
+def _title(area: AreaState, states: dict[int, str]) -> str:
+    facts = [area.op_class.name, "basic" if area.mode == "basic" else None, states.get(area.id)]
+    return f"area {area.id}: {', '.join(filter(None, facts))}"
+
+
 def _area_look(area: AreaState, colours: list[int], states: dict[int, str]) -> dict[str, str]:
-    state = states.get(area.id)
     return {
-        "label": ", ".join(
-            filter(None, [f"area {area.id}", "basic" if area.mode == "basic" else None, state])
-        ),
         "style": "rounded,filled",
         "fillcolor": hex_colour(colours[area.id], 0.9),
         "color": hex_colour(colours[area.id], 0.75),
-        **_OUTLINES.get(state or "", {}),
+        **_OUTLINES.get(states.get(area.id, ""), {}),
     }
 
 

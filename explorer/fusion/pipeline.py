@@ -13,7 +13,7 @@ from explorer.fusion.settings import Settings
 from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.engine import split_on_cpp_model
 from explorer.fusion.splitter.trace import Split
-from explorer.graph import Graph, Model, Op
+from explorer.graph import ExplorerError, Graph, Model, Op
 from explorer.graph.progress import Progress, silent
 
 
@@ -51,6 +51,8 @@ class Fusion:
 def fuse(
     model: Model, settings: Settings, custom: Sequence[CustomPattern] = (), progress: Progress = silent
 ) -> Fusion:
+    if not isinstance(custom, Sequence) or not all(isinstance(each, CustomPattern) for each in custom):
+        raise ExplorerError("Give your patterns as a list: patterns=[fx.Pattern(...)].")
     progress("Forming clusters", None)
     prepared = prepare(model, settings)
     clusters = list(clusters_of(prepared))

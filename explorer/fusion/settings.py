@@ -27,6 +27,8 @@ class Settings:
 
     @classmethod
     def of(cls, target: str = DEFAULT_TARGET, release: str = DEFAULT_RELEASE, flags: str = "") -> Settings:
+        if not isinstance(flags, str):
+            raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {flags!r}.')
         if target not in TARGETS:
             raise unknown_name("target", target, TARGETS)
         if release not in RELEASES:
@@ -46,7 +48,7 @@ class Settings:
         limit: int | None = None,
     ) -> Settings:
         """What the caller asks, else what the input says, else the defaults. `limit` wins over `flags`."""
-        defaults = replace(cls.of(), assumed=("target", "flags"))
+        defaults = replace(cls.of(), assumed=() if model.is_built else ("target", "flags"))
         flags = model.flags if flags is None else flags
         return defaults.changed(target or model.target, release or model.release, flags, limit)
 

@@ -74,6 +74,8 @@ class Model:
     """The machine description in the run's own kernel JSON. It is part of a kernel's hash."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was read."""
+    is_built: bool = False
+    """Made in Python, so there is no real run whose target and flags could be mistaken."""
     lesson: str | None = None
     """What an example from the gallery is meant to show."""
 
@@ -88,8 +90,8 @@ class Model:
     def of_graph(cls, graph: Graph, *, cluster: bool) -> Model:
         """The graph as one cluster, or as a whole graph that has yet to be expanded and clustered."""
         if cluster:
-            return cls.of_clusters(graph.name, [graph.as_node(graph.name)])
-        return cls(graph.name, (CompiledGraph(unfused=graph),))
+            return cls.of_clusters(graph.name, [graph.as_node(graph.name)], is_built=True)
+        return cls(graph.name, (CompiledGraph(unfused=graph),), is_built=True)
 
     @classmethod
     def from_networkx(cls, graph: nx.DiGraph[Any], *, cluster: bool = True) -> Model:

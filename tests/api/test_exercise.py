@@ -103,7 +103,7 @@ def test_verdicts_are_drawn_only_after_a_right_answer(softmax):
     step, check = step_of(softmax, "fits"), fx.check(softmax)
     for guess in ..., [], [0]:
         dot = check.merges(step, guess).picture.dot
-        assert re.findall(r"area \d[^\"]*", dot) == [f"area {number}" for number in range(5)]
+        assert re.findall(r"area (\d): [A-Z]+\"", dot) == list("01234")
     assert check.merges(step, [1]).picture == softmax.draw(step)
 
 

@@ -113,7 +113,7 @@ def test_a_step_draws_as_dot_and_svg(run):
     graph = pygraphviz.AGraph(string=picture.dot)  # its subgraphs are only valid while it lives
     assert sorted(len(box.nodes()) for box in graph.subgraphs()) == [1, 2, 3]
     texts = set(ElementTree.fromstring(picture.svg).itertext())
-    assert {"area 2, trimmed", "area 4, taken", "area 5, visited", "Sqrt"} <= texts
+    assert {"area 2: ELEMWISE, trimmed", "area 4: ELEMWISE, taken", "area 5: ELEMWISE, visited"} <= texts
 
 
 def test_a_large_cluster_draws_with_its_areas_collapsed():

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from explorer.analysis.summary import op_types
 from explorer.analysis.tables import Row
 from explorer.fusion.parallel import ParallelFusion, Window, why_off
-from explorer.fusion.parallel.record import node_label
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
@@ -81,12 +80,9 @@ def launch_row(window: Window, number: int, labels: dict[Op, str]) -> Row:
 
 def step_sentence(parallel: ParallelFusion, index: int, labels: dict[Op, str]) -> str:
     """With kernels under their short labels."""
-    step = parallel.steps[index]
-    named = (*step.kernels, parallel.groups[step.group].anchor, step.window and step.window.refused)
-    short = {node_label(node): labels[node] for node in named if node and node in labels}
-    text = parallel.sentence(step)
-    for long in sorted(short, key=len, reverse=True):
-        text = text.replace(long, f"kernel {short[long]}")
+    text = parallel.sentence(
+        parallel.steps[index], lambda node: f"kernel {labels[node]}" if node in labels else node.short_name
+    )
     return text[0].upper() + text[1:]
 
 

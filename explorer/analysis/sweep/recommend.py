@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
+from explorer.analysis.markup import paragraphs
 from explorer.analysis.sweep.counts import Counts, Plateau
 from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
@@ -71,6 +72,10 @@ class Recommendation:
 
     def __repr__(self) -> str:
         return "\n".join([self.advice, self.rule_text, *([] if self.is_current else [self.line])])
+
+    def _repr_html_(self) -> str:
+        line = "" if self.is_current else paragraphs([self.line], "pre")
+        return paragraphs([self.advice, self.rule_text]) + line
 
 
 def recommend(

@@ -198,9 +198,7 @@ class Sweep:
 
     def _repr_html_(self) -> str:
         advice = self.recommend()
-        parts = [paragraphs([*self.findings, advice.advice, advice.rule_text])]
-        if not advice.is_current:
-            parts.append(paragraphs([advice.line], "pre"))
+        parts = [paragraphs(self.findings), advice._repr_html_()]
         if self.measurements:
             parts.append(html_table(MEASURED_COLUMNS, self.measured_rows(advice)))
         return "".join([*parts, html_table(PLATEAU_COLUMNS, self.plateau_rows(advice))])

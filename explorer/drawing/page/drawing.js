@@ -3,7 +3,7 @@ import { svg } from "./dom.js";
 
 const HALO = 8;
 const PLAIN = {};
-let drawings = 0;
+const ruler = document.createElement("canvas").getContext("2d");
 
 export function boxOf(node, margin = 0) {
   const [x, y, width, height] = node.box;
@@ -15,6 +15,12 @@ function rectangle(node, margin, radius, className) {
   return svg("rect", { x, y, width: right - x, height: bottom - y, rx: radius, class: className });
 }
 
+/** Of bold text. Measured on a canvas, since asking the SVG would force a layout for every label. */
+function textWidth(text, size) {
+  ruler.font = '700 100px -apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif';
+  return (ruler.measureText(text).width * size) / 100;
+}
+
 function setClass(element, ...classes) {
   const value = classes.filter(Boolean).join(" ");
   if (element.getAttribute("class") !== value) element.setAttribute("class", value);
@@ -22,7 +28,7 @@ function setClass(element, ...classes) {
 
 export class Drawing {
   #layers = Object.fromEntries(["bands", "halos", "edges", "links", "nodes", "tags"].map((name) => [name, svg("g")]));
-  #arrow = `fx-arrow-${Math.random().toString(36).slice(2)}-${drawings++}`;
+  #arrow = `fx-arrow-${Math.random().toString(36).slice(2)}`;
   #mounted = new Map();
   #mountedEdges = new Map();
   #touching;
@@ -118,7 +124,7 @@ export class Drawing {
     setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || parts.card.matches(".fx-kernel")) && `${tint} fx-on`);
     if (parts.shown === badge) return;
     parts.badgeText.textContent = parts.shown = badge;
-    parts.badgeBox.setAttribute("width", badge ? 10 + badge.length * 5.4 + badge.replace(/[^A-Z]/g, "").length * 2 : 0);
+    parts.badgeBox.setAttribute("width", badge ? 10 + textWidth(badge, 9.5) : 0);
   }
 
   #paintEdge(index) {
@@ -143,7 +149,7 @@ export class Drawing {
 
   #tag({ node, state, text }) {
     const [, top, right] = boxOf(this.scene.nodes[node]);
-    const width = 14 + text.length * 6.1;
+    const width = 14 + textWidth(text, 10.5);
     return svg("g", { class: `fx-tag fx-${state}` },
       svg("rect", { x: right - 22, y: top - 11, width, height: 17, rx: 8.5 }),
       svg("text", { x: right - 22 + width / 2, y: top + 1.5 }, text));

@@ -17,7 +17,7 @@ export class Quiz {
     return account.outcomes.length > 0 && !this.#results.has(position);
   }
 
-  question(position, visited, { label, outcomes }) {
+  question(position, visited, { label, op_class, outcomes }) {
     const options = [...new Map(outcomes.map((outcome) => [outcome.area, outcome])).values()].sort((a, b) => a.area - b.area);
     const boxes = options.map(({ area }) => h("input", { type: "checkbox", value: area }));
     const check = () => {
@@ -26,9 +26,9 @@ export class Quiz {
       this.#onAnswer();
     };
     return [
-      h("p.text.lead", null, `The pattern visits area ${visited} (${label}). Tick the neighbours that will merge with it, if any.`),
+      h("p.text.lead", null, `The pattern visits area ${visited} (${label}), which is ${op_class}. Tick the neighbours that will merge with it, if any.`),
       h(".options", null,
-        options.map((option, index) => h("label.option", null, boxes[index], `area ${option.area} (${option.label}), a ${option.side}`)),
+        options.map((option, index) => h("label.option", null, boxes[index], `${option.side} ${option.area} (${option.label}), ${option.op_class}`)),
         h("button.primary", { onclick: check }, "Check")),
     ];
   }

@@ -64,6 +64,7 @@ def _step(step: Step, account: Account) -> Json:
     circles = [verdict.refusal.path for verdict in step.verdicts if isinstance(verdict.refusal, Circle)]
     return {
         "label": account.label,
+        "op_class": account.op_class,
         "sentence": account.sentence,
         "outcomes": [outcome._asdict() for outcome in account.outcomes],
         "circles": circles,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from explorer.fusion.flags import FlagValue
+from explorer.fusion.flags import DEFAULTS, FlagValue
 from explorer.fusion.front.eligibility import Eligibility
 from explorer.fusion.front.op_lists import OpList, generator, op_types
 from explorer.fusion.front.passes import CLUSTER, EXPANDER, pass_numbers
@@ -90,7 +90,7 @@ def _listings(op: Op, op_list: OpList) -> Iterator[Changes]:
 
 
 def _switching_on(settings: Settings) -> Changes:
-    changes: dict[str, FlagValue | None] = {"opt_level": None} if settings["opt_level"] == 0 else {}
+    changes: dict[str, FlagValue | None] = {"opt_level": DEFAULTS["opt_level"]} if settings["opt_level"] == 0 else {}
     numbers = pass_numbers(settings.release)
     needed = {EXPANDER, CLUSTER, numbers[EXPANDER], numbers[CLUSTER]}
     if not needed.isdisjoint(settings["disable_pass"]):

@@ -4,17 +4,19 @@ MindSpore logs none of this, so the answers come from running its tests again. T
 graph and a predicted one.
 """
 
-from collections import deque
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 from explorer.fusion.front.eligibility import Eligibility
 from explorer.fusion.front.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
+from explorer.fusion.front.ways import Ways, reached
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
+
+_ways_in = lru_cache(maxsize=2)(Ways)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Apart(Reason):
 @dataclass(frozen=True, slots=True)
 class Detour(Apart):
     path: tuple[Op, ...]
-    """The nodes on a shortest way from one to the other, without the ends."""
+    """The nodes on a way from one to the other, without the ends. Of a long way, only the first."""
     in_the_way: Op
     """The first op on the path that does work outside any cluster; failing that, its first node."""
 
@@ -99,14 +101,14 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
     if first == last:
         raise ExplorerError(f"{a.short_name} and {b.short_name} are the same node.")
     upstream, downstream = graph.ops[first], graph.ops[last]
-    ends = {first, *(user for user in graph.users[first] if graph.ops[user].type == "TupleGetItem")} - {last}
-    are_neighbours = not ends.isdisjoint(graph.producers[last])
+    ways = _ways_in(graph)
+    are_neighbours = ways.are_neighbours(first, last)
     plain = [node for node in (upstream, downstream) if node.body is None]
     if are_neighbours and plain:
         refusal = why_unfused(plain[0], graph, settings)
         if not isinstance(refusal, LoneAssign):
             return refusal
-    path = tuple(graph.ops[number] for number in _detour(graph, ends, last))
+    path = tuple(graph.ops[number] for number in ways.detour(first, last))
     if not path:
         return (NotRevisited if are_neighbours else Unconnected)(upstream, downstream)
     working = [node for node in path if node.type not in PLUMBING]
@@ -117,10 +119,9 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
 def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:
     """The working ops outside clusters on any way between two nodes. All must join for the two to meet."""
     first, last = sorted(_number(graph, node) for node in (a, b))
-    between = _reached([first], graph.users, first, last).keys() & _reached(
-        [last], graph.producers, first, last
-    )
-    ops = (graph.ops[number] for number in sorted(between - {first, last}))
+    after = dict(reached([first], graph.users, first, last))
+    before = dict(reached([last], graph.producers, first, last))
+    ops = (graph.ops[number] for number in sorted(after.keys() & before))
     return tuple(op for op in ops if op.body is None and op.type not in PLUMBING)
 
 
@@ -128,30 +129,3 @@ def _number(graph: Graph, node: Op) -> int:
     if node.output not in graph.producer:
         raise ExplorerError(f"{node.short_name} is not a node of the graph {graph.name}.")
     return graph.producer[node.output]
-
-
-def _detour(graph: Graph, starts: set[int], goal: int) -> list[int]:
-    """A shortest way with at least one node in between, or nothing."""
-    came_from = _reached(sorted(starts), graph.users, min(starts), goal - 1)
-    entries = set(graph.producers[goal]) - starts
-    node = next((number for number in came_from if number in entries), None)
-    path = []
-    while node is not None and node not in starts:
-        path.append(node)
-        node = came_from[node]
-    return path[::-1]
-
-
-def _reached(
-    starts: Iterable[int], edges: Sequence[Sequence[int]], low: int, high: int
-) -> dict[int, int | None]:
-    """Breadth first among the numbers from `low` to `high`: each node reached, and from where."""
-    came_from: dict[int, int | None] = dict.fromkeys(starts)
-    queue = deque(came_from)
-    while queue:
-        node = queue.popleft()
-        for neighbour in edges[node]:
-            if low <= neighbour <= high and neighbour not in came_from:
-                came_from[neighbour] = node
-                queue.append(neighbour)
-    return came_from

@@ -93,7 +93,7 @@ def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[st
 def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, namer: Namer) -> Prepared:
     """With only the splitter's input, clusters can gain ops but cannot be taken apart."""
     named = {name for flag in _ADMITTING_FLAGS for name in settings[flag] if name not in recorded[flag]}
-    notes = tuple(_unhonoured(model, recorded, settings))
+    notes = () if model.is_built else tuple(_unhonoured(model, recorded, settings))
     if any(op.type in named for op in graph.ops):
         amended = _predict(graph, settings, namer, only=named)
         if any(isinstance(decision, Expanded | Clustered) for decision in amended.decisions):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -24,6 +24,11 @@ _WHERE: Mapping[Origin, str] = {
     "sources": "start from the graph's inputs",
     "level": "lie at level {level}, counted from the graph's ends",
 }
+
+
+def node_label(node: Op) -> str:
+    """A kernel's cluster and area, or an op's own name, without the scope."""
+    return "/".join(node.name.split("/")[-2:]) if node.body else node.short_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,39 +84,34 @@ class ParallelFusion:
     def steps(self) -> tuple[Step, ...]:
         return tuple(step for number, group in enumerate(self.groups) for step in _steps(number, group))
 
-    def sentence(self, step: Step) -> str:
+    def sentence(self, step: Step, label: Callable[[Op], str] = node_label) -> str:
         group = self.groups[step.group]
         if step.kind == "group":
             where = _WHERE[group.origin].format(
-                anchor=group.anchor and node_label(group.anchor), level=group.level
+                anchor=group.anchor and label(group.anchor), level=group.level
             )
             kernels = counted(len(step.kernels), "kernel")
             return f"{len(group.branches):,} branches {where}, with {kernels} in all."
         if step.window is None:
-            shown = [f"{node_label(op)} ({self.loads[op].weight:,})" for op in step.kernels[:_NAMES_SHOWN]]
+            shown = [f"{label(op)} ({self.loads[op].weight:,})" for op in step.kernels[:_NAMES_SHOWN]]
             return f"The next kernel of each branch, heaviest first: {_some(shown, len(step.kernels))}."
-        return self._window_sentence(step, step.window)
+        return self._window_sentence(step, step.window, label)
 
-    def _window_sentence(self, step: Step, window: Window) -> str:
-        members = _some([node_label(op) for op in window.members[:_NAMES_SHOWN]], len(window.members))
+    def _window_sentence(self, step: Step, window: Window, label: Callable[[Op], str]) -> str:
+        members = _some([label(op) for op in window.members[:_NAMES_SHOWN]], len(window.members))
         if step.kind == "drop":
             return f"No two neighbours fit, so the heaviest kernel, {members}, is given up."
         if step.kind == "pass":
-            partner = f" with {node_label(window.refused)}" if window.refused else " in this round"
+            partner = f" with {label(window.refused)}" if window.refused else " in this round"
             return f"{members} is not packed{partner}: {window.stop}."
         text = f"{members} share one launch, for a gain of {window.estimate.gain:,}."
         if window.refused:
-            text += f" {node_label(window.refused)} does not join them: {window.stop}."
+            text += f" {label(window.refused)} does not join them: {window.stop}."
         return text + (f" This is a fault: {self.defects[window]}." if window in self.defects else "")
 
     def __repr__(self) -> str:
         packed = sum(len(window.members) for window in self.packed)
         return f"<ParallelFusion: {packed} of {len(self.kernels)} kernels packed into {len(self.packed)}>"
-
-
-def node_label(node: Op) -> str:
-    """A kernel's cluster and area, or an op's own name, without the scope."""
-    return "/".join(node.name.split("/")[-2:]) if node.body else node.short_name
 
 
 def _some(shown: Sequence[str], total: int) -> str:
