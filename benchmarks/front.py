@@ -1,12 +1,14 @@
-"""How the stages before the splitter, and the recovery of source lines, grow with the size of a model."""
+"""How the stages before the splitter, the recovery of source lines and `boundaries` grow with a model."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from explorer.analysis.why import boundaries
 from explorer.fusion.front import prepare
+from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.graph import Graph, GraphBuilder, Model
+from explorer.graph import CompiledGraph, Graph, GraphBuilder, Model
 from explorer.readers.provenance import recover_sources
 
 SIZES = (10_000, 100_000)
@@ -58,7 +60,7 @@ def _without_lines(graph: Graph) -> Graph:
     return replace(graph, ops=tuple(nodes))
 
 
-def _seconds(make: Callable[[int], Model], ops: int) -> tuple[float, float]:
+def _seconds(make: Callable[[int], Model], ops: int) -> tuple[float, float, float]:
     model = make(ops)
     start = time.process_time()
     [prepared] = prepare(model, Settings.of())
@@ -66,14 +68,18 @@ def _seconds(make: Callable[[int], Model], ops: int) -> tuple[float, float]:
     bare = _without_lines(prepared.graph)
     start = time.process_time()
     recover_sources(bare, model.graphs[0].unfused)
-    return predicting, time.process_time() - start
+    recovering = time.process_time() - start
+    fusion = fuse(Model(model.name, (CompiledGraph(clustered=prepared.graph),)), Settings.of())
+    start = time.process_time()
+    boundaries(fusion)
+    return predicting, recovering, time.process_time() - start
 
 
 def main() -> None:
     print(f"Growth of the time per op from {SIZES[0]:,} to {SIZES[1]:,} ops (target: at most {TARGET}x)")
     for make in (chain, residual, training):
         small, large = (_seconds(make, ops) for ops in SIZES)
-        for job, before, after in zip(("predict", "recover lines"), small, large, strict=True):
+        for job, before, after in zip(("predict", "recover lines", "boundaries"), small, large, strict=True):
             growth = after / before * SIZES[0] / SIZES[1]
             print(f"{make.__name__:10}{job:15}{before:6.2f} s {after:6.2f} s {growth:5.1f}x", flush=True)
 

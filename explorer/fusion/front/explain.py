@@ -4,11 +4,13 @@ MindSpore logs none of this, so the answers come from running its tests again. T
 graph and a predicted one.
 """
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
 from explorer.fusion.front.eligibility import Eligibility
+from explorer.fusion.front.op_lists import generator
 from explorer.fusion.front.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
 from explorer.fusion.front.ways import Ways, reached
 from explorer.fusion.reason import Reason
@@ -16,6 +18,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
 
+_SPLIT_NAME = re.compile(r"GraphKernel_\w+_split-op\d+")
 _ways_in = lru_cache(maxsize=2)(Ways)
 
 
@@ -72,6 +75,16 @@ class NotRevisited(Apart):
         return "a circle kept them apart when the later cluster formed, and the pass does not look again"
 
 
+@dataclass(frozen=True, slots=True)
+class SplitEarlier(Apart):
+    """Only in the input of the second split, which dynamic-shape fusion adds."""
+
+    code: ClassVar[str] = "split-earlier"
+
+    def __str__(self) -> str:
+        return "the first split has already made a kernel of one, and dynamic-shape fusion adds nothing to it"
+
+
 def _called(node: Op) -> str:
     return node.short_name if node.body is None else "another cluster"
 
@@ -108,12 +121,21 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
         refusal = why_unfused(plain[0], graph, settings)
         if not isinstance(refusal, LoneAssign):
             return refusal
+    if are_neighbours and any(_SPLIT_NAME.search(node.name) for node in (upstream, downstream)):
+        return SplitEarlier(upstream, downstream)
     path = tuple(graph.ops[number] for number in ways.detour(first, last))
+    if not path and are_neighbours and _are_of_two_passes(upstream, downstream, settings):
+        return SplitEarlier(upstream, downstream)
     if not path:
         return (NotRevisited if are_neighbours else Unconnected)(upstream, downstream)
     working = [node for node in path if node.type not in PLUMBING]
     in_the_way = next((node for node in working if node.body is None), (*working, *path)[0])
     return (CircleCut if are_neighbours else Separated)(upstream, downstream, path, in_the_way)
+
+
+def _are_of_two_passes(a: Op, b: Op, settings: Settings) -> bool:
+    """Static shapes are clustered before the first split, and dynamic ones after it."""
+    return generator(settings) == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
 
 
 def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:

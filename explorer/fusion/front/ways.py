@@ -1,8 +1,8 @@
 """Finds an indirect way between two nodes, at a cost that does not grow with their distance.
 
-In a training graph, thousands of forward ops each feed a backward op half the graph away. To search every such
-way to its end would be quadratic, so a long search stops once it is on a spine: a chain in which each node is
-the deepest producer of the next. Whether a spine leads to the goal is known without walking it.
+In a training graph, thousands of forward ops each feed a backward op half the graph away. To search each
+way to its end would be quadratic, so a long search stops once it is on a spine: a chain in which each node
+is the deepest producer of the next. Whether a spine leads to the goal is known without walking it.
 """
 
 from bisect import bisect_left
@@ -82,7 +82,7 @@ class Ways:
 def reached(
     starts: Iterable[int], edges: Sequence[Sequence[int]], low: int, high: int
 ) -> Iterator[tuple[int, int]]:
-    """Breadth first among the numbers from `low` to `high`: each further node, and where it is reached from."""
+    """Breadth first among the numbers from `low` to `high`: each further node, and the one before it."""
     queue = deque(starts)
     seen = set(queue)
     while queue:
