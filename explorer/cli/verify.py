@@ -25,9 +25,12 @@ def verify(paths: tuple[str, ...], choice: Choice, as_json: bool) -> None:
     settings = choice.settings(model)
     result = verification.verify(model, settings)
     if as_json:
-        print_json({**result.to_json(), "target": settings.target.name, "assumed": settings.assumed})
+        known = {"target": settings.target.name, "assumed": settings.assumed, "notes": model.notes}
+        print_json({**result.to_json(), **known})
     else:
         _print(result, f"{settings.target.name}, MindSpore {settings.release}")
+        for note in model.notes:
+            say(note, "yellow")
     sys.exit(1 if result.divergences else 0)
 
 

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from explorer.graph import ExplorerError, InputError, Model
 from explorer.graph.progress import Progress, silent
 from explorer.readers.capture_record import RECORD_NAME, CaptureRecord
-from explorer.readers.debug_log import CLUSTER_START, MESSAGE, SPLIT_PASS_END
+from explorer.readers.debug_log import CLUSTER_START, LATE_PASS_END, MESSAGE, SPLIT_PASS_END
 from explorer.readers.dump_series import LAST_BEFORE_THE_SPLITTER, pass_of
 from explorer.readers.loading import load
 from explorer.readers.process import Outcome, Stream, run_process
@@ -24,9 +24,11 @@ from explorer.readers.text import AnyPath
 
 DEFAULT_TIMEOUT = 600.0
 
+_FLAGS_VARIABLE = "MS_DEV_GRAPH_KERNEL_FLAGS"
 _LOG_LEVELS = "{RUNTIME_FRAMEWORK:0,ME:1}"
 _CHATTER = re.compile(r"\[(?:DEBUG|INFO)\] (?![^]]*(?:graph_kernel|graph_fusion))")
 """At these levels the runtime logs every launch of every kernel."""
+_SPLITS_TWICE = re.compile(r'"enable_dynamic_shape_fusion":true.*"kernel_generator":"AKG_V2"')
 _PRINT_VERSION = """
 from importlib.metadata import distributions
 for name in ("mindspore", "mindspore-gpu", "mindspore-ascend", "mindspore-dev"):
@@ -57,13 +59,14 @@ def capture(
     if not timeout > 0:
         raise ExplorerError(f"The time limit must be a positive number of seconds, not {timeout}.")
     with _output_folder(out) as folder:
+        environment = os.environ | _switches(folder, flags)
         with (folder / "run.log").open("wb") as log:
             watcher = _Watcher(log, finish)
             outcome = run_process(
                 command,
                 watcher.read,
                 timeout=timeout,
-                env=os.environ | _switches(folder, flags),
+                env=environment,
                 on_tick=lambda seconds: progress(f"{watcher.activity} ({seconds:.0f} s)", None),
             )
             if not watcher.graphs or (outcome.status != 0 and not watcher.has_clusters):
@@ -75,7 +78,8 @@ def capture(
         note = f"Graphs after the first {watcher.graphs} may be missing. {failure}" if failure else None
         model = load(folder, progress=progress)
         version = _mindspore_version(command[0])
-        record = CaptureRecord(Path(script).name, version, model.target, model.flags, note)
+        in_force = environment.get(_FLAGS_VARIABLE) if model.flags is None else model.flags
+        record = CaptureRecord(Path(script).name, version, model.target, in_force, note)
         record.write(folder)
         return record.applied_to(model)
 
@@ -134,6 +138,7 @@ class _Watcher:
         self._log, self._finish = log, finish
         self._clusters = 0
         self._has_device_line = False
+        self._last_pass = SPLIT_PASS_END
 
     def read(self, stream: Stream, line: str) -> bool:
         """True when the script has run far enough."""
@@ -152,7 +157,9 @@ class _Watcher:
             self.activity = f"Splitting cluster {self._clusters}"
         elif "stage0_preprocess" in line:
             self.activity = f"Compiling graph {self.graphs + 1}"
-        elif SPLIT_PASS_END.search(line):
+        elif "all flags: " in line:
+            self._last_pass = LATE_PASS_END if _SPLITS_TWICE.search(line) else SPLIT_PASS_END
+        elif self._last_pass.search(line):
             self.graphs += 1
             self.has_clusters = self._clusters > 0
             self.complete_bytes = self._log.tell()
@@ -172,7 +179,7 @@ def _switches(folder: Path, flags: str | None) -> dict[str, str]:
         "MS_COMPILER_CACHE_ENABLE": "0",  # a cached graph is not compiled again
         "MS_COMPILER_CACHE_PATH": str(folder),  # where the kernel JSON goes
     }
-    return switches if flags is None else switches | {"MS_DEV_GRAPH_KERNEL_FLAGS": flags}
+    return switches if flags is None else switches | {_FLAGS_VARIABLE: flags}
 
 
 @contextmanager
@@ -218,7 +225,7 @@ def _nothing_compiled(command: Sequence[str]) -> ExplorerError:
     return ExplorerError(
         f"{Path(command[1]).name} ran, but compiled nothing with fusion on. It must call a network in graph "
         "mode or under @jit, after set_context(mode=GRAPH_MODE, jit_config={'jit_level': 'O1'}). "
-        "On CPU, also set enable_graph_kernel=True."
+        "On CPU, also set enable_graph_kernel=True, or have --opt_level=2 among the flags."
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from explorer.readers.text import parse_json, read_blocks
 MESSAGE = re.compile(r"\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\] \w+\((\d+)[,:]")
 """How every message starts. The number is the process."""
 SPLIT_PASS_END = re.compile(r"Run graph kernel pass stage3_split_\d+_graph_kernel_splitter in ")
+LATE_SPLITTER = "dyn_graph_kernel_splitter"
+LATE_PASS_END = re.compile(rf"stage6_build_\d+_{LATE_SPLITTER} (?:in |is disabled)")
 CLUSTER_START = "Split process node: "
 
 _MARKERS = {
@@ -42,6 +44,8 @@ _LONGEST_MESSAGE = 29_000
 class LoggedCluster:
     name: str
     line: int
+    is_late: bool = False
+    """Split in stage 6, for dynamic shapes."""
     listing: list[tuple[int, str]] = field(default_factory=list)
     """Numbered lines. All but the first may still carry a launcher's prefix."""
     patterns: list[str] = field(default_factory=list)
@@ -66,6 +70,17 @@ class Log:
     open_cluster: LoggedCluster | None = None
     open_pass: int | None = None
     """The line at which a split pass began that has not ended."""
+    is_in_late_pass: bool = False
+    began_in_cpp: bool = False
+    """The split of stage 3 used the C++ splitter, as it never does on GPU."""
+
+    @property
+    def has_late_split(self) -> bool:
+        return any(cluster.is_late for cluster in self.clusters)
+
+    def of_stage(self, late: bool) -> Log:
+        """With the clusters of only one of the two split passes."""
+        return replace(self, clusters=[cluster for cluster in self.clusters if cluster.is_late == late])
 
     def check_complete(self) -> None:
         if cluster := self.open_cluster:
@@ -117,13 +132,14 @@ class _Reader:
         elif kind == "known_pattern":
             log.known_patterns.add(rest.rpartition(" ")[2])
         elif kind == "pass":
-            if "stage3_split" in line:
+            if "stage3_split" in line or LATE_SPLITTER in line:
                 log.open_pass = number if rest.startswith("s enabled") else None
+                log.is_in_late_pass = LATE_SPLITTER in line
         elif kind == "start":
             if log.open_cluster:
                 cause = f"lines are missing: the split of {log.open_cluster.name} has no end"
                 raise InputError(cause, log.file, number)
-            log.open_cluster = LoggedCluster(rest, number)
+            log.open_cluster = LoggedCluster(rest, number, log.is_in_late_pass)
             log.clusters.append(log.open_cluster)
         elif log.open_cluster is None:
             if kind != "python":
@@ -160,6 +176,7 @@ def _read_flags(log: Log, number: int, line: str, rest: str) -> None:
 def _read_step(log: Log, cluster: LoggedCluster, kind: str, number: int, rest: str) -> None:
     if kind == "end":
         log.open_cluster = None
+        log.began_in_cpp |= bool(log.open_pass) and not (cluster.is_late or cluster.uses_python_splitter)
     elif kind == "python":
         cluster.uses_python_splitter = True
     elif kind == "pattern":

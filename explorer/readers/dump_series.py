@@ -12,12 +12,14 @@ from typing import NamedTuple
 from explorer.graph import CompiledGraph, Graph, InputError
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress
+from explorer.readers.debug_log import LATE_SPLITTER
 from explorer.readers.ir_dump import build_graph
 from explorer.readers.ir_listing import Listing, read_listing
 from explorer.readers.provenance import recover_sources
 from explorer.readers.survey import Found
 
 _SPLITTER_INPUT = "*stage3_split_*_shape_ops_splitter*.ir"
+_LATE_INPUT = "*stage6_build_*_symbol_engine_builder*.ir"
 LAST_BEFORE_THE_SPLITTER = ("shape_ops_splitter", "symbol_engine_builder", "shrink_only_shape_needed")
 """The later two run only with DVM, and add the names of unknown dimensions."""
 _PASS_FILE = re.compile(r"stage(\d+)_[a-z0-9]+_(\d+)_(\w+?)(?:_\d+)?\.ir")
@@ -34,7 +36,12 @@ class Pass(NamedTuple):
 
     @property
     def is_splitter_input(self) -> bool:
-        return self.stage == 3 and self.name in LAST_BEFORE_THE_SPLITTER
+        return self.is_late_input or (self.stage == 3 and self.name in LAST_BEFORE_THE_SPLITTER)
+
+    @property
+    def is_late_input(self) -> bool:
+        """With dynamic-shape fusion, stage 6 clusters again, and on GPU it then splits every fused node."""
+        return self.stage == 6 and self.name == "symbol_engine_builder"
 
 
 @dataclass(frozen=True)
@@ -52,13 +59,17 @@ def pass_of(file: Path) -> Pass | None:
     return Pass(int(match[1]), int(match[2]), match[3]) if match else None
 
 
+def is_late_input(found: Found) -> bool:
+    return bool((made_by := pass_of(found.path)) and made_by.is_late_input)
+
+
 def read_dumps(files: Sequence[Found], notes: list[str], progress: Progress) -> tuple[CompiledGraph, ...]:
     names = {False: UniqueNames(), True: UniqueNames()}
     dumps, refusals = [], []
-    for found in _chosen(files, notes):
+    for found in files:
         if not (refusal := _wrong_pass_by_name(found.path)):
             listing = read_listing(found.path, progress)
-            refusal = _wrong_pass_by_content(listing)
+            refusal = None if is_late_input(found) else _wrong_pass_by_content(listing)
         if refusal and found.is_named:
             raise refusal
         if refusal:
@@ -75,9 +86,11 @@ def read_dumps(files: Sequence[Found], notes: list[str], progress: Progress) -> 
     return _paired(dumps)
 
 
-def _chosen(files: Sequence[Found], notes: list[str]) -> list[Found]:
+def choose_dumps(files: Sequence[Found], log_has_late_split: bool, notes: list[str]) -> list[Found]:
     """Every file that the user named, and from folders the best of each series."""
     in_folders = [found for found in files if not found.is_named]
+    if not log_has_late_split:
+        in_folders = _without_unsplit_inputs(in_folders, notes)
     series: dict[tuple[str, bool], list[tuple[Pass, Found]]] = defaultdict(list)
     for found in in_folders:
         if (made_by := pass_of(found.path)) and (made_by.is_before_expansion or made_by.is_splitter_input):
@@ -87,6 +100,20 @@ def _chosen(files: Sequence[Found], notes: list[str]) -> list[Found]:
     if not best and not named:
         best = [found for found in in_folders if pass_of(found.path)][-1:] or in_folders
     return named + best
+
+
+def _without_unsplit_inputs(files: list[Found], notes: list[str]) -> list[Found]:
+    """A CPU run also dumps the clusters of stage 6, but no splitter follows."""
+    passes = [made_by for found in files if (made_by := pass_of(found.path))]
+    has_early_input = any(made_by.is_splitter_input and not made_by.is_late_input for made_by in passes)
+    late = next(filter(is_late_input, files), None)
+    if not late or not has_early_input or any(made_by.name == LATE_SPLITTER for made_by in passes):
+        return files
+    notes.append(
+        "Ops of dynamic shape are clustered later, and only on GPU are those clusters split. "
+        f"To see them, load {late.path.name} alone."
+    )
+    return [found for found in files if not is_late_input(found)]
 
 
 def _last_of(series: list[tuple[Pass, Found]], notes: list[str]) -> Found:
@@ -124,7 +151,8 @@ def _wrong_pass_by_content(listing: Listing) -> InputError | None:
 
 
 def _wrong_pass(file: Path, origin: str) -> InputError:
-    beside = sorted(file.parent.glob(f"{_SPLITTER_INPUT}*"))
+    is_late = LATE_SPLITTER in file.name
+    beside = sorted(file.parent.glob(f"{_LATE_INPUT if is_late else _SPLITTER_INPUT}*"))
     earlier = [other for other in beside if other.name < file.name] or beside
     wanted = earlier[-1].name if earlier else f"verbose_ir_files/graph_kernel/{_SPLITTER_INPUT}"
     hint = "" if earlier else ", which MS_DEV_SAVE_GRAPHS=2 writes when fusion is on"

@@ -13,7 +13,7 @@ from explorer.readers import limits
 from explorer.readers.capture_record import CaptureRecord
 from explorer.readers.composite import read_composite
 from explorer.readers.debug_log import Log, read_logs
-from explorer.readers.dump_series import pass_of, read_dumps
+from explorer.readers.dump_series import choose_dumps, is_late_input, pass_of, read_dumps
 from explorer.readers.gpu_dump import read_split_dump
 from explorer.readers.kernel_files import (
     KernelFile,
@@ -29,6 +29,12 @@ from explorer.readers.survey import EXPECTED, Found, Kind, Survey, survey
 from explorer.readers.tbe import is_tbe, read_tbe
 from explorer.readers.text import AnyPath
 
+_LATE_NOTES = {
+    True: "This is the second split, of dynamic-shape fusion. For the first, load the stage 3 dump.",
+    False: "This dump is the input of a second split, which MindSpore runs only on GPU.",
+}
+"""By whether that split ran."""
+
 
 def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
     """Read a run's folder, or any of its dumps, logs and kernel JSON.
@@ -39,16 +45,23 @@ def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
     progress = progress or silent
     found = survey(paths, progress)
     notes = _unreadable_notes(found)
-    graphs = read_dumps(found.of_kind(Kind.DUMP), notes, progress)
+    logs = _read_logs(found.of_kind(Kind.LOG), progress)
+    has_late_split = any(log.has_late_split for log in logs)
+    dumps = choose_dumps(found.of_kind(Kind.DUMP), has_late_split, notes)
+    is_late = (
+        any(map(is_late_input, dumps)) if dumps else has_late_split and not found.of_kind(Kind.GPU_SPLIT)
+    )
+    graphs = read_dumps(dumps, notes, progress)
     names = UniqueNames()
-    records = [
-        r for each in found.of_kind(Kind.GPU_SPLIT) for r in read_split_dump(each.path, names, progress)
-    ]
+    split_dumps = [] if is_late else found.of_kind(Kind.GPU_SPLIT)  # only the first split writes them
+    records = [record for each in split_dumps for record in read_split_dump(each.path, names, progress)]
     if not graphs:
         graphs = _loose([node for node, _ in records])
-    log = _read_log(found.of_kind(Kind.LOG), _clusters(graphs), notes, progress)
+    log = _choose_log([log.of_stage(is_late) for log in logs], _clusters(graphs), notes)
     if log and not graphs:
         graphs = _loose([read_cluster(cluster, log.file, names) for cluster in log.clusters])
+        if any(op.output.is_dynamic for node in _clusters(graphs) if node.body for op in node.body.ops):
+            notes.append("A log does not say which unknown dimensions are equal; add the run's dump.")
 
     if graphs:
         kernels = newest_composite(found.of_kind(Kind.KERNEL))
@@ -65,6 +78,9 @@ def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
     if log:
         recorded |= recorded_in_log(log, clusters, notes)
     target = (log and logged_target(log)) or ("gpu" if records else common_target(kernels))
+    if is_late:
+        target = target if target == "cpu" else "gpu-dynamic"
+        notes.append(_LATE_NOTES[has_late_split or target != "cpu"])
     model = Model(
         _model_name(Path(paths[0])),
         graphs,
@@ -88,9 +104,7 @@ def _unreadable_notes(found: Survey) -> list[str]:
     return [f"Skipped {error}" for error in found.unreadable[:10]]
 
 
-def _read_log(
-    files: Sequence[Found], clusters: Sequence[Op], notes: list[str], progress: Progress
-) -> Log | None:
+def _read_logs(files: Sequence[Found], progress: Progress) -> list[Log]:
     logs = []
     for found in files:
         processes = read_logs(found.path, progress)
@@ -98,6 +112,10 @@ def _read_log(
             hint = 'A log needs MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}" and fusion switched on'
             raise InputError(f"nothing about fusion is in it: expected {EXPECTED}. {hint}", found.path)
         logs += processes
+    return logs
+
+
+def _choose_log(logs: Sequence[Log], clusters: Sequence[Op], notes: list[str]) -> Log | None:
     if not logs:
         return None
     log = best_log(logs, clusters)

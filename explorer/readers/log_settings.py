@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.fusion.flags import DEFAULTS
+from explorer.fusion.flags import DEFAULTS, flag_token
 from explorer.fusion.settings import flags_from_values
 from explorer.fusion.targets import DEFAULT_TARGET
 from explorer.readers.debug_log import Log
@@ -22,6 +22,8 @@ def logged_target(log: Log) -> str | None:
         if patterns & log.known_patterns:
             return target
     used_python = any(cluster.uses_python_splitter for cluster in log.clusters)
+    if used_python and all(cluster.uses_python_splitter for cluster in log.clusters):
+        return "gpu"
     if "isolate_reshape" not in log.known_patterns:
         return "gpu" if used_python else None
     # The CPU's patterns are also the GPU's for dynamic shapes, which need a flag.
@@ -29,7 +31,7 @@ def logged_target(log: Log) -> str | None:
         return "cpu"
     if used_python or "GPU" in log.devices:
         return "gpu-dynamic"
-    return "cpu" if "CPU" in log.devices else None
+    return "cpu" if "CPU" in log.devices or log.began_in_cpp else None
 
 
 def logged_release(log: Log) -> str | None:
@@ -51,7 +53,10 @@ def logged_flags(log: Log, target: str | None) -> str | None:
         for name, value in log.flags.items()
         if _has_its_type(name, value) and (name not in _SET_BY_MINDSPORE or name in log.flags_text)
     }
-    return flags_from_values(values, target or DEFAULT_TARGET)
+    text = flags_from_values(values, target or DEFAULT_TARGET)
+    # Even at its usual value, a level that the user wrote may be all that switches fusion on.
+    is_dropped = "--opt_level=" in log.flags_text and values.get("opt_level") == DEFAULTS["opt_level"]
+    return f"{flag_token('opt_level', values['opt_level'])} {text}".strip() if is_dropped else text
 
 
 def _has_its_type(name: str, value: Any) -> bool:

@@ -77,7 +77,7 @@ def test_pass_off(flags, release, flag):
     op, reason = refusal(unary("Exp"), flags, release=release)
     assert reason == r.PassOff(op, "cluster.graph_kernel_cluster", flag)
     offer = admissions(op, Graph("g", (), (op,), op.outputs), Settings.of("cpu", release, flags))[0]
-    assert offer.settings.flags.text == ""
+    assert offer.settings.flags.text == ("--opt_level=2" if flag == "opt_level" else "")
 
 
 @pytest.mark.parametrize("attrs", [{"primitive_target": "GPU"}, {"skip": True}, {"inplace_group": 0}])

@@ -10,7 +10,7 @@ from explorer.readers import load
 from explorer.readers.capture import capture
 from explorer.readers.capture_record import CaptureRecord
 from explorer.readers.process import run_process
-from tests.readers.samples import SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
+from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
 from tests.recordings import mindspore_python
 
 FAKE_COMPILER = f"""
@@ -173,3 +173,21 @@ def test_the_real_compiler(finish, graphs, tmp_path, monkeypatch):
         assert model.target_info["system"] == "linux"
     else:
         assert sorted(path.name for path in tmp_path.iterdir()) == ["net.py", "run"]
+
+
+def test_the_variable_in_force_is_kept_where_the_log_has_no_flags(script, tmp_path, monkeypatch):
+    lines = (tmp_path / "log").read_text().splitlines(keepends=True)
+    write(tmp_path / "log", "".join(line for line in lines if "all flags" not in line))
+    monkeypatch.setenv("MS_DEV_GRAPH_KERNEL_FLAGS", "--opt_level=2")
+    assert capture(script("split(); time.sleep(60)"), timeout=30).flags == "--opt_level=2"
+
+
+def test_with_dynamic_shape_fusion_it_waits_for_the_second_split(script):
+    body = f"""
+        import gzip, shutil
+        run = pathlib.Path({str(OWN_DATA / "second-split")!r})
+        shutil.copytree(run, DUMPS, ignore=shutil.ignore_patterns("run.log.gz"))
+        sys.stderr.write(gzip.decompress((run / "run.log.gz").read_bytes()).decode())
+        time.sleep(60)
+    """
+    assert len(capture(script(body), timeout=30).recorded) == 3

@@ -12,6 +12,7 @@ from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.sweep.counts import LABELS, Counts, Plateau
 from explorer.analysis.sweep.measurement import TIMES, Measurement, seconds_text
 from explorer.analysis.sweep.recommend import Recommendation, Rule, recommend
+from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
@@ -75,7 +76,9 @@ class Sweep:
         `max_kernel` bounds a kernel's ops. Only `up_to` admits limits above the current one.
         """
         rule = Rule(size_weight, max_kernel, up_to)
-        return recommend(self.plateaus, self.fusion.settings, self.current, self.binds, rule)
+        found = recommend(self.plateaus, self.fusion.settings, self.current, self.binds, rule)
+        warning = None if found.is_current else switch_warning(self.fusion.settings, self.fusion.model)
+        return replace(found, advice=f"{found.advice} {warning}") if warning else found
 
     def with_measurements(self, measurements: Iterable[Measurement]) -> Sweep:
         return replace(self, measurements=tuple(sorted(measurements, key=lambda each: each.limit)))

@@ -90,7 +90,9 @@ def _listings(op: Op, op_list: OpList) -> Iterator[Changes]:
 
 
 def _switching_on(settings: Settings) -> Changes:
-    changes: dict[str, FlagValue | None] = {"opt_level": DEFAULTS["opt_level"]} if settings["opt_level"] == 0 else {}
+    changes: dict[str, FlagValue | None] = (
+        {"opt_level": DEFAULTS["opt_level"]} if settings["opt_level"] == 0 else {}
+    )
     numbers = pass_numbers(settings.release)
     needed = {EXPANDER, CLUSTER, numbers[EXPANDER], numbers[CLUSTER]}
     if not needed.isdisjoint(settings["disable_pass"]):
