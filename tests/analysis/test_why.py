@@ -323,3 +323,32 @@ def test_the_limit_is_not_blamed_for_a_path_that_a_reduction_cuts_anyway():
     assert why(fusion, "Exp-op0", "Abs").reason.rule == InTheWay(
         "ReduceSum-op0", rules.TooHeavy(REDUCE, LIGHT)
     )
+
+
+def test_where_admitting_an_op_is_not_enough_the_next_reason_is_given():
+    answer = why(example("bert-layer"), "nets.py:18", "Softmax")
+    assert (answer.fixes, answer.obstacle.flags) == ((), "--enable_expand_ops=Softmax")
+    rerun = why(example("bert-layer", answer.obstacle.flags), "nets.py:18", "Softmax")
+    assert (rerun.fused, rerun.reason.text) == (False, answer.obstacle.reason.text)
+    assert answer.obstacle.flags in answer.advice and rerun.reason.text in answer.advice
+    assert answer.to_json()["obstacle"]["code"] == rerun.reason.code == "broadcast-into-reduce"
+
+
+def test_for_one_op_outside_all_kernels_generating_it_is_a_fix():
+    answer = why(example("bert-layer"), "Softmax")
+    assert answer.headline.count("Softmax-op0") == 1
+    assert [fix.changed for fix in answer.fixes] == [("enable_expand_ops",), ("enable_cluster_ops",)]
+    for fix in answer.fixes:
+        rerun = example("bert-layer", fix.flags)
+        generated = {op for kernel in rerun.kernels for op in kernel.body.ops}
+        assert {op.name for op in find_op(rerun, "Softmax").ops} <= {op.name for op in generated}
+        assert len(rerun.kernels) == fix.kernels_after
+
+
+def test_an_op_with_no_neighbour_can_still_be_expanded():
+    fixes = why(run(chain("Softmax", cluster=False)), "Softmax").fixes
+    assert fixes[0].flags == "--enable_expand_ops=Softmax"
+
+
+def test_one_op_gets_the_leanest_fix_of_any_neighbour():
+    assert why(example("bert-layer"), "ReduceMean-op1").fixes[0].changed == ("enable_expand_ops",)

@@ -30,19 +30,30 @@ class Fix:
     largest_before: int
     largest_after: int
     warnings: tuple[str, ...] = ()
+    outcome: str | None = None
+    """What becomes of an op that the flags put into kernels, though not with a neighbour."""
 
     @property
     def effect(self) -> str:
-        return (
+        figures = (
             f"{self.kernels_before:,} → {counted(self.kernels_after, 'kernel')}, "
             f"the largest {self.largest_before:,} → {counted(self.largest_after, 'op')}"
         )
+        return f"{self.outcome}; in all, {figures}" if self.outcome else figures
+
+
+class Obstacle(NamedTuple):
+    """What keeps two ops apart once flags have removed the present reason."""
+
+    flags: str
+    reason: Cause
 
 
 class Remedy(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     advice: str | None = None
     """Why there is no fix."""
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,11 @@ class Answer:
         return self._remedy.advice
 
     @property
+    def obstacle(self) -> Obstacle | None:
+        """Where flags can admit the ops and yet none fuses them: those flags, and the next reason."""
+        return self._remedy.obstacle
+
+    @property
     def where(self) -> str | None:
         if self.cluster is None:
             return None
@@ -118,6 +134,8 @@ class Answer:
             "notes": list(self.notes),
             "fixes": [asdict(fix) for fix in self.fixes],
             "advice": self.advice,
+            "obstacle": self.obstacle
+            and {"flags": self.obstacle.flags, **_reason_json(self.obstacle.reason)},
         }
 
     def __str__(self) -> str:

@@ -25,7 +25,7 @@ class FrontCauses:
             if self._layout.places[op].split is None:
                 rule = self._refusal(op)
                 because = f"MindSpore neither expands nor clusters {op.type} on this target"
-                because = because if self._is_on_no_list(rule) else str(rule)
+                because = because if self._is_on_no_list(rule) else self._layout.after(op, str(rule))
                 return Finding(rule, f"{self._layout.label(op)} is left out of fusion, as {because}", (op,))
         return None
 

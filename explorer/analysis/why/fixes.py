@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, product
+from typing import NamedTuple
 
-from explorer.analysis.why.answer import Fix, Remedy
+from explorer.analysis.why.answer import Fix, Obstacle, Remedy
 from explorer.analysis.why.inquiry import Inquiry
+from explorer.analysis.why.reasons import Cause
 from explorer.analysis.why.split_fixes import SplitSearch
+from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.front import Admission, admissions
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.settings import Settings
@@ -23,14 +27,22 @@ _PREDICTED = "The clusters under these flags are predicted, so confirm the fix w
 
 
 def find_fixes(inquiry: Inquiry, first: Op, second: Op | None = None) -> Remedy:
-    """For one op, the fixes that fuse it with a neighbour."""
+    """For one op, the fixes that fuse it with a neighbour, or else those that get it into kernels at all."""
     ends = (end for edge in inquiry.layout.around(first) for end in edge[:2] if end is not first)
-    search = _Search(inquiry)
+    search, fixes = _Search(inquiry), dict[str, Fix]()
     for other in [second] if second else islice(dict.fromkeys(ends), _MOST_NEIGHBOURS):
-        if fixes := search.run(first, other):
-            lean = (fix for fix in fixes if not any(set(each.changed) < set(fix.changed) for each in fixes))
-            return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
-    return Remedy(advice=search.advice() + (_outlook(inquiry, first, second) if second else ""))
+        fixes |= {fix.flags: fix for fix in search.run(first, other)}
+        if any(len(fix.changed) == 1 for fix in fixes.values()):
+            break
+    if found := list(fixes.values()) or ([] if second else search.enter(first)):
+        return _leanest(found)
+    remedy = search.failure()
+    return remedy._replace(advice=f"{remedy.advice}{_outlook(inquiry, first, second)}") if second else remedy
+
+
+def _leanest(fixes: Sequence[Fix]) -> Remedy:
+    lean = (fix for fix in fixes if not any(set(each.changed) < set(fix.changed) for each in fixes))
+    return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
 
 
 def _outlook(inquiry: Inquiry, first: Op, second: Op) -> str:
@@ -42,6 +54,15 @@ def _outlook(inquiry: Inquiry, first: Op, second: Op) -> str:
     return ""
 
 
+class _Miss(NamedTuple):
+    """A run that admitted ops, and still left the two apart."""
+
+    outside: int
+    """How many ops in their way are still in no cluster."""
+    have_met: bool
+    obstacle: Obstacle
+
+
 class _Search:
     """Admits the ops that keep the two out of one cluster, round by round; then turns to the splitter."""
 
@@ -50,6 +71,7 @@ class _Search:
         self._tried: set[str] = set()
         self._untried: dict[str, None] = {}
         self._refused: dict[str, None] = {}
+        self._misses: list[_Miss] = []
         self._is_lost = False
 
     def run(self, first: Op, second: Op) -> list[Fix]:
@@ -70,13 +92,36 @@ class _Search:
                     found.flags.text: self._fix(run, found, warnings) for found in self._split(run, pairs)
                 }
             elif not fixes:
-                for admitted, more in self._admitting(run, *pairs[0]):
+                for admitted, more in self._admitting(run, _blockers(run, *pairs[0])):
                     if admitted.flags.text not in seen and len(seen) <= _MOST_RUNS:
                         seen.add(admitted.flags.text)
                         queue.append((admitted, (*warnings, *more)))
+            if not fixes and run is not self._inquiry:
+                self._misses.append(_miss(run, pairs))
         return list(fixes.values())
 
-    def advice(self) -> str:
+    def enter(self, op: Op) -> list[Fix]:
+        """For an op outside all clusters, the flags that have it or its parts generated as kernels."""
+        own, fixes = self._inquiry, []
+        place = own.layout.places[op]
+        for settings, warnings in () if place.split else self._admitting(own, [op]):
+            run = own.rerun(settings)
+            self._tried.add(settings.flags.text)
+            parts = run.lineage.follow(op, own.lineage.forms[place.graph])
+            if kernels := run.layout.count_kernels(parts):
+                outcome = f"{own.layout.label(op)} becomes {counted(kernels, 'generated kernel')}"
+                fixes.append(replace(self._fix(run, settings, warnings), outcome=outcome))
+        return fixes
+
+    def failure(self) -> Remedy:
+        if not self._misses:
+            return Remedy(advice=self._advice())
+        _, have_met, obstacle = min(self._misses, key=lambda miss: (not miss.have_met, miss.outside))
+        flags = f'"{obstacle.flags}"' if obstacle.flags else "default flags"
+        gain = "they reach the splitter in one cluster" if have_met else "more ops enter clusters"
+        return Remedy((), f"{self._advice()} With {flags} {gain}, but then {obstacle.reason}.", obstacle)
+
+    def _advice(self) -> str:
         if self._untried:
             return (
                 f"{listed(list(self._untried), 'or')} might help, but could not be tried: that needs the "
@@ -114,10 +159,12 @@ class _Search:
         self._tried |= search.tried
         return found
 
-    def _admitting(self, run: Inquiry, first: Op, second: Op) -> Iterator[tuple[Settings, list[str]]]:
-        """Settings that let all the blockers into clusters, each in one of the ways that it has."""
-        graph = run.layout.graphs[run.layout.places[first].graph]
-        blockers = {op.type: op for op in run.front.blockers(first, second, run.route(first, second))}
+    def _admitting(self, run: Inquiry, ops: Sequence[Op]) -> Iterator[tuple[Settings, list[str]]]:
+        """Settings that let all the ops into clusters, each in one of the ways that it has."""
+        if not (blockers := {op.type: op for op in ops}):
+            return
+        number = run.layout.places[ops[0]].graph
+        graph = run.layout.graphs[number]
         ways = {op: len(admissions(op, graph, run.fusion.settings)) for op in blockers.values()}
         self._refused |= {op.type: None for op, count in ways.items() if not count}
         for choice in islice(product(*map(range, ways.values())), _MOST_RUNS):
@@ -126,7 +173,7 @@ class _Search:
                 if offered := admissions(op, graph, settings):  # an earlier change may have admitted it too
                     taken.append(offered[min(way, len(offered) - 1)])
                     settings = taken[-1].settings
-            if self._can_try(taken, run.layout.places[first].graph):
+            if self._can_try(taken, number):
                 yield settings, [f"{each.warning}." for each in taken if each.warning]
             else:
                 self._untried[f'"{settings.flags.text}"' if settings.flags.text else "Default flags"] = None
@@ -142,6 +189,7 @@ class _Search:
         notes = [note for each in run.fusion.prepared for note in each.notes]
         known = {note for each in own.prepared for note in each.notes}
         predicted = [_PREDICTED] if own.fidelity != run.fusion.fidelity == "predicted" else []
+        switch = filter(None, [switch_warning(settings, own.model)])
         return Fix(
             flags=settings.flags.text,
             changed=tuple(name for name in {**new, **old} if old.get(name) != new.get(name)),
@@ -150,6 +198,21 @@ class _Search:
             largest_before=max(before, default=0),
             largest_after=max(after, default=0),
             warnings=tuple(
-                dict.fromkeys([*warnings, *(note for note in notes if note not in known), *predicted])
+                dict.fromkeys(
+                    [*warnings, *(note for note in notes if note not in known), *predicted, *switch]
+                )
             ),
         )
+
+
+def _blockers(run: Inquiry, first: Op, second: Op) -> list[Op]:
+    return run.front.blockers(first, second, run.route(first, second))
+
+
+def _miss(run: Inquiry, pairs: Sequence[tuple[Op, Op]]) -> _Miss:
+    met = [pair for pair in pairs if run.layout.cluster(*pair)]
+    firsts, seconds = zip(*(met or pairs), strict=True)
+    pair = run.closest_pair(firsts, seconds)
+    finding = run.pair(*pair, run.route(*pair))
+    obstacle = Obstacle(run.fusion.settings.flags.text, Cause(finding.rule, finding.text))
+    return _Miss(0 if met else len(_blockers(run, *pair)), bool(met), obstacle)

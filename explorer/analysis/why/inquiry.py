@@ -125,7 +125,7 @@ class Inquiry:
             return finding._replace(text=text)
         between = [edge.producer] * (edge is not cuts[0]) + [edge.consumer] * (edge is not cuts[-1])
         third = min(between, key=lambda op: op not in finding.blame)
-        text = f"{layout.cite(third)} lies between them, and {finding.text}"
+        text = f"{layout.cite(third)} lies between them, and {layout.after(third, finding.text)}"
         blame = tuple(dict.fromkeys((third, *finding.blame)))
         return finding._replace(rule=InTheWay(third.name, finding.rule), text=text, blame=blame)
 

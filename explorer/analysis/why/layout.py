@@ -90,6 +90,10 @@ class Layout:
         numbers = self.places[first].number, self.places[second].number
         return self.groupings[split].kernel(*numbers) if split else None
 
+    def count_kernels(self, ops: Collection[Op]) -> int:
+        areas = ((self.places[op].split, area) for op in ops for area in self.areas(op))
+        return len({(split, area.id) for split, area in areas if area.mode == "composite"})
+
     def is_plumbing(self, op: Op) -> bool:
         return op.type in PLUMBING and self.places[op].split is None
 
@@ -159,6 +163,13 @@ class Layout:
             return self.label(op)
         file = source.file.replace("\\", "/").rpartition("/")[2]
         return f"{self.label(op)} ({'near ' if op.stack_is_approximate else ''}{file}:{source.line})"
+
+    def after(self, op: Op, text: str, pronoun: str = "it") -> str:
+        """The text, to follow a mention of the op without naming it again at once."""
+        names = (
+            name for name in (self.cite(op), self.label(op), op.short_name) if text.startswith(f"{name} ")
+        )
+        return next((pronoun + text.removeprefix(name) for name in names), text)
 
     @cached_property
     def _endings(self) -> Counter[str]:

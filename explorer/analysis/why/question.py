@@ -10,6 +10,7 @@ from explorer.analysis.why.layout import Edge
 from explorer.analysis.why.names import Named, find_op
 from explorer.analysis.why.reasons import Cause, Finding, NoNeighbour, NoPath
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
 from explorer.graph import Op
 
 _SHOWN_EDGES = 12
@@ -26,7 +27,7 @@ def why(fusion: Fusion, a: str, b: str | None = None) -> Answer:
         ops = inner[0].producer, inner[0].consumer
     else:
         ops = first.ops[0], first.ops[0]
-    notes = tuple(dict.fromkeys(_notes(inquiry, (first, second), ops)))
+    notes = tuple(dict.fromkeys(_notes(inquiry, (first, second) if b else (first,), ops)))
     return _about_one(inquiry, ops[0], notes) if ops[0] is ops[1] else _about_two(inquiry, *ops, notes)
 
 
@@ -75,11 +76,12 @@ def _answer(
     attempts: list[Attempt],
     notes: tuple[str, ...],
 ) -> Answer:
+    because = inquiry.layout.after(ops[-1], finding.text, "it" if len(ops) == 1 else "the latter")
     return Answer(
         ops=tuple(op.name for op in ops),
         fused=fused,
         reason=Cause(finding.rule, finding.text),
-        headline=f"{verdict}: {finding.text}.",
+        headline=f"{verdict}: {because}.",
         cluster=finding.cluster,
         step=step_number(finding.step),
         blame=tuple(op.name for op in finding.blame),
@@ -93,7 +95,9 @@ def _notes(inquiry: Inquiry, named: Sequence[Named], ops: Sequence[Op]) -> Itera
     for name, meant in named:
         if len(meant) > 1:
             chosen = " and ".join(inquiry.layout.label(op) for op in dict.fromkeys(ops) if op in meant)
-            yield f"{name} stands for {len(meant):,} ops; this answer is about {chosen}."
+            kernels = inquiry.layout.count_kernels(meant)
+            spread = f", in {counted(kernels, 'kernel')}" if kernels and len(named) == 1 else ""
+            yield f"{name} stands for {len(meant):,} ops{spread}; this answer is about {chosen}."
 
 
 def _by_bytes(edges: list[Edge]) -> list[Edge]:
