@@ -30,9 +30,11 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def check_writable(path: Path, *, overwrite: bool) -> None:
     """Fail before long work, and not after it."""
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (Path's tests raise where the path cannot be looked at)
         raise ExplorerError(f"{path} is a folder; name a file to write.")
-    if path.exists() and not overwrite:
+    if blocking := next(filter(os.path.isfile, path.parents), None):
+        raise ExplorerError(f"Cannot write {path}: {blocking} is a file, not a folder.")
+    if os.path.lexists(path) and not overwrite:
         raise ExplorerError(f"{path} already exists. Choose another name, or pass --force to replace it.")
 
 

@@ -1,6 +1,8 @@
 """The command line. Exit status: 0; 1 when `verify` finds a difference; 2 for bad input."""
 
+import io
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -40,13 +42,29 @@ class _Commands(click.Group):
         return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot encode an arrow
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:  # as after `| head`; click's own status for it is 1, which means a difference
+            _discard_output()
+            sys.exit(141)
+        except OSError as error:
+            _discard_output()
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+            click.echo(f"Error: {printable(cause)}", err=True)
+            sys.exit(2)
         except ExplorerError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
+
+
+def _discard_output() -> None:
+    """What is still buffered would fail once more when Python exits."""
+    with suppress(OSError):
+        sys.stdout.close()
 
 
 @click.group(

@@ -19,8 +19,14 @@ from explorer.fusion.pipeline import Fusion
 _PIPE_WIDTH = 200
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with status 1."""
+        raise BrokenPipeError
+
+
 def say(text: str = "", style: str = "") -> None:
-    Console().print(Text(printable(text), style), soft_wrap=True)
+    _Console().print(Text(printable(text), style), soft_wrap=True)
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -36,8 +42,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(Text(column), justify="right" if is_numeric else "left", overflow="fold")
     for row in cells:
         table.add_row(*(Text(_cell_text(cell)) for cell in row))
-    console = Console()
-    (console if console.is_terminal else Console(width=_PIPE_WIDTH)).print(table)
+    console = _Console()
+    (console if console.is_terminal else _Console(width=_PIPE_WIDTH)).print(table)
 
 
 def _cell_text(cell: object) -> str:

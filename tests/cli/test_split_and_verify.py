@@ -112,3 +112,8 @@ def test_report_draw_and_examples(tmp_path):
     assert "visited" in (tmp_path / "s.svg").read_text()
     assert "bert-layer" in run("examples").output
     assert all(command in run("--help").output for command in ("capture", "measure", "inspect", "lab"))
+
+
+def test_an_example_does_not_go_with_other_paths():
+    result = run("split", "example:softmax", DUMP)
+    assert result.exit_code == 2 and "alone" in result.output
