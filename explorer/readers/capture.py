@@ -56,8 +56,10 @@ def capture(
     """
     progress = progress or silent
     command = script_command(script, args, python)
-    if not timeout > 0:
-        raise ExplorerError(f"The time limit must be a positive number of seconds, not {timeout}.")
+    if not isinstance(flags, str | None):
+        raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {flags!r}.')
+    if not isinstance(timeout, int | float) or not timeout > 0:
+        raise ExplorerError(f"The time limit must be a positive number of seconds, not {timeout!r}.")
     with _output_folder(out) as folder:
         environment = os.environ | _switches(folder, flags)
         with (folder / "run.log").open("wb") as log:

@@ -352,3 +352,19 @@ def test_an_op_with_no_neighbour_can_still_be_expanded():
 
 def test_one_op_gets_the_leanest_fix_of_any_neighbour():
     assert why(example("bert-layer"), "ReduceMean-op1").fixes[0].changed == ("enable_expand_ops",)
+
+
+def test_an_op_that_absorbs_another_is_followed():
+    fusion, pair = example("bert-layer"), ("q-Dense/MatMul-op0", "q-Dense/BiasAdd-op0")
+    assert working_fixes(fusion, *pair) == ["--enable_cluster_ops=MatMul"]
+    assert why(example("bert-layer", "--enable_cluster_ops=MatMul"), *pair).reason.code == "rewritten"
+    reshape = next(row.producer for row in boundaries(fusion) if row.consumer.name.endswith(pair[0]))
+    assert working_fixes(fusion, reshape.name, pair[0]) == ["--enable_cluster_ops=MatMul"]
+
+
+def test_a_reshape_stands_for_its_copies_too():
+    fusion = example("bert-layer")
+    reshape = next(
+        row.producer for row in boundaries(fusion) if row.consumer.name.endswith("v-Dense/MatMul-op0")
+    )
+    assert working_fixes(fusion, reshape.name, "v-Dense/MatMul-op0") == ["--enable_cluster_ops=MatMul"]

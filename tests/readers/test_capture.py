@@ -191,3 +191,9 @@ def test_with_dynamic_shape_fusion_it_waits_for_the_second_split(script):
         time.sleep(60)
     """
     assert len(capture(script(body), timeout=30).recorded) == 3
+
+
+@pytest.mark.parametrize("option", [{"flags": ["--opt_level=2"]}, {"timeout": None}])
+def test_options_of_the_wrong_type_are_refused(script, option):
+    with pytest.raises(ExplorerError):
+        capture(script("split()"), **option)

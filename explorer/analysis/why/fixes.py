@@ -141,6 +141,8 @@ class _Search:
             return [(first, second)]
         form = self._inquiry.lineage.forms[self._inquiry.layout.places[first].graph]
         firsts, seconds = run.lineage.follow(first, form), run.lineage.follow(second, form)
+        if firsts == seconds and run.merged(firsts):
+            return [(firsts[0], firsts[0])]
         if not firsts or not seconds or firsts == seconds:
             self._is_lost = True
             return []

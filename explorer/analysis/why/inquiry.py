@@ -48,6 +48,14 @@ class Inquiry:
     def is_cut(self, edge: Edge) -> bool:
         return self.layout.kernel(edge.producer, edge.consumer) is None
 
+    def merged(self, ops: Sequence[Op]) -> Finding | None:
+        """If these are a single op in a kernel, which simplification made out of several."""
+        if len(ops) != 1 or not self.layout.kernel(ops[0], ops[0]):
+            return None
+        if (rewrite := self.lineage.merger(ops[0])) is None:
+            return None
+        return Finding(rewrite, f"simplification has made one op of them, by {rewrite.rule}", (ops[0],))
+
     def edge(self, edge: Edge) -> Finding:
         """Why an edge is cut."""
         if split := self.layout.cluster(edge.producer, edge.consumer):

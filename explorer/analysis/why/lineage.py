@@ -6,10 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from explorer.fusion.front import prepare
+from explorer.fusion.front.decisions import ReshapeCopied, Rewritten
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Op
@@ -36,6 +38,7 @@ class Lineage:
             for number, prepared in enumerate(fusion.prepared)
         ]
         self._namesakes, self._index = cache(_names_by_value), cache(_NameIndex)
+        self._outside = cache(_plain_ops)
 
     @cached_property
     def other_ops(self) -> Mapping[Op, Form]:
@@ -49,15 +52,43 @@ class Lineage:
         return {op: dump for dump in dumps for op in dump.graph.leaves()}
 
     def follow(self, op: Op, source: Form) -> tuple[Op, ...]:
-        """What the op has become: itself, its parts or its copies. Nothing if it was simplified away."""
-        target = self.forms[source.number].graph
-        found = (self._index(target).named(names) for names in self._guesses(op, source))
-        return next(filter(None, found), ())
+        """What the op has become: itself, its parts, its copies, or the op that absorbed it. Or nothing."""
+        index = self._index(self.forms[source.number].graph)
+        heirs = (map(self._heir, names) for names in self._guesses(op, source))
+        return next(filter(None, map(index.named, chain(self._guesses(op, source), heirs))), ())
+
+    def copies(self, op: Op) -> list[Op]:
+        """Of a Reshape that our own stages gave to each of its readers."""
+        for prepared in self._fusion.prepared:
+            for each in prepared.decisions:
+                if isinstance(each, ReshapeCopied) and each.op.name == op.name:
+                    return [copy for copy in prepared.graph.leaves() if copy.name in each.copies]
+        return []
+
+    def merger(self, op: Op) -> Rewritten | None:
+        """The rewrite that made this op out of several."""
+        return self._mergers.get(op.name) or self._mergers.get(op.name.rpartition("/")[0])
+
+    @cached_property
+    def _mergers(self) -> Mapping[str, Rewritten]:
+        decisions = (each for prepared in self._fusion.prepared for each in prepared.decisions)
+        return {each.op.name: each for each in decisions if isinstance(each, Rewritten) and each.absorbed}
+
+    @cached_property
+    def _heirs(self) -> Mapping[str, str]:
+        return {op.name: name for name, rewrite in self._mergers.items() for op in rewrite.absorbed}
+
+    def _heir(self, name: str) -> str:
+        return self._heirs.get(name, name)
 
     def _guesses(self, op: Op, source: Form) -> Iterator[Iterable[str]]:
         """Names that the op may now go by, the surest first."""
         target = self.forms[source.number]
-        if source.has_late_names == target.has_late_names or op.type in PLUMBING:
+        if (
+            source.has_late_names == target.has_late_names
+            or op.type in PLUMBING
+            or self._keeps_its_name(op, source)
+        ):
             yield [op.name]
         elif target.has_late_names:
             bridge = self._bridges[source.number]
@@ -66,6 +97,12 @@ class Lineage:
         yield self._namesakes(source.graph, target.graph).get(op, ())
         if source.has_late_names and not target.has_late_names:  # a rewrite upstream has changed all values
             yield self._namesakes(source.graph, self._bridges[source.number]).get(op, ())
+
+    def _keeps_its_name(self, op: Op, source: Form) -> bool:
+        """MindSpore does not rename an op that it leaves outside the clusters."""
+        compiled = self._fusion.model.graphs[source.number]
+        dumps = (compiled.unfused, compiled.clustered)
+        return all(dump and (op.name, op.type) in self._outside(dump) for dump in dumps)
 
     @cached_property
     def _bridges(self) -> list[Graph]:
@@ -92,9 +129,13 @@ class _NameIndex:
         return tuple(dict.fromkeys(found))
 
 
+def _plain_ops(graph: Graph) -> set[tuple[str, str]]:
+    return {(op.name, op.type) for op in graph.ops if op.body is None and op.type not in PLUMBING}
+
+
 def _names_by_value(source: Graph, target: Graph) -> Mapping[Op, list[str]]:
     """For each op, the ops of the target that compute its value or that of its parts."""
-    outside = {(op.name, op.type) for op in target.ops if op.body is None and op.type not in PLUMBING}
+    outside = _plain_ops(target)
     anchors = {op.name for op in source.ops if op.body is None and (op.name, op.type) in outside}
     names: dict[tuple[object, ...], list[str]] = {}
     for pieces in _numbered(target, anchors).values():

@@ -46,7 +46,7 @@ def find_op(fusion: Fusion, name: str) -> Named:
 def _by_name(inquiry: Inquiry, name: str, test: Callable[[str], bool]) -> Named | None:
     own = [op for op in inquiry.layout.places if test(op.name)]
     if len(own) == 1:
-        return Named(inquiry.layout.label(own[0]), (own[0],))
+        return Named(inquiry.layout.label(own[0]), (own[0], *inquiry.lineage.copies(own[0])))
     others = list({op.name: op for op in inquiry.lineage.other_ops if test(op.name)}.values())
     if len(others) == 1:
         parts = inquiry.lineage.follow(others[0], inquiry.lineage.other_ops[others[0]])

@@ -21,6 +21,8 @@ def why(fusion: Fusion, a: str, b: str | None = None) -> Answer:
     inquiry = inquiry_into(fusion)
     first = find_op(fusion, a)
     second = first if b is None else find_op(fusion, b)
+    if first != second and first.ops == second.ops and (finding := inquiry.merged(first.ops)):
+        return _answer(inquiry, first.ops, True, f"{a} and {b} are fused", finding, [], ())
     if first.ops != second.ops:
         ops = inquiry.closest_pair(first.ops, second.ops)
     elif inner := _cuts_among(inquiry, first.ops):

@@ -49,6 +49,8 @@ class Rewritten(Reason):
     code: ClassVar[str] = "rewritten"
     op: Op
     rule: str
+    absorbed: tuple[Op, ...] = ()
+    """The ops whose work the new form has taken over."""
 
     def __str__(self) -> str:
         return f"{self.op.short_name} is rewritten: {self.rule}"

@@ -119,7 +119,9 @@ def _rewrite(draft: Draft, tensor: Tensor, rules: Mapping[str, list[Identity]]) 
             _build(draft, rule.result, bindings, matched, tensor)
         else:
             draft.substitute(tensor, bindings[str(rule.result)])
-        draft.log.append(Rewritten(op, rule.text))
+        draft.log.append(
+            Rewritten(op, rule.text, tuple(matched[1:]) if isinstance(rule.result, Call) else ())
+        )
         return True
     return False
 
