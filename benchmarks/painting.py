@@ -46,9 +46,8 @@ def main() -> None:
             if view == "zoomed out":
                 explorer.press("Fit")
             step = statistics.median(page.evaluate(TIME_A_STEP) for _ in range(STEPS))
-            print(
-                f"a step, {view}: {step * 1000:.0f} ms, {layout / step:.0f} times as fast (target: at least 10)"
-            )
+            ratio = f"{layout / step:.0f} times as fast (target: at least 10)"
+            print(f"a step, {view}: {step * 1000:.0f} ms, {ratio}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from explorer.graph import Graph
 
 
 def headline(fusion: Fusion) -> str:
+    if not fusion.splits:
+        return f"no cluster, so nothing is fused, {fusion.fidelity}"
     ops = sum(len(split.graph.ops) for split in fusion.splits)
     before = f"{counted(len(fusion.splits), 'cluster')}, {counted(ops, 'op')}"
     return f"{before} → {counted(len(fusion.kernels), 'kernel')}, {fusion.fidelity}"

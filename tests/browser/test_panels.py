@@ -67,11 +67,13 @@ def test_the_tune_panel_recommends_and_its_chart_sets_the_limit(explorer, tmp_pa
 
 
 def test_a_long_sweep_shows_progress_and_can_be_cancelled(explorer):
+    explorer.tab("Tune")
     explorer.open(DATA / "split/forces-long.cpu.ir.gz")
     expect(explorer.field("cluster")).to_contain_text("2,419 ops")
     explorer.root.get_by_role("tab", name="Tune").click()
     expect(explorer.root.locator(".fx-working progress[value]")).to_be_visible()
     explorer.press("Cancel")
+    expect(explorer.side.locator(".fx-blocks")).to_have_text("Cancelled. Try again")
     explorer.tab("Steps")
     explorer.press("Last")
     expect(explorer.story).to_contain_text("2,419 ops in")
@@ -83,5 +85,6 @@ def test_compare_sets_two_runs_side_by_side(explorer):
     explorer.field("B: target").select_option("gpu")
     model = fx.example("layer-norm")
     expect(explorer.side).to_contain_text(fx.diff(fx.fuse(model), fx.fuse(model, "gpu")).headline)
-    explorer.press("Switch to B")
+    explorer.press("Swap A and B")
     expect(explorer.field("target")).to_have_value("gpu")
+    expect(explorer.field("B: target")).to_have_value("cpu")

@@ -104,6 +104,14 @@ def test_settings_change_the_result_and_a_trim_leads_to_its_step(explorer):
     expect(explorer.root.locator(".fx-remark")).to_contain_text("composite_op_limit_size?")
 
 
+def test_a_run_that_arrives_leaves_half_typed_flags_alone(explorer):
+    explorer.field("flags").press_sequentially("--dump_as")
+    explorer.field("limit").evaluate("field => { field.value = 1; }")
+    explorer.field("limit").dispatch_event("change", {"bubbles": False})
+    expect(explorer.headline).to_contain_text("11 kernels")
+    expect(explorer.field("flags")).to_have_value("--dump_as")
+
+
 def test_the_reach_table_is_the_engines_with_changes_and_circles_marked(explorer):
     canvas = explorer.root.locator("canvas")
     for name, wanted, mark in (

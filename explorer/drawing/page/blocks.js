@@ -8,8 +8,8 @@ export const SIGNS = { visited: "●", taken: "✓", refused: "✕", trimmed: "�
 
 export const stateChip = (state) => h(`span.state.${state}`, null, `${SIGNS[state]} ${state}`);
 
-function cell(value) {
-  if (typeof value === "number") return h("td.numeric", null, number(value));
+function cell(value, column) {
+  if (typeof value === "number") return h("td.numeric", null, column === "area" ? value : number(value));
   if (typeof value === "boolean") return h("td", null, value ? "yes" : "no");
   if (STATES.has(value)) return h("td", null, stateChip(value));
   return h(String(value).length > 24 ? "td.long" : "td", null, value);
@@ -22,7 +22,8 @@ function table({ title, columns, rows, links = [], current }, { follow }) {
   const row = (index) => {
     const link = links[index];
     const open = link && { tabindex: 0, onclick: () => follow(link), onkeydown: (event) => event.key === "Enter" && follow(link) };
-    return h(link ? "tr.linked" : "tr", { ...open, "aria-current": index === current && "true", "data-step": link?.step }, rows[index].map(cell));
+    return h(link ? "tr.linked" : "tr", { ...open, "aria-current": index === current && "true", "data-step": link?.step },
+      rows[index].map((value, column) => cell(value, columns[column])));
   };
   const extend = (count) => {
     for (let index = body.children.length; index < Math.min(count, rows.length); index++) body.append(row(index));

@@ -30,7 +30,10 @@ export class Details {
   #reach = new ReachTable();
   #form = select(FORMS, "composite", { "aria-label": "JSON format", onchange: () => this.open("json") });
   #arithmetic = h("div");
-  #enlarge = iconButton("fit", "Give this tab the whole height, or give it back", () => this.element.classList.toggle("fx-enlarged"));
+  #enlarge = iconButton("fit", "Give this tab the whole height, or give it back", () => {
+    this.element.classList.toggle("fx-enlarged");
+    this.open(this.#tab);
+  });
   element = h(".details", null, this.#tabs, this.#pane);
 
   constructor(app) {
@@ -42,7 +45,8 @@ export class Details {
     this.#tab = tab;
     this.#showTabs();
     this.#app.element?.focus({ preventScroll: true });
-    if (this.#moment) this.#app.guard(this.show(this.#moment));
+    // A moment of the run before is not shown: that of the new run is on its way.
+    if (this.#moment?.run === this.#app.run) this.#app.guard(this.show(this.#moment));
   }
 
   /** A click on an op shows its facts, unless the tab on show follows the selection itself. */
@@ -67,10 +71,13 @@ export class Details {
 
   /** Replace the pane's content, unless it is what `key` names already or the page has moved on meanwhile. */
   async #fill(key, make) {
-    const wanted = JSON.stringify([this.#app.run.serial, key]);
+    const wanted = JSON.stringify([this.#moment.run.serial, key]);
     if (this.#shown === wanted) return;
     this.#shown = wanted;
-    const content = await make();
+    const content = await Promise.resolve(make()).catch((error) => {
+      if (this.#shown === wanted) this.#shown = null;
+      throw error;
+    });
     if (this.#shown === wanted) put(this.#pane, content).scrollTop = 0;
   }
 
@@ -78,7 +85,8 @@ export class Details {
     return showBlocks(blocks, this.#app);
   }
 
-  async #showLimit({ cluster, index, position, account, visited }) {
+  async #showLimit({ cluster, index, position, account, visited, isAsking }) {
+    if (isAsking) return this.#fill("hidden", () => h("p.text.muted", null, "Hidden until you have made your prediction."));
     await this.#fill(["limit", index], () => [this.#arithmetic, this.#blocks(cluster.limits)]);
     put(this.#arithmetic, account?.size && sizeBar(account.size, visited));
     for (const row of this.#pane.querySelectorAll("[data-step]")) row.toggleAttribute("aria-current", Number(row.dataset.step) === position + 1);

@@ -3,6 +3,7 @@ import { markEntry, showBlocks } from "./blocks.js";
 import { field, h, put, reveal, select } from "./dom.js";
 import { GraphPane } from "./graph.js";
 import { Player } from "./player.js";
+import { unfinished } from "./status.js";
 
 export class PanelTab {
   #app;
@@ -35,7 +36,17 @@ export class PanelTab {
 
   runChanged(isNewModel) {
     this.#asked = null;
-    if (isNewModel) this.#options = {};
+    if (!isNewModel) return;
+    this.#options = {};
+    put(this.#controls).shape = null;
+    this.#clear();
+  }
+
+  #clear(notice) {
+    this.#view = null;
+    this.#showFrames(null);
+    put(this.#left);
+    put(this.#blocks, notice);
   }
 
   leave() {
@@ -70,6 +81,14 @@ export class PanelTab {
       request.signal.throwIfAborted();
       this.#app.status.clear();
       this.#show((this.#view = view), scene);
+    } catch (error) {
+      const retry = () => {
+        this.#asked = null;
+        this.#app.set({});
+      };
+      // What is on show answers another question, perhaps of another run.
+      if (this.#request === request && this.element.isConnected) this.#clear(unfinished(error, retry));
+      throw error;
     } finally {
       if (this.#request === request) {
         this.#request = null;

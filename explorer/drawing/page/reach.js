@@ -4,7 +4,7 @@ import { counted, h, put, select } from "./dom.js";
 
 const LABELLED = 14;
 const MOST_DRAWN = 4000;
-const [LEFT, TOP, MAP_SIZE] = [132, 22, 440];
+const [LEFT, TOP] = [132, 22];
 
 export class ReachTable {
   #canvas = h("canvas.reach", { role: "img", "aria-label": "reach table" });
@@ -57,7 +57,7 @@ export class ReachTable {
       if (from === undefined || to === undefined) return;
       this.#readout.textContent = `Area ${this.#label(from)} ${before.has(from, to) ? "reaches" : "does not reach"} area ${this.#label(to)}.`;
     };
-    this.#canvas.table = { ids, kind }; // for tests and assistive scripts: a canvas has no cells to read
+    this.#canvas.table = { ids, kind }; // for tests: a canvas has no cells to read
   }
 
   /** The areas that the step concerns, filled up with those of the nearest ids. */
@@ -112,12 +112,14 @@ export class ReachTable {
 
   /** With more areas than pixels the plain cells are sampled; the marked ones are all drawn, and larger. */
   #drawMap(ids, kind, colours, font) {
-    const [left, cell] = [40, MAP_SIZE / ids.length];
-    const context = this.#context(left + MAP_SIZE, TOP + MAP_SIZE);
-    const samples = Math.min(ids.length, MAP_SIZE);
-    const [sampled, size] = [Array.from({ length: samples }, (_, n) => ids[Math.floor((n * ids.length) / samples)]), MAP_SIZE / samples];
+    const pane = this.element.parentElement;
+    const side = Math.max(180, Math.min(pane.clientHeight - 96, pane.clientWidth - 80));
+    const [left, cell] = [40, side / ids.length];
+    const context = this.#context(left + side, TOP + side);
+    const samples = Math.min(ids.length, side);
+    const [sampled, size] = [Array.from({ length: samples }, (_, n) => ids[Math.floor((n * ids.length) / samples)]), side / samples];
     context.fillStyle = colours.unset;
-    context.fillRect(left, TOP, MAP_SIZE, MAP_SIZE);
+    context.fillRect(left, TOP, side, side);
     context.fillStyle = colours.set;
     sampled.forEach((from, row) => {
       let start = null;
@@ -130,12 +132,15 @@ export class ReachTable {
       }
     });
     const { visited, account } = this.#moment;
+    const middle = (ids.indexOf(visited) + 0.5) * cell;
+    context.fillStyle = colours.muted;
+    if (middle > 0) for (const box of [[0, middle, side, 1], [middle, 0, 1, side]]) context.fillRect(left + box[0], TOP + box[1], box[2], box[3]);
     const mark = (row, column) => {
       const found = kind(ids[row], ids[column]);
       if (found !== "new" && found !== "circle") return;
       context.fillStyle = colours[found];
-      const side = Math.max(cell, found === "circle" ? 6 : 2);
-      context.fillRect(left + (column + 0.5) * cell - side / 2, TOP + (row + 0.5) * cell - side / 2, side, side);
+      const dot = Math.max(cell, found === "circle" ? 6 : 2);
+      context.fillRect(left + (column + 0.5) * cell - dot / 2, TOP + (row + 0.5) * cell - dot / 2, dot, dot);
     };
     sampled.forEach((_, row) => sampled.forEach((_, column) => mark(Math.floor((row * ids.length) / samples), Math.floor((column * ids.length) / samples))));
     for (const id of [visited, ...(account?.outcomes.map(({ area }) => area) ?? [])]) {
@@ -143,7 +148,7 @@ export class ReachTable {
       if (place >= 0) ids.forEach((_, other) => (mark(place, other), mark(other, place)));
     }
     Object.assign(context, { fillStyle: colours.muted, font: `10px ${font}` });
-    for (let place = 0; place < ids.length; place += Math.ceil(ids.length / 10)) {
+    for (let place = 0; place < ids.length; place += Math.ceil(ids.length / 6)) {
       context.textAlign = "right";
       context.fillText(ids[place], left - 5, TOP + (place + 0.5) * cell + 3);
       context.textAlign = "left";

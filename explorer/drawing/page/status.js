@@ -3,6 +3,12 @@ import { h, iconButton, put } from "./dom.js";
 
 const QUIET_MILLISECONDS = 250;
 
+/** What stands in for content that could not be made. */
+export function unfinished(error, retry) {
+  const cause = error.name === "AbortError" ? "Cancelled." : "There is nothing to show: see the message above.";
+  return h("p.text.muted", null, `${cause} `, h("button.action", { onclick: retry }, "Try again"));
+}
+
 export class Status {
   element = h(".status");
   #error = h(".error", { role: "alert", hidden: true });

@@ -7,10 +7,13 @@ import { GraphPane } from "./graph.js";
 import { marksOf } from "./marks.js";
 import { Player } from "./player.js";
 import { Quiz } from "./quiz.js";
+import { unfinished } from "./status.js";
 
 // The values are the bits of a step's kind; see views/stepper.py.
 const FILTERS = [[0, "every visit"], [1, "with candidates"], [2, "merges"], [4, "trims"]];
-const MERGES = 2;
+const [WITH_CANDIDATES, MERGES] = [1, 2];
+const MOST_CHIPS = 14;
+const NO_CLUSTER = "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out.";
 const LEGEND = [["area", "area"], ["broadcast", "broadcast"], ["basic", "basic mode"], ["result", "output"]];
 
 export class StepsTab {
@@ -26,7 +29,7 @@ export class StepsTab {
   #quiz = new Quiz(() => this.#refresh());
   #player = new Player((position) => this.#go(position));
   #picker = h("select.cluster", { "aria-label": "cluster", onchange: ({ target }) => this.#app.set({ cluster: Number(target.value), step: 0 }) });
-  #filter = select(FILTERS, 1, { "aria-label": "show", onchange: () => this.#refilter() });
+  #filter = select(FILTERS, WITH_CANDIDATES, { "aria-label": "show", onchange: () => this.#refilter() });
   #predict = h("input", { type: "checkbox", onchange: ({ target }) => this.#app.set({ predict: target.checked }) });
   #chips = h(".chips");
   #summary = h("p.pattern");
@@ -47,14 +50,20 @@ export class StepsTab {
     this.runChanged();
   }
 
-  runChanged() {
+  runChanged(isNewModel) {
     const { clusters } = this.#app.run;
     put(this.#picker, clusters.map(({ name, label }, index) =>
       h("option", { value: index, title: name }, `cluster ${index + 1} of ${clusters.length} · ${label}`)));
-    this.element.classList.toggle("fx-single", !clusters.length);
-    if (clusters.length && this.element.firstChild === this.#columns[0]) return;
-    put(this.element, clusters.length ? this.#columns : h(".side", null, h(".blocks", null,
-      h("p.text.lead", null, "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out."))));
+    if (isNewModel) this.#filter.value = WITH_CANDIDATES;
+    if (!clusters.length) this.#fill(h("p.text.lead", null, NO_CLUSTER));
+    else if (isNewModel) this.#fill(h("p"));
+  }
+
+  /** Show the stepper, or a notice in its place. */
+  #fill(notice) {
+    this.element.classList.toggle("fx-single", Boolean(notice));
+    if (notice) put(this.element, h(".side", null, h(".blocks", null, notice))).removeAttribute("aria-busy");
+    else if (this.element.firstChild !== this.#columns[0]) put(this.element, this.#columns);
   }
 
   leave() {
@@ -73,8 +82,12 @@ export class StepsTab {
     const index = app.run.clusters[app.state.cluster] ? app.state.cluster : app.run.largest;
     this.#picker.value = index;
     this.element.setAttribute("aria-busy", "true");
-    const cluster = await app.recall("cluster", { cluster: index });
+    const cluster = await app.recall("cluster", { cluster: index }).catch((error) => {
+      if (turn === this.#turn) this.#fill(unfinished(error, () => app.set({})));
+      throw error;
+    });
     if (turn !== this.#turn) return;
+    this.#fill();
     if (cluster !== this.#cluster) this.#open(cluster);
     const total = cluster.steps.area.length;
     const { step, predict, selected } = app.state;
@@ -87,8 +100,8 @@ export class StepsTab {
     const isAsking = Boolean(predict && account && this.#quiz.isOpen(position, account));
     const place = app.placeOf(selected);
     const moment = {
-      cluster, index, position, areas: this.#areas.seek(position), visited: cluster.steps.area[position],
-      account: isAsking ? null : account, op: place?.cluster === index ? place.op : undefined,
+      run: app.run, cluster, index, position, areas: this.#areas.seek(position), visited: cluster.steps.area[position],
+      isAsking, account: isAsking ? null : account, op: place?.cluster === index ? place.op : undefined,
     };
     this.#predict.checked = predict;
     this.#tell(moment, account, isAsking);
@@ -108,6 +121,10 @@ export class StepsTab {
       disabled ? "button.chip.off" : merges[pattern] ? "button.chip" : "button.chip.idle",
       { title: `${name}: ${disabled ?? summary}`, onclick: () => this.#jumpTo(pattern) },
       name.replace("elemwise_broadcast_", ""), merges[pattern] > 0 && h("b", null, number(merges[pattern])))));
+    if (this.#chips.classList.toggle("fx-folded", cluster.patterns.length > MOST_CHIPS)) {
+      const unfold = ({ target }) => (this.#chips.classList.remove("fx-folded"), target.remove());
+      this.#chips.append(h("button.chip.more", { onclick: unfold }, `all ${cluster.patterns.length} patterns…`));
+    }
   }
 
   #findStops() {
@@ -118,6 +135,7 @@ export class StepsTab {
 
   #refilter() {
     const position = this.#told?.position ?? 0;
+    this.#told = null;
     this.#findStops();
     this.#go(this.#stops.find((stop) => stop >= position && stop < this.#stops.at(-1)) ?? this.#stops[0]);
     this.#app.element.focus({ preventScroll: true });
@@ -148,7 +166,8 @@ export class StepsTab {
     const current = cluster.steps.pattern[position];
     [...this.#chips.children].forEach((chip, pattern) => chip.toggleAttribute("aria-current", pattern === current));
     const pattern = cluster.patterns[current];
-    put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : "Every pattern has had its turn.");
+    const ending = this.#stops.length > 1 ? "Every pattern has had its turn." : "No step of this cluster is of the kind chosen under “show”.";
+    put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : ending);
     this.#story.scrollTop = 0;
     if (!account) return put(this.#story, showBlocks(cluster.result, this.#app));
     if (isAsking) {

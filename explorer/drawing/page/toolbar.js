@@ -11,9 +11,13 @@ export class Toolbar {
   #settings = h(".toolbar");
   #opener = null;
   #inputs = {};
+  #typedIn = null;
 
   constructor(app) {
     this.#app = app;
+    // A run that arrives must not overwrite a field while the user is typing in it.
+    this.#settings.addEventListener("input", ({ target }) => (this.#typedIn = target));
+    for (const type of ["change", "focusout"]) this.#settings.addEventListener(type, () => (this.#typedIn = null));
   }
 
   update() {
@@ -30,8 +34,8 @@ export class Toolbar {
     own.hidden = Boolean(run.lesson);
     source.value = run.lesson ? `example:${run.name}` : "";
     slider.max = Math.max(400, run.limit);
-    [target.value, release.value, limit.value, slider.value, flags.value] =
-      [run.target, run.release, run.limit, run.limit < 0 ? slider.max : run.limit, run.flags];
+    [target.value, release.value, slider.value] = [run.target, run.release, run.limit < 0 ? slider.max : run.limit];
+    for (const [input, value] of [[limit, run.limit], [flags, run.flags]]) if (input !== this.#typedIn) input.value = value;
   }
 
   #build() {

@@ -20,12 +20,12 @@ def panel(context: Context) -> Panel:
     )
     changes = [dict(zip(CHANGE_COLUMNS, row, strict=True)) for row in found.change_rows()]
     links = [context.step_link(each.cluster) if each.side == "A" else None for each in found.changes]
-    settings = {"target": other.target.name, "release": other.release, "flags": other.flags.text}
+    swap = {"settings": _named(other), "options": {**_named(fusion.settings), "limit": ""}}
     return Panel(
         [
             blocks.text(found.headline, "lead"),
             blocks.text(found.sides[0], "muted"),
-            blocks.text(found.sides[1], "muted", {"settings": settings}, "Switch to B"),
+            blocks.text(found.sides[1], "muted", swap, "Swap A and B"),
             blocks.table(
                 "Counts", [dict(zip(SUMMARY_COLUMNS, row, strict=True)) for row in found.summary_rows()]
             ),
@@ -57,6 +57,10 @@ def _other_settings(context: Context) -> Settings:
         largest = max((len(kernel.area.ops) for kernel in context.fusion.kernels), default=1)
         return other.with_limit(min(_FIRST_GUESS, max(1, largest // 2)))
     return other
+
+
+def _named(settings: Settings) -> dict[str, str]:
+    return {"target": settings.target.name, "release": settings.release, "flags": settings.flags.text}
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:

@@ -31,7 +31,8 @@ class Context:
         try:
             return type(default)(value)
         except ValueError:
-            raise ExplorerError(f"{name} must be a number, not {value!r}.") from None
+            kind = "a whole number" if isinstance(default, int) else "a number"
+            raise ExplorerError(f"“{name}” must be {kind}, not {value!r}.") from None
 
     def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
         """Opens that cluster in the stepper: at a step, counted from 1, or else at the result."""

@@ -16,6 +16,7 @@ def panel(context: Context) -> Panel:
         [
             blocks.text(f"{fusion.model.name}: {headline(fusion)} ({settings_line(fusion)}).", "lead"),
             blocks.table("", [{label: getattr(counts, name) for name, label in LABELS.items()}]),
+            blocks.text("Boundary bytes are all that the areas read and write, inputs included.", "muted"),
             _trims(context),
             boundary_block(context, opens_stepper=True),
         ]

@@ -37,8 +37,8 @@ class ReduceBarrier(Reason):
 
     def __str__(self) -> str:
         return (
-            f"the reduce guard keeps {self.reduction} out of an area with {self.barrier}, where its "
-            "result stops being worked on element by element"
+            f"the reduce guard keeps {self.reduction} and {self.barrier} apart: only elementwise work of "
+            "the result's own size may follow a reduction in its kernel"
         )
 
 

@@ -134,7 +134,7 @@ class Circle(Reason):
     def __str__(self) -> str:
         steps = [str(area) for area in self.path]
         shown = steps if len(steps) <= 9 else [*steps[:4], "…", *steps[-4:]]
-        return f"merged, they would wait on themselves along the path {' → '.join(shown)}"
+        return f"if merged, they would wait on themselves along the path {' → '.join(shown)}"
 
 
 @dataclass(frozen=True, slots=True)
