@@ -9,7 +9,8 @@ import click
 
 from explorer.analysis.export import check_writable, write_file
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
-from explorer.cli.output import print_json, print_run, print_table, progress_bar, run_json, say
+from explorer.cli.output import print_json, print_run, print_table, run_json, say
+from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted

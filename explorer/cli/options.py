@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from explorer.cli.output import progress_bar
+from explorer.drawing.progress_bar import progress_bar
 from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings

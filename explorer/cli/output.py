@@ -13,7 +13,6 @@ from rich.text import Text
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import printable
 from explorer.analysis.summary import headline, remarks, settings_line
-from explorer.drawing.progress_bar import progress_bar as progress_bar
 from explorer.fusion.pipeline import Fusion
 
 _PIPE_WIDTH = 200

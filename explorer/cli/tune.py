@@ -19,8 +19,9 @@ from explorer.analysis.sweep import Recommendation, Sweep
 from explorer.analysis.sweep.recommend import Rule
 from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
-from explorer.cli.output import print_json, print_run, print_table, progress_bar, run_json, say
+from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.drawing.chart import sweep_chart
+from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings

@@ -38,5 +38,5 @@ def unknown_name(kind: str, word: str, known: Iterable[str]) -> ExplorerError:
     names = list(known)
     if len(names) <= 8:
         return ExplorerError(f"Unknown {kind} {word!r}. Choose from: {', '.join(names)}.")
-    close = nearest(word, names)
+    close = nearest(str(word), names)
     return ExplorerError(f"Unknown {kind} {word!r}." + (f" Nearest: {', '.join(close)}." if close else ""))

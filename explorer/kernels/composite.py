@@ -12,9 +12,9 @@ from explorer.fusion.ordering import execution_order
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
-from explorer.graph import Graph, Op
+from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_doubts import MachineUnknown, doubts_on_op, doubts_on_run
+from explorer.kernels.composite_doubts import doubts_on_op, doubts_on_run
 from explorer.kernels.composite_machine import Machine, recorded_machine, target_info
 from explorer.kernels.composite_names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
 from explorer.kernels.composite_program import Lowered, lower
@@ -36,10 +36,6 @@ class CompositeJson:
     doubts: tuple[Reason, ...] = ()
     """Why MindSpore's name for this kernel may be another."""
 
-    @property
-    def is_illustrative(self) -> bool:
-        return bool(self.doubts)
-
     @cached_property
     def text(self) -> str:
         """The content of `<name>.info`."""
@@ -60,13 +56,6 @@ def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
     written = write(lowered, describe(lowered.program)[0], label_of(kernel), fusion)
     own_hash = hash_in(kernel.split.name) if len(kernel.split.areas) == 1 else None
     return (own_hash and _as_read(written, own_hash, label_of(kernel))) or written
-
-
-def body_json(body: Graph, settings: Settings) -> CompositeJson:
-    """The JSON of any graph of plain ops, labelled with the graph's name."""
-    lowered = lower(body)
-    written = _completed(lowered, describe(lowered.program)[0], body.name, settings, {})
-    return replace(written, doubts=(MachineUnknown(),))
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:

@@ -13,6 +13,7 @@ from explorer.fusion.splitter import reasons as rules
 from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.op_classes import LIGHT, OPAQUE, REDUCE
 from explorer.graph import CompiledGraph, ExplorerError, GraphBuilder, Model
+from tests.recordings import split_case
 
 LIMIT = "composite_op_limit_size"
 
@@ -368,3 +369,12 @@ def test_a_reshape_stands_for_its_copies_too():
         row.producer for row in boundaries(fusion) if row.consumer.name.endswith("v-Dense/MatMul-op0")
     )
     assert working_fixes(fusion, reshape.name, "v-Dense/MatMul-op0") == ["--enable_cluster_ops=MatMul"]
+
+
+def test_a_fix_that_multiplies_the_kernels_says_so():
+    model, settings, _ = split_case("forces-long.cpu")
+    fusion = fuse(model, settings)
+    first = boundaries(fusion)[0]
+    (fix, *_) = why(fusion, first.producer.name, first.consumer.name).fixes
+    assert fix.kernels_after > 10 * fix.kernels_before
+    assert any("far more kernels" in warning for warning in fix.warnings)

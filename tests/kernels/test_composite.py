@@ -11,7 +11,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import GraphBuilder, Model
 from explorer.kernels import composite_doubts as doubts
-from explorer.kernels.composite import body_json, composite_json, distinct_kernels, kernel_identity
+from explorer.kernels.composite import composite_json, distinct_kernels, kernel_identity
 from explorer.kernels.composite_names import (
     NameDiffers,
     NameMatches,
@@ -35,7 +35,11 @@ def fused(model, **settings):
 
 
 def written(model, **settings):
-    return body_json(model.graphs[0].latest.ops[0].body, Settings.of(**settings))
+    """The whole cluster as one kernel, whatever the splitter makes of it."""
+    fusion = fuse(model, Settings.of(**settings))
+    split = fusion.splits[0]
+    whole = split.start[0]._replace(ops=tuple(range(len(split.start))))
+    return composite_json(Kernel(replace(split, areas=(whole,)), whole, split.graph.as_node("whole")), fusion)
 
 
 def operands(op):
@@ -54,7 +58,7 @@ def test_a_real_run_gives_the_real_files(run):
     real = {path.stem: without_labels(json.loads(path.read_text())) for path in run.rglob("*.info")}
     assert {each.name: without_labels(json.loads(each.text)) for each in ours} == real
     assert distinct_kernels(fusion) == len(real)
-    assert not any(each.is_illustrative for each in ours)
+    assert not any(each.doubts for each in ours)
 
 
 def test_a_training_run_with_expanded_ops_gives_the_real_names():
@@ -125,7 +129,7 @@ def test_equal_scalars_are_shared_unless_a_pass_made_them(node_attrs, second):
     g = GraphBuilder()
     body = g.build((g.input("x", (4,)) + 2) * 2).graphs[0].latest.ops[0].body
     body = replace(body, ops=tuple(replace(op, node_attrs=node_attrs) for op in body.ops))
-    assert operands(body_json(body, Settings.of()).json["op_desc"][1]) == ["output_0_0", second]
+    assert operands(written(Model.of_graph(body, cluster=True)).json["op_desc"][1]) == ["output_0_0", second]
 
 
 def test_a_tuple_item_names_its_slot():

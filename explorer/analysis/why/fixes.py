@@ -23,6 +23,8 @@ _MOST_RUNS = 8
 _MOST_NEIGHBOURS = 6
 _ADDING_FLAGS = frozenset({"enable_expand_ops", "enable_cluster_ops"})
 """These can be tried on the splitter's input. The other flags of the op lists need the graph before it."""
+_FEW_KERNELS = 10
+_COSTLY = "This fuses the pair, but at the price of far more kernels elsewhere: it is unlikely to pay."
 _PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
 
 
@@ -191,6 +193,7 @@ class _Search:
         notes = [note for each in run.fusion.prepared for note in each.notes]
         known = {note for each in own.prepared for note in each.notes}
         predicted = [_PREDICTED] if own.fidelity != run.fusion.fidelity == "predicted" else []
+        costly = [_COSTLY] if len(after) > 2 * len(before) + _FEW_KERNELS else []
         switch = filter(None, [switch_warning(settings, own.model)])
         return Fix(
             flags=settings.flags.text,
@@ -201,7 +204,7 @@ class _Search:
             largest_after=max(after, default=0),
             warnings=tuple(
                 dict.fromkeys(
-                    [*warnings, *(note for note in notes if note not in known), *predicted, *switch]
+                    [*costly, *warnings, *(note for note in notes if note not in known), *predicted, *switch]
                 )
             ),
         )

@@ -54,41 +54,57 @@ export class Areas {
 
   /** The reach table's columns for some areas: has(a, b) says whether a path leads from a to b, or a is b. */
   reach(columns) {
-    const place = new Map(columns.map((id, column) => [id, column]));
+    const count = Math.max(this.#cluster.colours.length, this.home.length);
     const words = Math.ceil(columns.length / 32);
-    const rows = new Map([...this.byId.keys()].map((id) => [id, new Uint32Array(words)]));
-    for (const [id, column] of place) rows.get(id)[column >> 5] |= 1 << column;
-    const producers = new Map([...this.byId.keys()].map((id) => [id, new Set(this.entering(id).map(([op]) => this.home[op]))]));
+    const [rows, place] = [new Uint32Array(count * words), new Int32Array(count)];
+    columns.forEach((id, column) => {
+      place[id] = column;
+      rows[id * words + (column >> 5)] |= 1 << column;
+    });
+    const producers = this.#producers();
     const order = usersFirst(producers);
     for (let changed = true; changed; ) { // the second round finds nothing, unless the areas are cyclic
       changed = false;
-      for (const user of order) for (const producer of producers.get(user)) changed = include(rows.get(producer), rows.get(user)) || changed;
+      for (const user of order) {
+        for (const producer of producers[user]) changed = include(rows, producer * words, user * words, words) || changed;
+      }
     }
-    return {
-      has: (from, to) => Boolean((rows.get(from)?.[place.get(to) >> 5] >>> place.get(to)) & 1),
-      row: (id) => rows.get(id),
-    };
+    return { has: (from, to) => Boolean((rows[from * words + (place[to] >> 5)] >>> place[to]) & 1) };
+  }
+
+  /** By area id, the areas that each reads, some of them more than once. */
+  #producers() {
+    const found = [];
+    for (const { id, ops, copies } of this.byId.values()) {
+      found[id] = [];
+      for (const reader of copies.length ? ops.concat(copies) : ops) {
+        for (const op of this.#cluster.producers[reader]) if (this.home[op] !== id && !copies.includes(op)) found[id].push(this.home[op]);
+      }
+    }
+    return found;
   }
 }
 
-function include(row, other) {
+function include(rows, into, from, words) {
   let changed = false;
-  for (let word = 0; word < row.length; word++) {
-    if (other[word] & ~row[word]) [row[word], changed] = [row[word] | other[word], true];
+  for (let word = 0; word < words; word++) {
+    changed ||= (rows[from + word] & ~rows[into + word]) !== 0;
+    rows[into + word] |= rows[from + word];
   }
   return changed;
 }
 
+/** A depth-first walk without recursion: ~id on the stack means that all of its producers are done. */
 function usersFirst(producers) {
-  const [finished, seen] = [[], new Set()];
-  const stack = [...producers.keys()].map((id) => [id, false]);
+  const [finished, seen] = [[], new Uint8Array(producers.length)];
+  const stack = Object.keys(producers).map(Number);
   while (stack.length) {
-    const [id, isDone] = stack.pop();
-    if (isDone) finished.push(id);
-    if (isDone || seen.has(id)) continue;
-    seen.add(id);
-    stack.push([id, true]);
-    for (const producer of producers.get(id)) stack.push([producer, false]);
+    const id = stack.pop();
+    if (id < 0) finished.push(~id);
+    if (id < 0 || seen[id]) continue;
+    seen[id] = 1;
+    stack.push(~id);
+    for (const producer of producers[id]) stack.push(producer);
   }
   return finished.reverse();
 }

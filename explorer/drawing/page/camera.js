@@ -8,6 +8,8 @@ export class Camera {
   x = 0;
   y = 0;
   scale = 1;
+  width = 0;
+  height = 0;
   /** Whether the user has moved it since it was last fitted. */
   isMoved = false;
   #frame;
@@ -26,8 +28,10 @@ export class Camera {
     }, { passive: false });
   }
 
-  get width() { return this.#frame.clientWidth; }
-  get height() { return this.#frame.clientHeight; }
+  /** Only when the frame is resized: asking at every step would force a layout. */
+  measure() {
+    [this.width, this.height] = [this.#frame.clientWidth, this.#frame.clientHeight];
+  }
 
   /** The part of the world in view: [left, top, right, bottom], as are all boxes here. */
   get view() {

@@ -1,7 +1,9 @@
-// A scene as SVG. Nodes get elements when they first come into view, and a repaint touches only what changed.
+// A scene as SVG. Nodes get elements, and new colours, only when they are in view.
 import { svg } from "./dom.js";
 
 const HALO = 8;
+const AROUND = 300;
+const EVERYWHERE = [-Infinity, -Infinity, Infinity, Infinity];
 const PLAIN = {};
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -23,7 +25,7 @@ function textWidth(text, size) {
 
 function setClass(element, ...classes) {
   const value = classes.filter(Boolean).join(" ");
-  if (element.getAttribute("class") !== value) element.setAttribute("class", value);
+  if (element.classes !== value) element.setAttribute("class", (element.classes = value));
 }
 
 export class Drawing {
@@ -35,6 +37,8 @@ export class Drawing {
   #looks = [];
   #hot = new Set();
   #selected = -1;
+  #box = null;
+  #isFar = false;
 
   constructor(scene) {
     this.scene = scene;
@@ -46,12 +50,16 @@ export class Drawing {
     this.element = svg("g", null, svg("defs", null, marker), Object.values(this.#layers));
   }
 
-  /** Give elements to the nodes within a box, or to all. */
-  mount([left, top, right, bottom] = [-Infinity, -Infinity, Infinity, Infinity]) {
-    const { nodes } = this.scene;
-    if (this.#mounted.size === nodes.length) return;
-    nodes.forEach(({ box: [x, y] }, index) => {
-      if (x > left - 400 && x < right + 400 && y > top - 400 && y < bottom + 400 && !this.#mounted.has(index)) this.#mountNode(index);
+  /** Bring the nodes within a box, or all, up to date. From afar, text cannot be read and is left out. */
+  showWithin(box = EVERYWHERE, isFar = false) {
+    [this.#box, this.#isFar] = [box, isFar];
+    setClass(this.element, isFar && "fx-far");
+    const [left, top, right, bottom] = box;
+    this.scene.nodes.forEach(({ box: [x, y] }, index) => {
+      if (x < left - AROUND || x > right + AROUND || y < top - AROUND || y > bottom + AROUND) return;
+      if (!this.#mounted.has(index)) this.#mountNode(index);
+      this.#paintNode(index);
+      for (const edge of this.#touching[index]) this.#paintEdge(edge);
     });
   }
 
@@ -60,8 +68,7 @@ export class Drawing {
     this.#looks = [];
     for (const group of groups) for (const node of group.nodes) this.#looks[node] = group;
     this.#hot = new Set(hot.map(([tail, head]) => `${tail}>${head}`));
-    for (const index of this.#mounted.keys()) this.#paintNode(index);
-    for (const index of this.#mountedEdges.keys()) this.#paintEdge(index);
+    if (this.#box) this.showWithin(this.#box, this.#isFar);
     this.#layers.tags.replaceChildren(...tags.map((tag) => this.#tag(tag)));
     this.#drawLinks();
   }
@@ -103,7 +110,6 @@ export class Drawing {
     }
     this.#layers.nodes.append(parts.card);
     this.#mounted.set(index, parts);
-    this.#paintNode(index);
     for (const edge of this.#touching[index]) if (!this.#mountedEdges.has(edge)) this.#mountEdge(edge);
   }
 
@@ -111,7 +117,6 @@ export class Drawing {
     const d = this.scene.edges[index][4];
     const line = this.#layers.edges.appendChild(svg("path", { d, "marker-end": `url(#${this.#arrow})` }));
     this.#mountedEdges.set(index, { line, band: this.#layers.bands.appendChild(svg("path", { d })) });
-    this.#paintEdge(index);
   }
 
   #paintNode(index) {
@@ -121,8 +126,8 @@ export class Drawing {
     setClass(parts.card, `fx-node fx-${this.scene.nodes[index].kind}`, tint, state && `fx-${state}`, isBasic && "fx-basic",
       index === this.#selected && "fx-selected");
     if (!parts.halo) return;
-    setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || parts.card.matches(".fx-kernel")) && `${tint} fx-on`);
-    if (parts.shown === badge) return;
+    setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || this.scene.nodes[index].kind === "kernel") && `${tint} fx-on`);
+    if (this.#isFar || parts.shown === badge) return;
     parts.badgeText.textContent = parts.shown = badge;
     parts.badgeBox.setAttribute("width", badge ? 10 + textWidth(badge, 9.5) : 0);
   }

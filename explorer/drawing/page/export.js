@@ -10,7 +10,6 @@ const OUTLINES = { visited: "#1c2330", taken: "#15803d", refused: "#c62828", tri
 
 /** The drawing in the colours on show, with its styles written into it. */
 export function asSvg(drawing, caption) {
-  drawing.mount();
   const copy = drawing.element.cloneNode(true);
   const copies = copy.querySelectorAll("*");
   drawing.element.querySelectorAll("*").forEach((original, index) => {

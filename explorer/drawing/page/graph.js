@@ -4,7 +4,7 @@ import { download, h, iconButton, svg } from "./dom.js";
 import { boxOf, Drawing } from "./drawing.js";
 import { asDot, asSvg } from "./export.js";
 
-const [READABLE, COMFORTABLE, LARGEST_FIT] = [0.55, 0.85, 1.2];
+const [LEGIBLE, READABLE, COMFORTABLE, LARGEST_FIT] = [0.25, 0.55, 0.85, 1.2];
 
 function bounds(boxes) {
   return boxes.reduce(
@@ -29,13 +29,17 @@ export class GraphPane {
     const frame = h(".canvas", null, svg("svg", { role: "img", "aria-label": "graph" }, this.#world));
     this.onPick = onPick;
     this.#camera = new Camera(frame, this.#world, {
-      onMove: () => this.#drawing?.mount(this.#camera.view),
+      onMove: () => this.#showView(),
       onClick: (target) => this.#click(target.closest("[data-node]")),
       takesWheel: () => app.fillsWindow || app.element.contains(document.activeElement),
     });
     const find = h("input.find", { type: "search", placeholder: "find an op", "aria-label": "find an op",
       oninput: () => (this.#found.textContent = ""), onkeydown: (event) => event.key === "Enter" && this.#find(find.value) });
-    const save = (ending, write) => () => this.#drawing && download(`${app.run.name}.${ending}`, write(this.#drawing, this.#caption));
+    const save = (ending, write) => () => {
+      this.#drawing.showWithin();
+      download(`${app.run.name}.${ending}`, write(this.#drawing, this.#caption));
+      this.#showView();
+    };
     this.element = h(".graph", null,
       h(".graph-bar", null, lead, h("span.spring"), this.#found, find),
       frame,
@@ -48,6 +52,7 @@ export class GraphPane {
         iconButton("plus", "Zoom in", () => this.#camera.zoom(1.3)),
         iconButton("fit", "Fit the whole graph (F)", () => this.fit())));
     new ResizeObserver(() => {
+      this.#camera.measure();
       this.#needsFit ||= !this.#camera.isMoved;
       this.#aim();
     }).observe(frame);
@@ -88,8 +93,12 @@ export class GraphPane {
   }
 
   fit() {
-    if (!this.#drawing?.scene.nodes.length) return;
+    if (!this.#drawing?.scene.nodes.length || !this.#camera.width) return;
     this.#camera.centre(this.#whole, this.#whole, Math.min(LARGEST_FIT, this.#camera.scaleToFit(this.#whole)));
+  }
+
+  #showView() {
+    this.#drawing?.showWithin(this.#camera.view, this.#camera.scale < LEGIBLE);
   }
 
   #boxOf(indices) {
@@ -109,7 +118,7 @@ export class GraphPane {
     const near = focus.slice(0, 1);
     for (const node of focus.slice(1, 30)) if (camera.scaleToFit(this.#boxOf([...near, node])) >= camera.scale) near.push(node);
     if (near.length && !camera.sees(this.#boxOf(near))) camera.centre(this.#boxOf(near), this.#whole);
-    this.#drawing.mount(camera.view);
+    this.#showView();
   }
 
   #click(element) {

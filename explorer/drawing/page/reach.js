@@ -12,6 +12,7 @@ export class ReachTable {
   #scope = select([["near", "around this step"], ["all", "all areas"]], "near", { "aria-label": "areas shown", onchange: () => this.#draw() });
   #legend = h(".legend");
   #moment = null;
+  #colours = {};
   element = h(".reach-pane", null, h(".caption", null, this.#legend, h("span.spring"), this.#scope), this.#canvas, this.#readout);
 
   constructor() {
@@ -39,14 +40,10 @@ export class ReachTable {
       if (before.has(from, to)) return blamed.size && blamed.has(`${from}>${to}`) ? "circle" : isGone(from) || isGone(to) ? "gone" : "set";
       return after && !isGone(from) && !isGone(to) && after.has(from, to) ? "new" : "unset";
     };
-    const style = getComputedStyle(this.#canvas);
-    const probe = this.element.appendChild(h("i", { hidden: true }));
-    const colour = (name) => ((probe.style.color = `var(--fx-${name})`), getComputedStyle(probe).color);
-    const colours = Object.fromEntries(Object.entries(
-      { set: "reach", gone: "line", new: "good", circle: "bad", unset: "sunken", text: "text", muted: "muted", paper: "paper" },
-    ).map(([key, name]) => [key, colour(name)]));
-    probe.remove();
-    const grid = ids.length <= LABELLED ? this.#drawLabelled(ids, kind, isGone, colours, style.fontFamily) : this.#drawMap(ids, kind, colours, style.fontFamily);
+    if (!this.element.isConnected) return;
+    const theme = getComputedStyle(this.#canvas).colorScheme + matchMedia("(prefers-color-scheme: dark)").matches;
+    const colours = (this.#colours[theme] ??= this.#readColours());
+    const grid = ids.length <= LABELLED ? this.#drawLabelled(ids, kind, colours) : this.#drawMap(ids, kind, colours);
     put(this.#legend, [["set", "row reaches column"], after && ["new", "set by this merge"], after && ["gone", "absorbed"], blamed.size && ["circle", "circle"]]
       .filter(Boolean).map(([key, text]) => h("span", null, h(`i.cell-${key}`, null, { new: "+", circle: "✕" }[key]), text)));
     const summary = ids.length < all.length ? `${ids.length} of ${counted(all.length, "area")}.` : `${counted(all.length, "area")}.`;
@@ -58,6 +55,19 @@ export class ReachTable {
       this.#readout.textContent = `Area ${this.#label(from)} ${before.has(from, to) ? "reaches" : "does not reach"} area ${this.#label(to)}.`;
     };
     this.#canvas.table = { ids, kind }; // for tests: a canvas has no cells to read
+  }
+
+  /** Once for each theme, since every probe makes the browser work out styles again. */
+  #readColours() {
+    const names = { set: "reach", gone: "line", new: "good", circle: "bad", unset: "sunken", text: "text", muted: "muted", paper: "paper" };
+    const probe = this.element.appendChild(h("i", { hidden: true }));
+    const colours = { font: getComputedStyle(this.#canvas).fontFamily };
+    for (const [key, name] of Object.entries(names)) {
+      probe.style.color = `var(--fx-${name})`;
+      colours[key] = getComputedStyle(probe).color;
+    }
+    probe.remove();
+    return colours;
   }
 
   /** The areas that the step concerns, filled up with those of the nearest ids. */
@@ -85,11 +95,11 @@ export class ReachTable {
     return context;
   }
 
-  #drawLabelled(ids, kind, isGone, colours, font) {
+  #drawLabelled(ids, kind, colours) {
     const [wide, high] = [ids.at(-1) > 999 ? 27 : 23, ids.length > 8 ? 16 : 22];
     const context = this.#context(LEFT + ids.length * wide, TOP + ids.length * high);
     const write = (text, x, y, align, fill, weight = 400, size = 11) => {
-      Object.assign(context, { textAlign: align, fillStyle: fill, font: `${weight} ${size}px ${font}` });
+      Object.assign(context, { textAlign: align, fillStyle: fill, font: `${weight} ${size}px ${colours.font}` });
       context.fillText(text, x, y);
     };
     ids.forEach((from, row) => {
@@ -111,7 +121,7 @@ export class ReachTable {
   }
 
   /** With more areas than pixels the plain cells are sampled; the marked ones are all drawn, and larger. */
-  #drawMap(ids, kind, colours, font) {
+  #drawMap(ids, kind, colours) {
     const pane = this.element.parentElement;
     const side = Math.max(180, Math.min(pane.clientHeight - 96, pane.clientWidth - 80));
     const [left, cell] = [40, side / ids.length];
@@ -147,7 +157,7 @@ export class ReachTable {
       const place = ids.indexOf(id);
       if (place >= 0) ids.forEach((_, other) => (mark(place, other), mark(other, place)));
     }
-    Object.assign(context, { fillStyle: colours.muted, font: `10px ${font}` });
+    Object.assign(context, { fillStyle: colours.muted, font: `10px ${colours.font}` });
     for (let place = 0; place < ids.length; place += Math.ceil(ids.length / 6)) {
       context.textAlign = "right";
       context.fillText(ids[place], left - 5, TOP + (place + 0.5) * cell + 3);

@@ -168,7 +168,7 @@ export class StepsTab {
     const pattern = cluster.patterns[current];
     const ending = this.#stops.length > 1 ? "Every pattern has had its turn." : "No step of this cluster is of the kind chosen under “show”.";
     put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : ending);
-    this.#story.scrollTop = 0;
+    requestAnimationFrame(() => (this.#story.scrollTop = 0)); // not now: it would force a layout of its own
     if (!account) return put(this.#story, showBlocks(cluster.result, this.#app));
     if (isAsking) {
       this.#player.pause();

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from explorer.fusion.collector import collector_paused
 from explorer.fusion.gpu import horizontal, indexing, patterns, reductions
 from explorer.fusion.gpu.area_graph import GpuAreaGraph
 from explorer.fusion.gpu.horizontal import SiblingLoop, SiblingPattern
@@ -37,6 +38,7 @@ _JUDGES_OF_COPIES = (
 )
 
 
+@collector_paused()
 def split_on_gpu(name: str, graph: Graph, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
     listed = with_custom(gpu_patterns(settings), custom)
     for pattern in custom:

@@ -1,7 +1,7 @@
 """The guard that keeps a Reshape from being shut in, so that it can still be moved out of its kernel."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from explorer.fusion.gpu.nodes import Node, Source
 from explorer.fusion.gpu.reasons import ReshapeShutIn
@@ -10,6 +10,7 @@ from explorer.graph import Shape
 
 Axes = frozenset[int]
 """Counted from the end: -1 is the last."""
+_PASSABLE = frozenset({ELEMWISE, BROADCAST})
 
 
 def may_block(node: Node) -> bool:
@@ -103,7 +104,7 @@ class _Flood:
     def _enter(self, node: Node, axes: Axes, near: Source, far: Source) -> None:
         if node.op_class is RESHAPE:
             axes = _carried(axes, near.shape, far.shape)
-        elif node.op_class not in (ELEMWISE, BROADCAST) or not axes.isdisjoint(node.stretched):
+        elif node.op_class not in _PASSABLE or not axes.isdisjoint(node.stretched):
             self._blockers.add(node)
             return
         self._passed.add(node)
@@ -127,6 +128,7 @@ def changed_axes(before: Shape, after: Shape) -> tuple[Axes, Axes]:
     )
 
 
+@lru_cache(maxsize=4096)
 def _carried(axes: Axes, near: Shape, far: Shape) -> Axes:
     """The axes on a Reshape's far side that are needed to cover these on its near side."""
     products = _trailing_products(near)

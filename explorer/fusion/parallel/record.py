@@ -72,10 +72,6 @@ class ParallelFusion:
     defects: Mapping[Window, Reason]
     """The packed windows that could not run, because they depend on themselves."""
 
-    @property
-    def launches_saved(self) -> int:
-        return sum(len(window.members) - 1 for window in self.packed)
-
     def why_left_out(self, node: Op) -> Reason | None:
         """None for a kernel that is packed."""
         return self.left_out.get(node) if node in self.kernels else NotAKernel()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from explorer.fusion.collector import collector_paused
 from explorer.fusion.settings import Settings
 from explorer.fusion.splitter.area import Area
 from explorer.fusion.splitter.area_graph import AreaGraph, initial_areas, merge
@@ -16,6 +17,7 @@ from explorer.fusion.splitter.trace import Merge, Split, Step
 from explorer.graph import Graph, RecordedMatch
 
 
+@collector_paused()
 def split_on_cpp_model(
     name: str,
     graph: Graph,

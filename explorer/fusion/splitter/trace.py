@@ -126,9 +126,9 @@ class Split:
 
     def step_index(self, number: int) -> int:
         """The index in `steps` of a step as users count them, from 1."""
-        if not 1 <= number <= len(self.steps):
+        if number not in range(1, len(self.steps) + 1):
             raise ExplorerError(f"There is no step {number}: this cluster has steps 1 to {len(self.steps)}.")
-        return number - 1
+        return int(number) - 1
 
     def before(self, step: int) -> Snapshot:
         """The areas that this step finds. `len(steps)` gives the result."""

@@ -1,0 +1,17 @@
+"""Keeps Python's cycle collector out of work that makes many small records and no garbage."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Otherwise it walks the growing record again and again, which takes up to a third of a split."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
