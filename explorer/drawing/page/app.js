@@ -6,10 +6,21 @@ import { StepsTab } from "./steps.js";
 import { Toolbar } from "./toolbar.js";
 
 const LIVE_TABS = [
-  ["steps", "Steps"], ["model", "Model"], ["why", "Why not?"], ["tune", "Tune"], ["compare", "Compare"],
-  ["parallel", "Parallel"], ["scopes", "TBE scopes"], ["build", "TBE build"], ["select", "GPU selection"],
+  ["steps", "Steps"],
+  ["model", "Model"],
+  ["why", "Why not?"],
+  ["tune", "Tune"],
+  ["compare", "Compare"],
+  ["parallel", "Parallel"],
+  ["scopes", "TBE scopes"],
+  ["build", "TBE build"],
+  ["select", "GPU selection"],
 ];
-const REPORT_TABS = [["summary", "Summary"], ["steps", "Steps"], ["model", "Model"]];
+const REPORT_TABS = [
+  ["summary", "Summary"],
+  ["steps", "Steps"],
+  ["model", "Model"],
+];
 
 export class App {
   status = new Status();
@@ -29,7 +40,10 @@ export class App {
     this.element = h(
       fillsWindow ? ".app.window" : ".app",
       { tabindex: 0, "data-lm-suppress-shortcuts": "true", onkeydown: (event) => this.#onKey(event) },
-      this.#toolbar.element, this.#tabRow, this.status.element, this.#body,
+      this.#toolbar.element,
+      this.#tabRow,
+      this.status.element,
+      this.#body,
     );
     this.#toolbar.acceptDrops(this.element);
     this.showRun(run);
@@ -39,7 +53,9 @@ export class App {
     const previous = this.run;
     this.run = run;
     this.#answers.clear();
-    this.#places = new Map(run.clusters.flatMap(({ ops }, cluster) => ops.map((name, op) => [name, { cluster, op }])));
+    this.#places = new Map(
+      run.clusters.flatMap(({ ops }, cluster) => ops.map((name, op) => [name, { cluster, op }])),
+    );
     const isNewModel = previous && previous.opening !== run.opening;
     if (isNewModel) Object.assign(this.state, { cluster: run.largest, step: 0, selected: "", tab: run.tab });
     else if (previous) this.#keepPlace(previous);
@@ -70,7 +86,11 @@ export class App {
     if (this.#body.firstChild !== tab.element) {
       const hadFocus = this.element.contains(document.activeElement);
       for (const other of this.#tabs.values()) other.leave();
-      put(this.#tabRow, tabRow(tabs, this.state.tab, (name) => this.set({ tab: name })), this.#toolbar.headline);
+      put(
+        this.#tabRow,
+        tabRow(tabs, this.state.tab, (name) => this.set({ tab: name })),
+        this.#toolbar.headline,
+      );
       put(this.#body, tab.element);
       if (hadFocus) this.element.focus({ preventScroll: true });
     }
@@ -80,7 +100,8 @@ export class App {
 
   #tab(name) {
     const earlier = name === "build" ? this.#tab("scopes") : null;
-    if (!this.#tabs.has(name)) this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name, earlier));
+    if (!this.#tabs.has(name))
+      this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name, earlier));
     return this.#tabs.get(name);
   }
 
@@ -136,7 +157,12 @@ export class App {
       event.target.blur();
       event.target.focus();
     }
-    if (event.target.matches("input:not([type=range], [type=checkbox]), select") || event.ctrlKey || event.metaKey) return;
+    if (
+      event.target.matches("input:not([type=range], [type=checkbox]), select") ||
+      event.ctrlKey ||
+      event.metaKey
+    )
+      return;
     if (event.key === " " && event.target.matches("button, input, summary")) return;
     if (this.#tab(this.state.tab).onKey(event.key)) {
       event.preventDefault();

@@ -16,7 +16,8 @@ export class Areas {
       this.byId = new Map(modes.map((mode, id) => [id, { id, ops: [id], copies: [], mode }]));
       this.#applied = 0;
     }
-    for (; changes[this.#applied]?.[0] < step; this.#applied++) this.#apply(...changes[this.#applied].slice(1));
+    for (; changes[this.#applied]?.[0] < step; this.#applied++)
+      this.#apply(...changes[this.#applied].slice(1));
     this.#step = step;
     this.home = new Int32Array(modes.length);
     for (const { id, ops } of this.byId.values()) for (const op of ops) this.home[op] = id;
@@ -44,7 +45,9 @@ export class Areas {
   entering(id) {
     const { ops, copies } = this.byId.get(id);
     const isOutside = (op) => this.home[op] !== id && !copies.includes(op);
-    return ops.concat(copies).flatMap((reader) => this.#cluster.producers[reader].filter(isOutside).map((op) => [op, reader]));
+    return ops
+      .concat(copies)
+      .flatMap((reader) => this.#cluster.producers[reader].filter(isOutside).map((op) => [op, reader]));
   }
 
   /** The edges between ops that lead from one area to another. */
@@ -63,10 +66,12 @@ export class Areas {
     });
     const producers = this.#producers();
     const order = usersFirst(producers);
-    for (let changed = true; changed; ) { // the second round finds nothing, unless the areas are cyclic
+    for (let changed = true; changed;) {
+      // the second round finds nothing, unless the areas are cyclic
       changed = false;
       for (const user of order) {
-        for (const producer of producers[user]) changed = include(rows, producer * words, user * words, words) || changed;
+        for (const producer of producers[user])
+          changed = include(rows, producer * words, user * words, words) || changed;
       }
     }
     return { has: (from, to) => Boolean((rows[from * words + (place[to] >> 5)] >>> place[to]) & 1) };
@@ -78,7 +83,8 @@ export class Areas {
     for (const { id, ops, copies } of this.byId.values()) {
       found[id] = [];
       for (const reader of copies.length ? ops.concat(copies) : ops) {
-        for (const op of this.#cluster.producers[reader]) if (this.home[op] !== id && !copies.includes(op)) found[id].push(this.home[op]);
+        for (const op of this.#cluster.producers[reader])
+          if (this.home[op] !== id && !copies.includes(op)) found[id].push(this.home[op]);
       }
     }
     return found;

@@ -21,68 +21,131 @@ function table({ title, columns, rows, links = [], current }, { follow }) {
   const more = h("button.quiet", { onclick: () => extend(body.children.length + 10 * ROWS_AT_ONCE) });
   const row = (index) => {
     const link = links[index];
-    const open = link && { tabindex: 0, onclick: () => follow(link), onkeydown: (event) => event.key === "Enter" && follow(link) };
-    return h(link ? "tr.linked" : "tr", { ...open, "aria-current": index === current && "true", "data-step": link?.step },
-      rows[index].map((value, column) => cell(value, columns[column])));
+    const open = link && {
+      tabindex: 0,
+      onclick: () => follow(link),
+      onkeydown: (event) => event.key === "Enter" && follow(link),
+    };
+    return h(
+      link ? "tr.linked" : "tr",
+      { ...open, "aria-current": index === current && "true", "data-step": link?.step },
+      rows[index].map((value, column) => cell(value, columns[column])),
+    );
   };
   const extend = (count) => {
-    for (let index = body.children.length; index < Math.min(count, rows.length); index++) body.append(row(index));
+    for (let index = body.children.length; index < Math.min(count, rows.length); index++)
+      body.append(row(index));
     more.hidden = body.children.length === rows.length;
     more.textContent = `Show more (${number(rows.length - body.children.length)} left)`;
   };
   extend(Math.max(ROWS_AT_ONCE, (current ?? 0) + 10));
   const isNumeric = (column) => rows.some((each) => typeof each[column] === "number");
   const save = () => download(`${title || "table"}.csv`, asCsv(columns, rows), "text/csv");
-  return h("section.table", null,
-    title && h(".caption", null, h("h3", null, title), h("span.muted", null, number(rows.length)), h("span.spring"),
-      h("button.quiet", { title: `Save “${title}” as CSV`, onclick: save }, "CSV")),
-    h(".table-scroll", null, h("table", null,
-      h("thead", null, h("tr", null, columns.map((name, column) => h(isNumeric(column) ? "th.numeric" : "th", null, name)))), body)),
-    more);
+  return h(
+    "section.table",
+    null,
+    title &&
+      h(
+        ".caption",
+        null,
+        h("h3", null, title),
+        h("span.muted", null, number(rows.length)),
+        h("span.spring"),
+        h("button.quiet", { title: `Save “${title}” as CSV`, onclick: save }, "CSV"),
+      ),
+    h(
+      ".table-scroll",
+      null,
+      h(
+        "table",
+        null,
+        h(
+          "thead",
+          null,
+          h(
+            "tr",
+            null,
+            columns.map((name, column) => h(isNumeric(column) ? "th.numeric" : "th", null, name)),
+          ),
+        ),
+        body,
+      ),
+    ),
+    more,
+  );
 }
 
 /** Keys, strings and other values each get a class. */
 function highlighted(text) {
-  return text.split(/("(?:[^"\\]|\\.)*":?)/).map((part, index) =>
-    index % 2 ? h(part.endsWith(":") ? "span.key" : "span.string", null, part) : part);
+  return text
+    .split(/("(?:[^"\\]|\\.)*":?)/)
+    .map((part, index) =>
+      index % 2 ? h(part.endsWith(":") ? "span.key" : "span.string", null, part) : part,
+    );
 }
 
 function jsonFile({ name, text, pieces }) {
   const piece = ([content, ops]) => Object.assign(h("pre.piece", null, highlighted(content)), { ops });
-  return h("section.json", null,
-    h(".caption", null, h("code.file", { title: name }, name), h("button", { onclick: () => download(name, text) }, "Download")),
-    h(".listing", null, pieces.map(piece)));
+  return h(
+    "section.json",
+    null,
+    h(
+      ".caption",
+      null,
+      h("code.file", { title: name }, name),
+      h("button", { onclick: () => download(name, text) }, "Download"),
+    ),
+    h(".listing", null, pieces.map(piece)),
+  );
 }
 
 function chart({ svg }, { follow }) {
-  const element = h(".chart", { onclick: ({ target }) => {
-    const limit = target.closest("[data-limit]")?.dataset.limit;
-    if (limit) follow({ settings: { limit: Number(limit) } });
-  } });
+  const element = h(".chart", {
+    onclick: ({ target }) => {
+      const limit = target.closest("[data-limit]")?.dataset.limit;
+      if (limit) follow({ settings: { limit: Number(limit) } });
+    },
+  });
   element.innerHTML = svg;
   return element;
 }
 
-const action = ({ link, action: label }, { follow }) => link && h("button.action", { onclick: () => follow(link) }, label);
+const action = ({ link, action: label }, { follow }) =>
+  link && h("button.action", { onclick: () => follow(link) }, label);
 
 /** A line never breaks at the dashes of a flag. */
 const unbroken = (text) => text.split(/(?<= )(?=--)/).map((part) => h("span.unbroken", null, part));
 
 function copyButton(text) {
-  const button = h("button.quiet", { onclick: async () => {
-    await navigator.clipboard.writeText(text);
-    button.textContent = "Copied";
-  } }, "Copy");
+  const button = h(
+    "button.quiet",
+    {
+      onclick: async () => {
+        await navigator.clipboard.writeText(text);
+        button.textContent = "Copied";
+      },
+    },
+    "Copy",
+  );
   return navigator.clipboard ? button : null;
 }
 
 const KINDS = {
   text: (block, host) => h(`p.text.${block.tone}`, null, block.text, block.link && " ", action(block, host)),
   heading: ({ text }) => h("h3", null, text),
-  facts: ({ pairs }) => h("dl.facts", null, pairs.map(([name, value]) =>
-    [h("dt", null, name), h("dd", null, typeof value === "number" ? number(value) : String(value))])),
-  code: (block, host) => h(".code", null, h("pre", null, unbroken(block.text)), copyButton(block.text), action(block, host)),
-  fold: ({ title, blocks }, host) => h("details.fold", null, h("summary", null, title), showBlocks(blocks, host)),
+  facts: ({ pairs }) =>
+    h(
+      "dl.facts",
+      null,
+      pairs.map(([name, value]) => [
+        h("dt", null, name),
+        h("dd", null, typeof value === "number" ? number(value) : String(value)),
+      ]),
+    ),
+  code: (block, host) =>
+    h(".code", null, h("pre", null, unbroken(block.text)), copyButton(block.text), action(block, host)),
+  fold: ({ title, blocks }, host) =>
+    h("details.fold", null, h("summary", null, title), showBlocks(blocks, host)),
   later({ options }, host) {
     const element = h(".later");
     host.fetchLater(options).then((blocks) => put(element, showBlocks(blocks ?? [], host)));

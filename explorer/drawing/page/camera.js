@@ -20,12 +20,20 @@ export class Camera {
   constructor(frame, world, { onMove, onClick, takesWheel }) {
     [this.#frame, this.#world, this.#onMove] = [frame, world, onMove];
     frame.addEventListener("pointerdown", (down) => down.button === 0 && this.#drag(down, onClick));
-    frame.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey && !takesWheel()) return;
-      event.preventDefault();
-      const { left, top } = frame.getBoundingClientRect();
-      this.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), event.clientX - left, event.clientY - top);
-    }, { passive: false });
+    frame.addEventListener(
+      "wheel",
+      (event) => {
+        if (!event.ctrlKey && !takesWheel()) return;
+        event.preventDefault();
+        const { left, top } = frame.getBoundingClientRect();
+        this.zoom(
+          Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)),
+          event.clientX - left,
+          event.clientY - top,
+        );
+      },
+      { passive: false },
+    );
   }
 
   /** Only when the frame is resized: asking at every step would force a layout. */
@@ -62,7 +70,9 @@ export class Camera {
 
   sees([left, top, right, bottom]) {
     const [viewLeft, viewTop, viewRight, viewBottom] = this.view;
-    return left >= viewLeft && right <= viewRight && top >= viewTop + MARGIN / this.scale && bottom <= viewBottom;
+    return (
+      left >= viewLeft && right <= viewRight && top >= viewTop + MARGIN / this.scale && bottom <= viewBottom
+    );
   }
 
   #place(x, y, scale) {
@@ -75,16 +85,24 @@ export class Camera {
     const [x, y] = [this.x - down.clientX, this.y - down.clientY];
     const gesture = new AbortController();
     let isDrag = false;
-    window.addEventListener("pointermove", (move) => {
-      isDrag ||= Math.hypot(move.clientX - down.clientX, move.clientY - down.clientY) > DRAG_PIXELS;
-      if (!isDrag) return;
-      this.isMoved = true;
-      this.#place(x + move.clientX, y + move.clientY, this.scale);
-    }, gesture);
+    window.addEventListener(
+      "pointermove",
+      (move) => {
+        isDrag ||= Math.hypot(move.clientX - down.clientX, move.clientY - down.clientY) > DRAG_PIXELS;
+        if (!isDrag) return;
+        this.isMoved = true;
+        this.#place(x + move.clientX, y + move.clientY, this.scale);
+      },
+      gesture,
+    );
     window.addEventListener("pointercancel", () => gesture.abort(), gesture);
-    window.addEventListener("pointerup", () => {
-      gesture.abort();
-      if (!isDrag) onClick(down.target);
-    }, gesture);
+    window.addEventListener(
+      "pointerup",
+      () => {
+        gesture.abort();
+        if (!isDrag) onClick(down.target);
+      },
+      gesture,
+    );
   }
 }

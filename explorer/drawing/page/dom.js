@@ -41,13 +41,21 @@ const ICONS = {
 };
 
 export function iconButton(icon, label, onclick) {
-  const picture = svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[icon] }));
+  const picture = svg(
+    "svg",
+    { viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: ICONS[icon] }),
+  );
   return h("button.icon", { title: label, "aria-label": label, onclick }, picture);
 }
 
 /** choices are [value, label] pairs. */
 export function select(choices, value, properties) {
-  const element = h("select", properties, choices.map(([each, label]) => h("option", { value: each }, label)));
+  const element = h(
+    "select",
+    properties,
+    choices.map(([each, label]) => h("option", { value: each }, label)),
+  );
   element.value = value;
   return element;
 }
@@ -57,7 +65,12 @@ export const field = (label, ...inputs) => h("label.field", null, h("span", null
 /** A row of tabs; tabs are [name, label] pairs. */
 export function tabRow(tabs, current, onPick) {
   return tabs.map(([name, label]) =>
-    h("button", { role: "tab", "aria-selected": String(name === current), onclick: () => onPick(name) }, label));
+    h(
+      "button",
+      { role: "tab", "aria-selected": String(name === current), onclick: () => onPick(name) },
+      label,
+    ),
+  );
 }
 
 export const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 3 });

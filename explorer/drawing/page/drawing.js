@@ -19,7 +19,8 @@ function rectangle(node, margin, radius, className) {
 
 /** Of bold text. Measured on a canvas, since asking the SVG would force a layout for every label. */
 function textWidth(text, size) {
-  ruler.font = '700 100px -apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif';
+  ruler.font =
+    '700 100px -apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif';
   return (ruler.measureText(text).width * size) / 100;
 }
 
@@ -29,7 +30,9 @@ function setClass(element, ...classes) {
 }
 
 export class Drawing {
-  #layers = Object.fromEntries(["bands", "halos", "edges", "links", "nodes", "tags"].map((name) => [name, svg("g")]));
+  #layers = Object.fromEntries(
+    ["bands", "halos", "edges", "links", "nodes", "tags"].map((name) => [name, svg("g")]),
+  );
   #arrow = `fx-arrow-${Math.random().toString(36).slice(2)}`;
   #mounted = new Map();
   #mountedEdges = new Map();
@@ -43,10 +46,23 @@ export class Drawing {
   constructor(scene) {
     this.scene = scene;
     this.#touching = scene.nodes.map(() => []);
-    scene.edges.forEach(([tail, head, origin], edge) => new Set([tail, head, origin]).forEach((node) => this.#touching[node].push(edge)));
-    const marker = svg("marker",
-      { id: this.#arrow, viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" },
-      svg("path", { d: "M0 0.5L8 4L0 7.5z", class: "fx-arrow" }));
+    scene.edges.forEach(([tail, head, origin], edge) =>
+      new Set([tail, head, origin]).forEach((node) => this.#touching[node].push(edge)),
+    );
+    const marker = svg(
+      "marker",
+      {
+        id: this.#arrow,
+        viewBox: "0 0 8 8",
+        refX: 8,
+        refY: 4,
+        markerWidth: 7,
+        markerHeight: 7,
+        markerUnits: "userSpaceOnUse",
+        orient: "auto",
+      },
+      svg("path", { d: "M0 0.5L8 4L0 7.5z", class: "fx-arrow" }),
+    );
     this.element = svg("g", null, svg("defs", null, marker), Object.values(this.#layers));
   }
 
@@ -95,18 +111,27 @@ export class Drawing {
     const [left, top] = boxOf(node);
     const parts = {};
     if (node.name == null) {
-      parts.card = svg("g", { "data-node": index }, rectangle(node, 0, 10, "fx-card"), svg("text", { x, y: y + 3.5 }, node.label));
+      parts.card = svg(
+        "g",
+        { "data-node": index },
+        rectangle(node, 0, 10, "fx-card"),
+        svg("text", { x, y: y + 3.5 }, node.label),
+      );
     } else {
       parts.halo = this.#layers.halos.appendChild(rectangle(node, HALO, 13));
       parts.badgeText = svg("text", { x: left + 1, y: top + 2.5 });
       parts.badgeBox = svg("rect", { x: left - 4, y: top - 7, height: 13, rx: 6.5 });
       parts.badge = svg("g", { class: "fx-badge" }, parts.badgeBox, parts.badgeText);
-      parts.card = svg("g", { "data-node": index, "data-name": node.name },
+      parts.card = svg(
+        "g",
+        { "data-node": index, "data-name": node.name },
         svg("title", null, [node.name, node.source].filter(Boolean).join("\n")),
-        rectangle(node, 4, 10, "fx-ring"), rectangle(node, 0, 7, "fx-card"),
+        rectangle(node, 4, 10, "fx-ring"),
+        rectangle(node, 0, 7, "fx-card"),
         svg("text", { x, y: y - 0.5, class: "fx-label" }, node.label),
         svg("text", { x, y: y + 13, class: "fx-detail" }, node.detail + (node.result ? " ⇥" : "")),
-        parts.badge);
+        parts.badge,
+      );
     }
     this.#layers.nodes.append(parts.card);
     this.#mounted.set(index, parts);
@@ -123,10 +148,20 @@ export class Drawing {
     const parts = this.#mounted.get(index);
     const { colour, state, badge = "", nodes, isBasic } = this.#looks[index] ?? PLAIN;
     const tint = colour != null && `fx-c${colour}`;
-    setClass(parts.card, `fx-node fx-${this.scene.nodes[index].kind}`, tint, state && `fx-${state}`, isBasic && "fx-basic",
-      index === this.#selected && "fx-selected");
+    setClass(
+      parts.card,
+      `fx-node fx-${this.scene.nodes[index].kind}`,
+      tint,
+      state && `fx-${state}`,
+      isBasic && "fx-basic",
+      index === this.#selected && "fx-selected",
+    );
     if (!parts.halo) return;
-    setClass(parts.halo, "fx-halo", tint && (nodes.length > 1 || this.scene.nodes[index].kind === "kernel") && `${tint} fx-on`);
+    setClass(
+      parts.halo,
+      "fx-halo",
+      tint && (nodes.length > 1 || this.scene.nodes[index].kind === "kernel") && `${tint} fx-on`,
+    );
     if (this.#isFar || parts.shown === badge) return;
     parts.badgeText.textContent = parts.shown = badge;
     parts.badgeBox.setAttribute("width", badge ? 10 + textWidth(badge, 9.5) : 0);
@@ -137,26 +172,41 @@ export class Drawing {
     const { line, band } = this.#mountedEdges.get(index);
     const group = this.#looks[head];
     setClass(line, "fx-edge", isBroadcast && "fx-broadcast", this.#hot.has(`${origin}>${head}`) && "fx-hot");
-    setClass(band, "fx-band", group?.colour != null && group === this.#looks[tail] && `fx-c${group.colour} fx-on`);
+    setClass(
+      band,
+      "fx-band",
+      group?.colour != null && group === this.#looks[tail] && `fx-c${group.colour} fx-on`,
+    );
   }
 
   /** Edges that were cut into stubs are drawn whole while they matter: at the selection, and along a circle. */
   #drawLinks() {
     const { nodes, edges } = this.scene;
-    const wanted = edges.filter(([tail, head, origin]) =>
-      tail !== origin && (head === this.#selected || origin === this.#selected || this.#hot.has(`${origin}>${head}`)));
-    this.#layers.links.replaceChildren(...wanted.map(([stub, head, origin]) => {
-      const [[x0, y0], [x1, y1]] = [nodes[origin].box, nodes[stub].box];
-      const className = this.#hot.has(`${origin}>${head}`) ? "fx-edge fx-hot" : "fx-edge fx-link";
-      return svg("path", { d: `M${x0},${y0}C${x0},${y0 + 120} ${x1},${y1 - 120} ${x1},${y1}`, class: className });
-    }));
+    const wanted = edges.filter(
+      ([tail, head, origin]) =>
+        tail !== origin &&
+        (head === this.#selected || origin === this.#selected || this.#hot.has(`${origin}>${head}`)),
+    );
+    this.#layers.links.replaceChildren(
+      ...wanted.map(([stub, head, origin]) => {
+        const [[x0, y0], [x1, y1]] = [nodes[origin].box, nodes[stub].box];
+        const className = this.#hot.has(`${origin}>${head}`) ? "fx-edge fx-hot" : "fx-edge fx-link";
+        return svg("path", {
+          d: `M${x0},${y0}C${x0},${y0 + 120} ${x1},${y1 - 120} ${x1},${y1}`,
+          class: className,
+        });
+      }),
+    );
   }
 
   #tag({ node, state, text }) {
     const [, top, right] = boxOf(this.scene.nodes[node]);
     const width = 14 + textWidth(text, 10.5);
-    return svg("g", { class: `fx-tag fx-${state}` },
+    return svg(
+      "g",
+      { class: `fx-tag fx-${state}` },
       svg("rect", { x: right - 22, y: top - 11, width, height: 17, rx: 8.5 }),
-      svg("text", { x: right - 22 + width / 2, y: top + 1.5 }, text));
+      svg("text", { x: right - 22 + width / 2, y: top + 1.5 }, text),
+    );
   }
 }

@@ -2,8 +2,19 @@
 import { svg } from "./dom.js";
 
 const STYLES = [
-  "display", "fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linecap", "stroke-linejoin", "opacity",
-  "font-family", "font-size", "font-weight", "font-style", "text-anchor",
+  "display",
+  "fill",
+  "stroke",
+  "stroke-width",
+  "stroke-dasharray",
+  "stroke-linecap",
+  "stroke-linejoin",
+  "opacity",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "font-style",
+  "text-anchor",
 ];
 const HUES = [212, 32, 152, 278, 52, 186, 334, 96];
 const OUTLINES = { visited: "#1c2330", taken: "#15803d", refused: "#c62828", trimmed: "#b45309" };
@@ -14,7 +25,8 @@ export function asSvg(drawing, caption) {
   const copies = copy.querySelectorAll("*");
   drawing.element.querySelectorAll("*").forEach((original, index) => {
     const style = getComputedStyle(original);
-    if (original.matches("rect, path, text")) for (const name of STYLES) copies[index].setAttribute(name, style.getPropertyValue(name));
+    if (original.matches("rect, path, text"))
+      for (const name of STYLES) copies[index].setAttribute(name, style.getPropertyValue(name));
     copies[index].removeAttribute("class");
   });
   const box = drawing.element.getBBox();
@@ -22,13 +34,27 @@ export function asSvg(drawing, caption) {
   const width = Math.max(box.width + 40, lines.length ? 500 : 0);
   const [x, y, height] = [box.x + (box.width - width) / 2, box.y - 20, box.height + 50 + lines.length * 18];
   const pane = getComputedStyle(drawing.element.closest(".fx-graph"));
-  const words = lines.map((line, row) => svg("text",
-    { x: x + 20, y: box.y + box.height + 30 + row * 18, fill: pane.color, "font-family": pane.fontFamily, "font-size": 13 }, line));
+  const words = lines.map((line, row) =>
+    svg(
+      "text",
+      {
+        x: x + 20,
+        y: box.y + box.height + 30 + row * 18,
+        fill: pane.color,
+        "font-family": pane.fontFamily,
+        "font-size": 13,
+      },
+      line,
+    ),
+  );
   const background = svg("rect", { x, y, width, height, fill: pane.backgroundColor });
-  return new XMLSerializer().serializeToString(svg("svg", { viewBox: `${x} ${y} ${width} ${height}`, width, height }, background, copy, words));
+  return new XMLSerializer().serializeToString(
+    svg("svg", { viewBox: `${x} ${y} ${width} ${height}`, width, height }, background, copy, words),
+  );
 }
 
-const quoted = (text) => `"${text.replace(/[\\"]/g, "\\$&").replaceAll("&", "&amp;").replaceAll("\n", "\\n")}"`;
+const quoted = (text) =>
+  `"${text.replace(/[\\"]/g, "\\$&").replaceAll("&", "&amp;").replaceAll("\n", "\\n")}"`;
 
 export function asDot(drawing, caption) {
   const { nodes, edges } = drawing.scene;
@@ -37,16 +63,25 @@ export function asDot(drawing, caption) {
     const { label, detail, name } = nodes[index];
     return `n${index} [label=${quoted(detail ? `${label}\n${detail}` : label)}${name == null ? ' shape=plain style=""' : ""}]`;
   };
-  const parts = [...Map.groupBy(drawn, (index) => drawing.groupOf(index))].flatMap(([group, members], number) => {
-    if (!group) return members.map(statement);
-    const look = [
-      `label=${quoted([group.badge, group.state].filter(Boolean).join(", "))}`, 'style="rounded,filled"',
-      `fillcolor="${group.colour == null ? "white" : `${(HUES[group.colour] / 360).toFixed(3)} 0.15 0.98`}"`,
-      `color="${OUTLINES[group.state] ?? "#c5cbd6"}"`,
-    ];
-    return [`subgraph cluster_${number} {`, ...[...look, ...members.map(statement)].map((line) => `  ${line}`), "}"];
-  });
-  const arrows = edges.map(([, head, origin, isBroadcast]) => `n${origin} -> n${head}${isBroadcast ? " [style=dashed]" : ""}`);
+  const parts = [...Map.groupBy(drawn, (index) => drawing.groupOf(index))].flatMap(
+    ([group, members], number) => {
+      if (!group) return members.map(statement);
+      const look = [
+        `label=${quoted([group.badge, group.state].filter(Boolean).join(", "))}`,
+        'style="rounded,filled"',
+        `fillcolor="${group.colour == null ? "white" : `${(HUES[group.colour] / 360).toFixed(3)} 0.15 0.98`}"`,
+        `color="${OUTLINES[group.state] ?? "#c5cbd6"}"`,
+      ];
+      return [
+        `subgraph cluster_${number} {`,
+        ...[...look, ...members.map(statement)].map((line) => `  ${line}`),
+        "}",
+      ];
+    },
+  );
+  const arrows = edges.map(
+    ([, head, origin, isBroadcast]) => `n${origin} -> n${head}${isBroadcast ? " [style=dashed]" : ""}`,
+  );
   const settings = [`label=${quoted(caption)}`, 'node [shape=box style="rounded,filled" fillcolor=white]'];
   return `digraph {\n${[...settings, ...parts, ...arrows].map((line) => `  ${line}\n`).join("")}}\n`;
 }

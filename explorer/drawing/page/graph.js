@@ -8,8 +8,14 @@ const [LEGIBLE, READABLE, COMFORTABLE, LARGEST_FIT] = [0.25, 0.55, 0.85, 1.2];
 
 function bounds(boxes) {
   return boxes.reduce(
-    (all, box) => [Math.min(all[0], box[0]), Math.min(all[1], box[1]), Math.max(all[2], box[2]), Math.max(all[3], box[3])],
-    [Infinity, Infinity, -Infinity, -Infinity]);
+    (all, box) => [
+      Math.min(all[0], box[0]),
+      Math.min(all[1], box[1]),
+      Math.max(all[2], box[2]),
+      Math.max(all[3], box[3]),
+    ],
+    [Infinity, Infinity, -Infinity, -Infinity],
+  );
 }
 
 export class GraphPane {
@@ -33,24 +39,39 @@ export class GraphPane {
       onClick: (target) => this.#click(target.closest("[data-node]")),
       takesWheel: () => app.fillsWindow || app.element.contains(document.activeElement),
     });
-    const find = h("input.find", { type: "search", placeholder: "find an op", "aria-label": "find an op",
-      oninput: () => (this.#found.textContent = ""), onkeydown: (event) => event.key === "Enter" && this.#find(find.value) });
+    const find = h("input.find", {
+      type: "search",
+      placeholder: "find an op",
+      "aria-label": "find an op",
+      oninput: () => (this.#found.textContent = ""),
+      onkeydown: (event) => event.key === "Enter" && this.#find(find.value),
+    });
     const save = (ending, write) => () => {
       this.#drawing.showWithin();
       download(`${app.run.name}.${ending}`, write(this.#drawing, this.#caption));
       this.#showView();
     };
-    this.element = h(".graph", null,
+    this.element = h(
+      ".graph",
+      null,
       h(".graph-bar", null, lead, h("span.spring"), this.#found, find),
       frame,
-      h(".graph-bar.graph-foot", null,
-        h(".legend", null, legend.map(([kind, text]) => h("span", null, h(`i.key-${kind}`), text))),
+      h(
+        ".graph-bar.graph-foot",
+        null,
+        h(
+          ".legend",
+          null,
+          legend.map(([kind, text]) => h("span", null, h(`i.key-${kind}`), text)),
+        ),
         h("span.spring"),
         h("button.quiet", { title: "Save this picture", onclick: save("svg", asSvg) }, "SVG"),
         h("button.quiet", { title: "Save this graph for Graphviz", onclick: save("dot", asDot) }, "DOT"),
         iconButton("minus", "Zoom out", () => this.#camera.zoom(1 / 1.3)),
         iconButton("plus", "Zoom in", () => this.#camera.zoom(1.3)),
-        iconButton("fit", "Fit the whole graph (F)", () => this.fit())));
+        iconButton("fit", "Fit the whole graph (F)", () => this.fit()),
+      ),
+    );
     new ResizeObserver(() => {
       this.#camera.measure();
       this.#needsFit ||= !this.#camera.isMoved;
@@ -63,8 +84,11 @@ export class GraphPane {
     this.#drawing = new Drawing(scene);
     this.#whole = this.#boxOf(scene.nodes.keys());
     this.#world.replaceChildren(this.#drawing.element);
-    this.#indexOf = new Map(scene.nodes.flatMap((node, index) =>
-      node.name == null ? [] : [node.name, ...(node.holds ?? [])].map((name) => [name, index])));
+    this.#indexOf = new Map(
+      scene.nodes.flatMap((node, index) =>
+        node.name == null ? [] : [node.name, ...(node.holds ?? [])].map((name) => [name, index]),
+      ),
+    );
     [this.#needsFit, this.#focus, this.#selected] = [true, [], ""];
     this.#camera.isMoved = false;
   }
@@ -75,7 +99,10 @@ export class GraphPane {
     const isDrawn = (node) => node !== undefined;
     const placed = tags.map((tag) => ({ ...tag, node: index(tag.node) })).filter((tag) => isDrawn(tag.node));
     const resolved = groups.map((group) =>
-      typeof group.nodes[0] === "number" ? group : { ...group, nodes: group.nodes.map(index).filter(isDrawn) });
+      typeof group.nodes[0] === "number"
+        ? group
+        : { ...group, nodes: group.nodes.map(index).filter(isDrawn) },
+    );
     this.#drawing.paint({ groups: resolved, tags: placed, hot });
     this.#caption = caption;
     const wanted = focus ?? placed.map((tag) => tag.node);
@@ -94,7 +121,11 @@ export class GraphPane {
 
   fit() {
     if (!this.#drawing?.scene.nodes.length || !this.#camera.width) return;
-    this.#camera.centre(this.#whole, this.#whole, Math.min(LARGEST_FIT, this.#camera.scaleToFit(this.#whole)));
+    this.#camera.centre(
+      this.#whole,
+      this.#whole,
+      Math.min(LARGEST_FIT, this.#camera.scaleToFit(this.#whole)),
+    );
   }
 
   #showView() {
@@ -116,7 +147,8 @@ export class GraphPane {
       camera.centre(this.#boxOf(focus.length ? focus.slice(0, 1) : [0]), this.#whole, COMFORTABLE);
     }
     const near = focus.slice(0, 1);
-    for (const node of focus.slice(1, 30)) if (camera.scaleToFit(this.#boxOf([...near, node])) >= camera.scale) near.push(node);
+    for (const node of focus.slice(1, 30))
+      if (camera.scaleToFit(this.#boxOf([...near, node])) >= camera.scale) near.push(node);
     if (near.length && !camera.sees(this.#boxOf(near))) camera.centre(this.#boxOf(near), this.#whole);
     this.#showView();
   }
@@ -132,13 +164,19 @@ export class GraphPane {
   #find(text) {
     const wanted = text.trim().toLowerCase();
     if (!wanted || !this.#drawing) return;
-    const matches = this.#drawing.scene.nodes.filter((node) => node.name != null &&
-      [node.name, node.label, node.source ?? "", ...(node.holds ?? [])].some((part) => part.toLowerCase().includes(wanted)));
+    const matches = this.#drawing.scene.nodes.filter(
+      (node) =>
+        node.name != null &&
+        [node.name, node.label, node.source ?? "", ...(node.holds ?? [])].some((part) =>
+          part.toLowerCase().includes(wanted),
+        ),
+    );
     const next = (matches.findIndex((node) => node.name === this.#selected) + 1) % matches.length;
     this.#found.textContent = matches.length ? `${next + 1} of ${matches.length}` : "no match";
     if (!matches.length) return;
     const { name } = matches[next];
-    if (this.#camera.scale < READABLE) this.#camera.centre(this.#boxOf([this.#indexOf.get(name)]), this.#whole, COMFORTABLE);
+    if (this.#camera.scale < READABLE)
+      this.#camera.centre(this.#boxOf([this.#indexOf.get(name)]), this.#whole, COMFORTABLE);
     this.onPick(name, undefined, { isFound: true });
   }
 }

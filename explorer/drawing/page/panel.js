@@ -26,8 +26,12 @@ export class PanelTab {
     [this.#app, this.#name, this.#earlier] = [app, name, earlier];
     this.#graph = new GraphPane(app, { onPick: (op, group, how) => this.#pick(op, group, how) });
     this.#player.element.hidden = true;
-    this.element = h(".columns", { "data-panel": name }, this.#left,
-      h(".side", null, this.#controls, this.#player.element, this.#phases, this.#blocks));
+    this.element = h(
+      ".columns",
+      { "data-panel": name },
+      this.#left,
+      h(".side", null, this.#controls, this.#player.element, this.#phases, this.#blocks),
+    );
   }
 
   setOptions(options) {
@@ -62,7 +66,9 @@ export class PanelTab {
 
   async update() {
     const { backend, state } = this.#app;
-    const options = backend.isLive ? { ...this.#earlier?.#options, frame: null, ...this.#options, cluster: state.cluster } : {};
+    const options = backend.isLive
+      ? { ...this.#earlier?.#options, frame: null, ...this.#options, cluster: state.cluster }
+      : {};
     if (this.#asked !== JSON.stringify(options)) {
       this.#asked = JSON.stringify(options);
       await this.#load(options);
@@ -113,11 +119,16 @@ export class PanelTab {
   /** Controls that are already there are kept, so that the one being typed in keeps the focus. */
   #showControls(controls) {
     const shape = JSON.stringify(controls.map(({ value, ...rest }) => rest));
-    if (this.#controls.shape !== shape) put(this.#controls, controls.map((control) => this.#control(control)));
+    if (this.#controls.shape !== shape)
+      put(
+        this.#controls,
+        controls.map((control) => this.#control(control)),
+      );
     this.#controls.shape = shape;
     this.#controls.querySelectorAll("input, select").forEach((input, index) => {
       const { name, value } = controls[index];
-      const isBeingTyped = input === document.activeElement && input.value !== String(this.#options[name] ?? "");
+      const isBeingTyped =
+        input === document.activeElement && input.value !== String(this.#options[name] ?? "");
       if (input.type === "checkbox") input.checked = value;
       else if (!isBeingTyped || input.tagName === "SELECT") input.value = value;
     });
@@ -125,16 +136,30 @@ export class PanelTab {
 
   #control({ name, label, value, choices, hint }) {
     const type = { boolean: "checkbox", number: "number" }[typeof value] ?? "text";
-    const onchange = ({ target }) => this.#change({ [name]: type === "checkbox" ? target.checked : target.value });
+    const onchange = ({ target }) =>
+      this.#change({ [name]: type === "checkbox" ? target.checked : target.value });
     const shared = { "aria-label": label, title: hint || null, onchange };
-    return field(label, choices.length ? select(choices, value, shared) : h("input", { ...shared, type, step: "any", placeholder: hint, spellcheck: "false" }));
+    return field(
+      label,
+      choices.length
+        ? select(choices, value, shared)
+        : h("input", { ...shared, type, step: "any", placeholder: hint, spellcheck: "false" }),
+    );
   }
 
   #showFrames(frames) {
     this.#player.element.hidden = !frames;
     const phase = frames?.phases.findLast(([, first]) => first <= frames.current);
-    put(this.#phases, frames?.phases.map((each) =>
-      h("button.chip", { "aria-current": each === phase && "step", onclick: () => this.#change({ frame: each[1] }) }, each[0])));
+    put(
+      this.#phases,
+      frames?.phases.map((each) =>
+        h(
+          "button.chip",
+          { "aria-current": each === phase && "step", onclick: () => this.#change({ frame: each[1] }) },
+          each[0],
+        ),
+      ),
+    );
     if (!frames) return;
     this.#player.show([...Array(frames.count).keys()], frames.current, frames.label);
   }

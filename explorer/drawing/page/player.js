@@ -10,7 +10,12 @@ export class Player {
   #onGo;
   #label = h("span.position", { "aria-live": "polite" });
   #play = h("button.play", { title: "Play or pause (Space)", onclick: () => this.toggle() }, "Play");
-  #slider = h("input.scrubber", { type: "range", min: 0, "aria-label": "step", oninput: () => this.#jump(this.#stops[this.#slider.value]) });
+  #slider = h("input.scrubber", {
+    type: "range",
+    min: 0,
+    "aria-label": "step",
+    oninput: () => this.#jump(this.#stops[this.#slider.value]),
+  });
   #keys = {
     Home: () => this.#jump(this.#stops[0]),
     ArrowLeft: () => this.#jump(this.#stops.findLast((stop) => stop < this.#position)),
@@ -19,24 +24,37 @@ export class Player {
     " ": () => this.toggle(),
   };
   #buttons = [
-    iconButton("first", "First (Home)", this.#keys.Home), iconButton("back", "Back (←)", this.#keys.ArrowLeft),
-    iconButton("next", "Next (→)", this.#keys.ArrowRight), iconButton("last", "Last (End)", this.#keys.End),
+    iconButton("first", "First (Home)", this.#keys.Home),
+    iconButton("back", "Back (←)", this.#keys.ArrowLeft),
+    iconButton("next", "Next (→)", this.#keys.ArrowRight),
+    iconButton("last", "Last (End)", this.#keys.End),
   ];
 
   constructor(onGo) {
     this.#onGo = onGo;
-    this.element = h(".player", null, h(".buttons", null, this.#buttons), this.#play, this.#slider, this.#label);
+    this.element = h(
+      ".player",
+      null,
+      h(".buttons", null, this.#buttons),
+      this.#play,
+      this.#slider,
+      this.#label,
+    );
   }
 
   /** stops are the positions that the buttons go between, in rising order; the position need not be one. */
   show(stops, position, label) {
     [this.#stops, this.#position] = [stops, position];
     this.#slider.max = stops.length - 1;
-    this.#slider.value = Math.max(0, stops.findLastIndex((stop) => stop <= position));
+    this.#slider.value = Math.max(
+      0,
+      stops.findLastIndex((stop) => stop <= position),
+    );
     this.#label.textContent = label;
     // Not `disabled`: a disabled button drops the focus, and the keyboard with it.
     this.#buttons.forEach((button, index) =>
-      button.setAttribute("aria-disabled", index < 2 ? position <= stops[0] : position >= stops.at(-1)));
+      button.setAttribute("aria-disabled", index < 2 ? position <= stops[0] : position >= stops.at(-1)),
+    );
   }
 
   /** Returns whether the key was one of the player's. */
@@ -49,7 +67,10 @@ export class Player {
     if (this.#timer) return this.pause();
     this.#play.textContent = "Pause";
     this.#go(this.#following ?? this.#stops[0]);
-    this.#timer = setInterval(() => (this.#following === undefined ? this.pause() : this.#go(this.#following)), PLAY_MILLISECONDS);
+    this.#timer = setInterval(
+      () => (this.#following === undefined ? this.pause() : this.#go(this.#following)),
+      PLAY_MILLISECONDS,
+    );
   }
 
   pause() {

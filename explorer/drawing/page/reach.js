@@ -9,11 +9,24 @@ const [LEFT, TOP] = [132, 22];
 export class ReachTable {
   #canvas = h("canvas.reach", { role: "img", "aria-label": "reach table" });
   #readout = h("p.text.muted.readout");
-  #scope = select([["near", "around this step"], ["all", "all areas"]], "near", { "aria-label": "areas shown", onchange: () => this.#draw() });
+  #scope = select(
+    [
+      ["near", "around this step"],
+      ["all", "all areas"],
+    ],
+    "near",
+    { "aria-label": "areas shown", onchange: () => this.#draw() },
+  );
   #legend = h(".legend");
   #moment = null;
   #colours = {};
-  element = h(".reach-pane", null, h(".caption", null, this.#legend, h("span.spring"), this.#scope), this.#canvas, this.#readout);
+  element = h(
+    ".reach-pane",
+    null,
+    h(".caption", null, this.#legend, h("span.spring"), this.#scope),
+    this.#canvas,
+    this.#readout,
+  );
 
   constructor() {
     // Canvas colours do not follow the stylesheet, so a change of theme is noticed through this transition.
@@ -32,25 +45,52 @@ export class ReachTable {
     this.#scope.hidden = all.length <= LABELLED;
     const ids = this.#choose(all, this.#scope.value === "all" ? MOST_DRAWN : LABELLED);
     const before = areas.reach(ids);
-    const later = account && cluster.changes.some(([step]) => step === position) ? new Areas(cluster).seek(position + 1) : null;
+    const later =
+      account && cluster.changes.some(([step]) => step === position)
+        ? new Areas(cluster).seek(position + 1)
+        : null;
     const after = later?.reach(ids.filter((id) => later.byId.has(id)));
     const isGone = (id) => later && !later.byId.has(id);
     const blamed = new Set(account?.circles.map((path) => `${path[0]}>${path.at(-2)}`));
     const kind = (from, to) => {
-      if (before.has(from, to)) return blamed.size && blamed.has(`${from}>${to}`) ? "circle" : isGone(from) || isGone(to) ? "gone" : "set";
+      if (before.has(from, to))
+        return blamed.size && blamed.has(`${from}>${to}`)
+          ? "circle"
+          : isGone(from) || isGone(to)
+            ? "gone"
+            : "set";
       return after && !isGone(from) && !isGone(to) && after.has(from, to) ? "new" : "unset";
     };
     if (!this.element.isConnected) return;
-    const theme = getComputedStyle(this.#canvas).colorScheme + matchMedia("(prefers-color-scheme: dark)").matches;
+    const theme =
+      getComputedStyle(this.#canvas).colorScheme + matchMedia("(prefers-color-scheme: dark)").matches;
     const colours = (this.#colours[theme] ??= this.#readColours());
-    const grid = ids.length <= LABELLED ? this.#drawLabelled(ids, kind, colours) : this.#drawMap(ids, kind, colours);
-    put(this.#legend, [["set", "row reaches column"], after && ["new", "set by this merge"], after && ["gone", "absorbed"], blamed.size && ["circle", "circle"]]
-      .filter(Boolean).map(([key, text]) => h("span", null, h(`i.cell-${key}`, null, { new: "+", circle: "✕" }[key]), text)));
-    const summary = ids.length < all.length ? `${ids.length} of ${counted(all.length, "area")}.` : `${counted(all.length, "area")}.`;
+    const grid =
+      ids.length <= LABELLED ? this.#drawLabelled(ids, kind, colours) : this.#drawMap(ids, kind, colours);
+    put(
+      this.#legend,
+      [
+        ["set", "row reaches column"],
+        after && ["new", "set by this merge"],
+        after && ["gone", "absorbed"],
+        blamed.size && ["circle", "circle"],
+      ]
+        .filter(Boolean)
+        .map(([key, text]) =>
+          h("span", null, h(`i.cell-${key}`, null, { new: "+", circle: "✕" }[key]), text),
+        ),
+    );
+    const summary =
+      ids.length < all.length
+        ? `${ids.length} of ${counted(all.length, "area")}.`
+        : `${counted(all.length, "area")}.`;
     this.#readout.textContent = summary;
     this.#canvas.onpointerleave = () => (this.#readout.textContent = summary);
     this.#canvas.onpointermove = ({ offsetX, offsetY }) => {
-      const [from, to] = [ids[Math.floor((offsetY - grid.top) / grid.high)], ids[Math.floor((offsetX - grid.left) / grid.wide)]];
+      const [from, to] = [
+        ids[Math.floor((offsetY - grid.top) / grid.high)],
+        ids[Math.floor((offsetX - grid.left) / grid.wide)],
+      ];
       if (from === undefined || to === undefined) return;
       this.#readout.textContent = `Area ${this.#label(from)} ${before.has(from, to) ? "reaches" : "does not reach"} area ${this.#label(to)}.`;
     };
@@ -59,7 +99,16 @@ export class ReachTable {
 
   /** Once for each theme, since every probe makes the browser work out styles again. */
   #readColours() {
-    const names = { set: "reach", gone: "line", new: "good", circle: "bad", unset: "sunken", text: "text", muted: "muted", paper: "paper" };
+    const names = {
+      set: "reach",
+      gone: "line",
+      new: "good",
+      circle: "bad",
+      unset: "sunken",
+      text: "text",
+      muted: "muted",
+      paper: "paper",
+    };
     const probe = this.element.appendChild(h("i", { hidden: true }));
     const colours = { font: getComputedStyle(this.#canvas).fontFamily };
     for (const [key, name] of Object.entries(names)) {
@@ -74,7 +123,11 @@ export class ReachTable {
   #choose(all, count) {
     const { visited = all[0], account } = this.#moment;
     if (all.length <= count) return all;
-    const concerned = [visited, ...(account?.circles.flatMap((path) => [path[0], path.at(-2)]) ?? []), ...(account?.outcomes.map(({ area }) => area) ?? [])];
+    const concerned = [
+      visited,
+      ...(account?.circles.flatMap((path) => [path[0], path.at(-2)]) ?? []),
+      ...(account?.outcomes.map(({ area }) => area) ?? []),
+    ];
     const nearest = all.toSorted((a, b) => Math.abs(a - visited) - Math.abs(b - visited));
     return [...new Set([...concerned, ...nearest])].slice(0, count).sort((a, b) => a - b);
   }
@@ -99,13 +152,23 @@ export class ReachTable {
     const [wide, high] = [ids.at(-1) > 999 ? 27 : 23, ids.length > 8 ? 16 : 22];
     const context = this.#context(LEFT + ids.length * wide, TOP + ids.length * high);
     const write = (text, x, y, align, fill, weight = 400, size = 11) => {
-      Object.assign(context, { textAlign: align, fillStyle: fill, font: `${weight} ${size}px ${colours.font}` });
+      Object.assign(context, {
+        textAlign: align,
+        fillStyle: fill,
+        font: `${weight} ${size}px ${colours.font}`,
+      });
       context.fillText(text, x, y);
     };
     ids.forEach((from, row) => {
       const isVisited = from === this.#moment.visited;
       const look = [isVisited ? colours.text : colours.muted, isVisited ? 700 : 400];
-      write(`${isVisited ? "● " : ""}${this.#label(from)}`, LEFT - 8, TOP + (row + 0.5) * high, "right", ...look);
+      write(
+        `${isVisited ? "● " : ""}${this.#label(from)}`,
+        LEFT - 8,
+        TOP + (row + 0.5) * high,
+        "right",
+        ...look,
+      );
       write(String(from), LEFT + (row + 0.5) * wide, TOP / 2, "center", ...look, 10);
       ids.forEach((to, column) => {
         const [x, y, cell] = [LEFT + column * wide, TOP + row * high, kind(from, to)];
@@ -114,7 +177,15 @@ export class ReachTable {
         context.roundRect(x + 1, y + 1, wide - 2, high - 2, 3);
         context.fill();
         const sign = { set: "1", gone: "1", new: "+", circle: "✕" }[cell];
-        if (sign) write(sign, x + wide / 2, y + high / 2 + 0.5, "center", { set: colours.text, gone: colours.muted }[cell] ?? colours.paper, cell === "set" ? 400 : 700);
+        if (sign)
+          write(
+            sign,
+            x + wide / 2,
+            y + high / 2 + 0.5,
+            "center",
+            { set: colours.text, gone: colours.muted }[cell] ?? colours.paper,
+            cell === "set" ? 400 : 700,
+          );
       });
     });
     return { left: LEFT, top: TOP, wide, high };
@@ -127,7 +198,10 @@ export class ReachTable {
     const [left, cell] = [40, side / ids.length];
     const context = this.#context(left + side, TOP + side);
     const samples = Math.min(ids.length, side);
-    const [sampled, size] = [Array.from({ length: samples }, (_, n) => ids[Math.floor((n * ids.length) / samples)]), side / samples];
+    const [sampled, size] = [
+      Array.from({ length: samples }, (_, n) => ids[Math.floor((n * ids.length) / samples)]),
+      side / samples,
+    ];
     context.fillStyle = colours.unset;
     context.fillRect(left, TOP, side, side);
     context.fillStyle = colours.set;
@@ -144,7 +218,12 @@ export class ReachTable {
     const { visited, account } = this.#moment;
     const middle = (ids.indexOf(visited) + 0.5) * cell;
     context.fillStyle = colours.muted;
-    if (middle > 0) for (const box of [[0, middle, side, 1], [middle, 0, 1, side]]) context.fillRect(left + box[0], TOP + box[1], box[2], box[3]);
+    if (middle > 0)
+      for (const box of [
+        [0, middle, side, 1],
+        [middle, 0, 1, side],
+      ])
+        context.fillRect(left + box[0], TOP + box[1], box[2], box[3]);
     const mark = (row, column) => {
       const found = kind(ids[row], ids[column]);
       if (found !== "new" && found !== "circle") return;
@@ -152,7 +231,11 @@ export class ReachTable {
       const dot = Math.max(cell, found === "circle" ? 6 : 2);
       context.fillRect(left + (column + 0.5) * cell - dot / 2, TOP + (row + 0.5) * cell - dot / 2, dot, dot);
     };
-    sampled.forEach((_, row) => sampled.forEach((_, column) => mark(Math.floor((row * ids.length) / samples), Math.floor((column * ids.length) / samples))));
+    sampled.forEach((_, row) =>
+      sampled.forEach((_, column) =>
+        mark(Math.floor((row * ids.length) / samples), Math.floor((column * ids.length) / samples)),
+      ),
+    );
     for (const id of [visited, ...(account?.outcomes.map(({ area }) => area) ?? [])]) {
       const place = ids.indexOf(id);
       if (place >= 0) ids.forEach((_, other) => (mark(place, other), mark(other, place)));

@@ -5,7 +5,8 @@ const QUIET_MILLISECONDS = 250;
 
 /** What stands in for content that could not be made. */
 export function unfinished(error, retry) {
-  const cause = error.name === "AbortError" ? "Cancelled." : "There is nothing to show: see the message above.";
+  const cause =
+    error.name === "AbortError" ? "Cancelled." : "There is nothing to show: see the message above.";
   return h("p.text.muted", null, `${cause} `, h("button.action", { onclick: retry }, "Try again"));
 }
 
@@ -18,7 +19,11 @@ export class Status {
   }
 
   fail(error) {
-    put(this.#error, h("span", null, error.message), iconButton("close", "Dismiss", () => this.clear()));
+    put(
+      this.#error,
+      h("span", null, error.message),
+      iconButton("close", "Dismiss", () => this.clear()),
+    );
     this.#error.hidden = false;
   }
 
@@ -29,7 +34,13 @@ export class Status {
   /** Run work({signal, onProgress}). If it takes a while, show its progress and a way to cancel it. */
   async track(work, controller = new AbortController()) {
     const [label, bar] = [h("span", null, "Working"), h("progress")];
-    const row = h(".working", { role: "status" }, label, bar, h("button", { onclick: () => controller.abort() }, "Cancel"));
+    const row = h(
+      ".working",
+      { role: "status" },
+      label,
+      bar,
+      h("button", { onclick: () => controller.abort() }, "Cancel"),
+    );
     const timer = setTimeout(() => this.element.append(row), QUIET_MILLISECONDS);
     const onProgress = (activity, fraction) => {
       label.textContent = activity;

@@ -10,11 +10,22 @@ import { Quiz } from "./quiz.js";
 import { unfinished } from "./status.js";
 
 // The values are the bits of a step's kind; see views/stepper.py.
-const FILTERS = [[0, "every visit"], [1, "with candidates"], [2, "merges"], [4, "trims"]];
+const FILTERS = [
+  [0, "every visit"],
+  [1, "with candidates"],
+  [2, "merges"],
+  [4, "trims"],
+];
 const [WITH_CANDIDATES, MERGES] = [1, 2];
 const MOST_CHIPS = 14;
-const NO_CLUSTER = "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out.";
-const LEGEND = [["area", "area"], ["broadcast", "broadcast"], ["basic", "basic mode"], ["result", "output"]];
+const NO_CLUSTER =
+  "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out.";
+const LEGEND = [
+  ["area", "area"],
+  ["broadcast", "broadcast"],
+  ["basic", "basic mode"],
+  ["result", "output"],
+];
 
 export class StepsTab {
   #app;
@@ -28,9 +39,15 @@ export class StepsTab {
   #columns;
   #quiz = new Quiz(() => this.#refresh());
   #player = new Player((position) => this.#go(position));
-  #picker = h("select.cluster", { "aria-label": "cluster", onchange: ({ target }) => this.#app.set({ cluster: Number(target.value), step: 0 }) });
+  #picker = h("select.cluster", {
+    "aria-label": "cluster",
+    onchange: ({ target }) => this.#app.set({ cluster: Number(target.value), step: 0 }),
+  });
   #filter = select(FILTERS, WITH_CANDIDATES, { "aria-label": "show", onchange: () => this.#refilter() });
-  #predict = h("input", { type: "checkbox", onchange: ({ target }) => this.#app.set({ predict: target.checked }) });
+  #predict = h("input", {
+    type: "checkbox",
+    onchange: ({ target }) => this.#app.set({ predict: target.checked }),
+  });
   #chips = h(".chips");
   #summary = h("p.pattern");
   #story = h(".scroll.story");
@@ -38,22 +55,49 @@ export class StepsTab {
   constructor(app) {
     this.#app = app;
     this.#details = new Details(app);
-    this.#graph = new GraphPane(app, { lead: this.#picker, legend: LEGEND, onPick: (name) => {
-      if (name) this.#details.opPicked();
-      app.set({ selected: name });
-    } });
-    const options = h(".step-options", null, field("show", this.#filter),
-      h("label.field", { title: "Guess each verdict before it is shown" }, this.#predict, h("span", null, "predict")));
-    this.#columns = [h(".left", null, this.#graph.element),
-      h(".side", null, h(".transport", null, this.#player.element, options), this.#chips, this.#summary, this.#story, this.#details.element)];
+    this.#graph = new GraphPane(app, {
+      lead: this.#picker,
+      legend: LEGEND,
+      onPick: (name) => {
+        if (name) this.#details.opPicked();
+        app.set({ selected: name });
+      },
+    });
+    const options = h(
+      ".step-options",
+      null,
+      field("show", this.#filter),
+      h(
+        "label.field",
+        { title: "Guess each verdict before it is shown" },
+        this.#predict,
+        h("span", null, "predict"),
+      ),
+    );
+    this.#columns = [
+      h(".left", null, this.#graph.element),
+      h(
+        ".side",
+        null,
+        h(".transport", null, this.#player.element, options),
+        this.#chips,
+        this.#summary,
+        this.#story,
+        this.#details.element,
+      ),
+    ];
     this.element = h(".columns", { "data-panel": "steps" });
     this.runChanged();
   }
 
   runChanged(isNewModel) {
     const { clusters } = this.#app.run;
-    put(this.#picker, clusters.map(({ name, label }, index) =>
-      h("option", { value: index, title: name }, `cluster ${index + 1} of ${clusters.length} · ${label}`)));
+    put(
+      this.#picker,
+      clusters.map(({ name, label }, index) =>
+        h("option", { value: index, title: name }, `cluster ${index + 1} of ${clusters.length} · ${label}`),
+      ),
+    );
     if (isNewModel) this.#filter.value = WITH_CANDIDATES;
     if (!clusters.length) this.#fill(h("p.text.lead", null, NO_CLUSTER));
     else if (isNewModel) this.#fill(h("p"));
@@ -92,16 +136,30 @@ export class StepsTab {
     const total = cluster.steps.area.length;
     const { step, predict, selected } = app.state;
     const position = step < 0 ? total : step === 0 ? this.#stops[0] : Math.min(step - 1, total);
-    this.#player.show(this.#stops, position, position < total ? `step ${number(position + 1)} of ${number(total)}` : "result");
+    this.#player.show(
+      this.#stops,
+      position,
+      position < total ? `step ${number(position + 1)} of ${number(total)}` : "result",
+    );
     const page = Math.floor(position / cluster.pageSize);
-    const account = position < total ? (await app.recall("steps", { cluster: index, page }))[position % cluster.pageSize] : null;
+    const account =
+      position < total
+        ? (await app.recall("steps", { cluster: index, page }))[position % cluster.pageSize]
+        : null;
     if (turn !== this.#turn) return;
 
     const isAsking = Boolean(predict && account && this.#quiz.isOpen(position, account));
     const place = app.placeOf(selected);
     const moment = {
-      run: app.run, cluster, index, position, areas: this.#areas.seek(position), visited: cluster.steps.area[position],
-      isAsking, account: isAsking ? null : account, op: place?.cluster === index ? place.op : undefined,
+      run: app.run,
+      cluster,
+      index,
+      position,
+      areas: this.#areas.seek(position),
+      visited: cluster.steps.area[position],
+      isAsking,
+      account: isAsking ? null : account,
+      op: place?.cluster === index ? place.op : undefined,
     };
     this.#predict.checked = predict;
     this.#tell(moment, account, isAsking);
@@ -116,14 +174,25 @@ export class StepsTab {
     this.#graph.show(cluster.scene);
     this.#findStops();
     const merges = cluster.patterns.map(() => 0);
-    cluster.steps.kind.forEach((kind, step) => (merges[cluster.steps.pattern[step]] += kind & MERGES ? 1 : 0));
-    put(this.#chips, cluster.patterns.map(({ name, summary, disabled }, pattern) => h(
-      disabled ? "button.chip.off" : merges[pattern] ? "button.chip" : "button.chip.idle",
-      { title: `${name}: ${disabled ?? summary}`, onclick: () => this.#jumpTo(pattern) },
-      name.replace("elemwise_broadcast_", ""), merges[pattern] > 0 && h("b", null, number(merges[pattern])))));
+    cluster.steps.kind.forEach(
+      (kind, step) => (merges[cluster.steps.pattern[step]] += kind & MERGES ? 1 : 0),
+    );
+    put(
+      this.#chips,
+      cluster.patterns.map(({ name, summary, disabled }, pattern) =>
+        h(
+          disabled ? "button.chip.off" : merges[pattern] ? "button.chip" : "button.chip.idle",
+          { title: `${name}: ${disabled ?? summary}`, onclick: () => this.#jumpTo(pattern) },
+          name.replace("elemwise_broadcast_", ""),
+          merges[pattern] > 0 && h("b", null, number(merges[pattern])),
+        ),
+      ),
+    );
     if (this.#chips.classList.toggle("fx-folded", cluster.patterns.length > MOST_CHIPS)) {
       const unfold = ({ target }) => (this.#chips.classList.remove("fx-folded"), target.remove());
-      this.#chips.append(h("button.chip.more", { onclick: unfold }, `all ${cluster.patterns.length} patterns…`));
+      this.#chips.append(
+        h("button.chip.more", { onclick: unfold }, `all ${cluster.patterns.length} patterns…`),
+      );
     }
   }
 
@@ -164,9 +233,14 @@ export class StepsTab {
     this.#told = { position, isAsking };
     this.#graph.paint(marksOf(moment));
     const current = cluster.steps.pattern[position];
-    [...this.#chips.children].forEach((chip, pattern) => chip.toggleAttribute("aria-current", pattern === current));
+    [...this.#chips.children].forEach((chip, pattern) =>
+      chip.toggleAttribute("aria-current", pattern === current),
+    );
     const pattern = cluster.patterns[current];
-    const ending = this.#stops.length > 1 ? "Every pattern has had its turn." : "No step of this cluster is of the kind chosen under “show”.";
+    const ending =
+      this.#stops.length > 1
+        ? "Every pattern has had its turn."
+        : "No step of this cluster is of the kind chosen under “show”.";
     put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : ending);
     requestAnimationFrame(() => (this.#story.scrollTop = 0)); // not now: it would force a layout of its own
     if (!account) return put(this.#story, showBlocks(cluster.result, this.#app));
@@ -174,13 +248,27 @@ export class StepsTab {
       this.#player.pause();
       return put(this.#story, this.#quiz.question(position, visited, account));
     }
-    put(this.#story, this.#app.state.predict && this.#quiz.feedback(position), showBlocks([
-      { kind: "text", tone: "lead", text: account.sentence },
-      {
-        kind: "table", columns: ["neighbour", "verdict", "why"],
-        rows: account.outcomes.map(({ area, label, side, status, text }) => [`${side} ${area} (${label})`, status, text]),
-        links: account.outcomes.map(({ area }) => ({ op: cluster.scene.nodes[moment.areas.byId.get(area).ops[0]]?.name })),
-      },
-    ], this.#app));
+    put(
+      this.#story,
+      this.#app.state.predict && this.#quiz.feedback(position),
+      showBlocks(
+        [
+          { kind: "text", tone: "lead", text: account.sentence },
+          {
+            kind: "table",
+            columns: ["neighbour", "verdict", "why"],
+            rows: account.outcomes.map(({ area, label, side, status, text }) => [
+              `${side} ${area} (${label})`,
+              status,
+              text,
+            ]),
+            links: account.outcomes.map(({ area }) => ({
+              op: cluster.scene.nodes[moment.areas.byId.get(area).ops[0]]?.name,
+            })),
+          },
+        ],
+        this.#app,
+      ),
+    );
   }
 }

@@ -17,7 +17,8 @@ export class Toolbar {
     this.#app = app;
     // A run that arrives must not overwrite a field while the user is typing in it.
     this.#settings.addEventListener("input", ({ target }) => (this.#typedIn = target));
-    for (const type of ["change", "focusout"]) this.#settings.addEventListener(type, () => (this.#typedIn = null));
+    for (const type of ["change", "focusout"])
+      this.#settings.addEventListener(type, () => (this.#typedIn = null));
   }
 
   update() {
@@ -25,8 +26,13 @@ export class Toolbar {
     if (!this.element.firstChild) this.#build();
     this.headline.textContent = run.headline;
     const remarks = run.remarks.map((remark) => h("p.remark", null, remark));
-    put(this.#notes, run.lesson && h("p.lesson", null, run.lesson), remarks.slice(0, 2), remarks.length > 2 &&
-      h("details", null, h("summary", null, `${remarks.length - 2} more`), remarks.slice(2)));
+    put(
+      this.#notes,
+      run.lesson && h("p.lesson", null, run.lesson),
+      remarks.slice(0, 2),
+      remarks.length > 2 &&
+        h("details", null, h("summary", null, `${remarks.length - 2} more`), remarks.slice(2)),
+    );
     if (!backend.isLive) return;
     const { source, target, release, limit, slider, flags } = this.#inputs;
     const own = source.options[0];
@@ -34,8 +40,16 @@ export class Toolbar {
     own.hidden = Boolean(run.lesson);
     source.value = run.lesson ? `example:${run.name}` : "";
     slider.max = Math.max(400, run.limit);
-    [target.value, release.value, slider.value] = [run.target, run.release, run.limit < 0 ? slider.max : run.limit];
-    for (const [input, value] of [[limit, run.limit], [flags, run.flags]]) if (input !== this.#typedIn) input.value = value;
+    [target.value, release.value, slider.value] = [
+      run.target,
+      run.release,
+      run.limit < 0 ? slider.max : run.limit,
+    ];
+    for (const [input, value] of [
+      [limit, run.limit],
+      [flags, run.flags],
+    ])
+      if (input !== this.#typedIn) input.value = value;
   }
 
   #build() {
@@ -52,49 +66,93 @@ export class Toolbar {
 
   #controls() {
     const app = this.#app;
-    const set = (name, read = String) => ({ target }) => app.change("configure", { [name]: read(target.value) });
+    const set =
+      (name, read = String) =>
+      ({ target }) =>
+        app.change("configure", { [name]: read(target.value) });
     const choices = (values) => values.map((value) => [value, value]);
     const asLimit = (text) => (text === "" ? null : Number(text));
     const examples = [...Map.groupBy(app.run.examples, ([group]) => group)].map(([label, members]) =>
-      h("optgroup", { label }, members.map(([, name, lesson, path]) => h("option", { value: path, title: lesson }, name))));
+      h(
+        "optgroup",
+        { label },
+        members.map(([, name, lesson, path]) => h("option", { value: path, title: lesson }, name)),
+      ),
+    );
     const inputs = (this.#inputs = {
-      source: h("select.source", { "aria-label": "example", onchange: ({ target }) => this.#open(target.value) },
-        h("option", { value: "", disabled: true }), examples),
+      source: h(
+        "select.source",
+        { "aria-label": "example", onchange: ({ target }) => this.#open(target.value) },
+        h("option", { value: "", disabled: true }),
+        examples,
+      ),
       target: select(choices(app.run.targets), "", { "aria-label": "target", onchange: set("target") }),
       release: select(choices(app.run.releases), "", { "aria-label": "release", onchange: set("release") }),
-      limit: h("input.limit", { type: "number", "aria-label": "limit", title: "composite_op_limit_size", onchange: set("limit", asLimit) }),
+      limit: h("input.limit", {
+        type: "number",
+        "aria-label": "limit",
+        title: "composite_op_limit_size",
+        onchange: set("limit", asLimit),
+      }),
       slider: h("input.limit-slider", {
-        type: "range", min: 1, "aria-label": "limit slider", onchange: set("limit", asLimit),
+        type: "range",
+        min: 1,
+        "aria-label": "limit slider",
+        onchange: set("limit", asLimit),
         oninput: ({ target }) => (inputs.limit.value = target.value),
       }),
-      flags: h("input.flags", { "aria-label": "flags", placeholder: "--flag=value …", spellcheck: "false", onchange: set("flags") }),
+      flags: h("input.flags", {
+        "aria-label": "flags",
+        placeholder: "--flag=value …",
+        spellcheck: "false",
+        onchange: set("flags"),
+      }),
     });
     this.#opener = this.#buildOpener();
     return [
       inputs.source,
       h("button", { onclick: () => (this.#opener.hidden = !this.#opener.hidden) }, "Open…"),
-      field("target", inputs.target), field("release", inputs.release),
-      field("limit", inputs.limit, inputs.slider), field("flags", inputs.flags),
-      h("button", { title: "Save this run as one HTML file", onclick: () => app.guard(this.#saveReport()) }, "Report"),
+      field("target", inputs.target),
+      field("release", inputs.release),
+      field("limit", inputs.limit, inputs.slider),
+      field("flags", inputs.flags),
+      h(
+        "button",
+        { title: "Save this run as one HTML file", onclick: () => app.guard(this.#saveReport()) },
+        "Report",
+      ),
     ];
   }
 
   #buildOpener() {
     const path = h("input.path", {
-      "aria-label": "path", placeholder: "a run's folder, an .ir dump, a debug log or a kernel's JSON", spellcheck: "false",
+      "aria-label": "path",
+      placeholder: "a run's folder, an .ir dump, a debug log or a kernel's JSON",
+      spellcheck: "false",
       onkeydown: (event) => event.key === "Enter" && this.#open(path.value),
     });
     const picker = (label, kind) => {
-      const input = h("input", { type: "file", hidden: true, [kind]: true, onchange: () => {
-        this.#upload([...input.files]);
-        input.value = "";
-      } });
+      const input = h("input", {
+        type: "file",
+        hidden: true,
+        [kind]: true,
+        onchange: () => {
+          this.#upload([...input.files]);
+          input.value = "";
+        },
+      });
       return [h("button", { onclick: () => input.click() }, label), input];
     };
-    return h(".toolbar.opener", { hidden: true },
-      field("path", path), h("button.primary", { onclick: () => this.#open(path.value) }, "Load"),
-      h("span.muted", null, "or"), picker("Upload files", "multiple"), picker("Upload a folder", "webkitdirectory"),
-      h("span.muted", null, "or drop files on the page"));
+    return h(
+      ".toolbar.opener",
+      { hidden: true },
+      field("path", path),
+      h("button.primary", { onclick: () => this.#open(path.value) }, "Load"),
+      h("span.muted", null, "or"),
+      picker("Upload files", "multiple"),
+      picker("Upload a folder", "webkitdirectory"),
+      h("span.muted", null, "or drop files on the page"),
+    );
   }
 
   acceptDrops(element) {
@@ -123,7 +181,11 @@ export class Toolbar {
         for (let start = 0; start === 0 || start < file.size; start += PIECE_BYTES) {
           const piece = await file.slice(start, start + PIECE_BYTES).arrayBuffer();
           signal.throwIfAborted();
-          await backend.ask("upload", { name: file.webkitRelativePath || file.name }, { signal, buffers: [piece] });
+          await backend.ask(
+            "upload",
+            { name: file.webkitRelativePath || file.name },
+            { signal, buffers: [piece] },
+          );
           onProgress(`Uploading ${file.name}`, (sent += piece.byteLength) / total);
         }
       }
@@ -145,7 +207,9 @@ export class Toolbar {
 
   #switchTheme() {
     const { element } = this.#app;
-    const isDark = (element.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "")) === "dark";
+    const isDark =
+      (element.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "")) ===
+      "dark";
     element.dataset.theme = isDark ? "light" : "dark";
   }
 }

@@ -62,7 +62,8 @@ function render({ model, el }) {
     },
   });
   model.on("change:_run", () => app.showRun(model.get("_run")));
-  for (const key of SHARED) model.on(`change:${key}`, () => isSaving || app.set({ [key]: shifted(key, model.get(key), -1) }));
+  for (const key of SHARED)
+    model.on(`change:${key}`, () => isSaving || app.set({ [key]: shifted(key, model.get(key), -1) }));
   el.append(app.element);
   return () => {
     clearTimeout(saving);
