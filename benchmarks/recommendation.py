@@ -39,7 +39,7 @@ def compare(network: str) -> tuple[Measurement, Measurement]:
         cells = [f"`{network}`", f"{each.limit} ({label})", counts.distinct_kernels, each.real_kernels]
         if each.failure:
             print(each.failure, file=sys.stderr)
-            cells[-1:] = ["", f"did not finish in {TIMEOUT} s", ""]
+            cells[-1:] = ["", "failed, or ran out of time", ""]
         else:
             cells += [seconds_text(each.compile_seconds), seconds_text(each.step_seconds)]
         cells.append(verdict(default, recommended) if each is recommended else "")

@@ -14,6 +14,7 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.engine import split_on_cpp_model
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Graph, Model, Op
+from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
 
 
@@ -48,6 +49,7 @@ class Fusion:
         return f"<Fusion of {self.model.name}: {len(self.splits)} clusters, {self.fidelity}>"
 
 
+@collector_paused()
 def fuse(
     model: Model, settings: Settings, custom: Sequence[CustomPattern] = (), progress: Progress = silent
 ) -> Fusion:

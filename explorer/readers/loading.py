@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from explorer.graph import CompiledGraph, InputError, Model, Op
+from explorer.graph.collector import collector_paused
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
@@ -36,6 +37,7 @@ _LATE_NOTES = {
 """By whether that split ran."""
 
 
+@collector_paused()
 def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
     """Read a run's folder, or any of its dumps, logs and kernel JSON.
 

@@ -5,6 +5,29 @@ import { counted, h, put, select } from "./dom.js";
 const LABELLED = 14;
 const MOST_DRAWN = 4000;
 const [LEFT, TOP] = [132, 22];
+const MEANINGS = {
+  set: "row reaches column",
+  new: "this step sets",
+  gone: "this step removes",
+  circle: "circle",
+};
+const MARKS = { new: "+", circle: "✕" };
+
+/** kind(from, to) is a key of MEANINGS, or "unset"; kinds are those that can occur at this step. */
+function cellsOf({ cluster, areas, position, account }, ids) {
+  const before = areas.reach(ids);
+  const changes = account && cluster.changes.some(([step]) => step === position);
+  const later = changes ? new Areas(cluster).seek(position + 1) : null;
+  const after = later?.reach(ids.filter((id) => later.byId.has(id)));
+  const isSetAfter = (from, to) => later.byId.has(from) && later.byId.has(to) && after.has(from, to);
+  const blamed = new Set(account?.circles.map((path) => `${path[0]}>${path.at(-2)}`));
+  function kind(from, to) {
+    if (!before.has(from, to)) return later && isSetAfter(from, to) ? "new" : "unset";
+    if (blamed.size && blamed.has(`${from}>${to}`)) return "circle";
+    return later && !isSetAfter(from, to) ? "gone" : "set";
+  }
+  return { kind, kinds: ["set", ...(later ? ["new", "gone"] : []), ...(blamed.size ? ["circle"] : [])] };
+}
 
 export class ReachTable {
   #canvas = h("canvas.reach", { role: "img", "aria-label": "reach table" });
@@ -40,61 +63,34 @@ export class ReachTable {
   }
 
   #draw() {
-    const { cluster, areas, position, account } = this.#moment;
-    const all = [...areas.byId.keys()].sort((a, b) => a - b);
+    if (!this.element.isConnected) return;
+    const all = [...this.#moment.areas.byId.keys()].sort((a, b) => a - b);
     this.#scope.hidden = all.length <= LABELLED;
     const ids = this.#choose(all, this.#scope.value === "all" ? MOST_DRAWN : LABELLED);
-    const before = areas.reach(ids);
-    const later =
-      account && cluster.changes.some(([step]) => step === position)
-        ? new Areas(cluster).seek(position + 1)
-        : null;
-    const after = later?.reach(ids.filter((id) => later.byId.has(id)));
-    const isGone = (id) => later && !later.byId.has(id);
-    const blamed = new Set(account?.circles.map((path) => `${path[0]}>${path.at(-2)}`));
-    const kind = (from, to) => {
-      if (before.has(from, to))
-        return blamed.size && blamed.has(`${from}>${to}`)
-          ? "circle"
-          : isGone(from) || isGone(to)
-            ? "gone"
-            : "set";
-      return after && !isGone(from) && !isGone(to) && after.has(from, to) ? "new" : "unset";
-    };
-    if (!this.element.isConnected) return;
+    const { kind, kinds } = cellsOf(this.#moment, ids);
     const theme =
       getComputedStyle(this.#canvas).colorScheme + matchMedia("(prefers-color-scheme: dark)").matches;
     const colours = (this.#colours[theme] ??= this.#readColours());
     const grid =
       ids.length <= LABELLED ? this.#drawLabelled(ids, kind, colours) : this.#drawMap(ids, kind, colours);
-    put(
-      this.#legend,
-      [
-        ["set", "row reaches column"],
-        after && ["new", "set by this merge"],
-        after && ["gone", "absorbed"],
-        blamed.size && ["circle", "circle"],
-      ]
-        .filter(Boolean)
-        .map(([key, text]) =>
-          h("span", null, h(`i.cell-${key}`, null, { new: "+", circle: "✕" }[key]), text),
-        ),
-    );
-    const summary =
-      ids.length < all.length
-        ? `${ids.length} of ${counted(all.length, "area")}.`
-        : `${counted(all.length, "area")}.`;
-    this.#readout.textContent = summary;
-    this.#canvas.onpointerleave = () => (this.#readout.textContent = summary);
-    this.#canvas.onpointermove = ({ offsetX, offsetY }) => {
-      const [from, to] = [
-        ids[Math.floor((offsetY - grid.top) / grid.high)],
-        ids[Math.floor((offsetX - grid.left) / grid.wide)],
-      ];
-      if (from === undefined || to === undefined) return;
-      this.#readout.textContent = `Area ${this.#label(from)} ${before.has(from, to) ? "reaches" : "does not reach"} area ${this.#label(to)}.`;
-    };
+    const key = (each) => h("span", null, h(`i.cell-${each}`, null, MARKS[each]), MEANINGS[each]);
+    put(this.#legend, kinds.map(key));
+    const share = ids.length < all.length ? `${ids.length} of ` : "";
+    this.#followPointer(ids, kind, grid, `${share}${counted(all.length, "area")}.`);
     this.#canvas.table = { ids, kind }; // for tests: a canvas has no cells to read
+  }
+
+  /** Put the cell under the pointer into words. */
+  #followPointer(ids, kind, grid, otherwise) {
+    this.#readout.textContent = otherwise;
+    this.#canvas.onpointerleave = () => (this.#readout.textContent = otherwise);
+    this.#canvas.onpointermove = ({ offsetX, offsetY }) => {
+      const from = ids[Math.floor((offsetY - grid.top) / grid.high)];
+      const to = ids[Math.floor((offsetX - grid.left) / grid.wide)];
+      if (from === undefined || to === undefined) return;
+      const verb = { unset: "does not reach", new: "will reach" }[kind(from, to)] ?? "reaches";
+      this.#readout.textContent = `Area ${this.#label(from)} ${verb} area ${this.#label(to)}.`;
+    };
   }
 
   /** Once for each theme, since every probe makes the browser work out styles again. */

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from explorer.fusion.collector import collector_paused
 from explorer.fusion.gpu import horizontal, indexing, patterns, reductions
 from explorer.fusion.gpu.area_graph import GpuAreaGraph
 from explorer.fusion.gpu.horizontal import SiblingLoop, SiblingPattern
@@ -19,6 +18,7 @@ from explorer.fusion.splitter.pattern import Pattern
 from explorer.fusion.splitter.reasons import PatternDisabled
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Graph
+from explorer.graph.collector import collector_paused
 
 _SWITCHES = {
     "reduce_stitch": "enable_stitch_fusion",

@@ -17,11 +17,13 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Graph, Op
+from explorer.graph.collector import collector_paused
 
 PIPELINE_MAX_NUM_FOR_FUSE = 7
 _MATMULS = frozenset({"MatMul", "BatchMatMul", "GroupedMatmul"})
 
 
+@collector_paused()
 def parallel_fusion(
     fusion: Fusion, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE, *, anyway: bool = False
 ) -> ParallelFusion:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from explorer.fusion.collector import collector_paused
 from explorer.fusion.settings import Settings
 from explorer.fusion.splitter.area import Area
 from explorer.fusion.splitter.area_graph import AreaGraph, initial_areas, merge
@@ -15,6 +14,7 @@ from explorer.fusion.splitter.size_limit import Offer, SizeCheck, check_dvm_size
 from explorer.fusion.splitter.snapshot import AreaState
 from explorer.fusion.splitter.trace import Merge, Split, Step
 from explorer.graph import Graph, RecordedMatch
+from explorer.graph.collector import collector_paused
 
 
 @collector_paused()

@@ -1,4 +1,4 @@
-"""Keeps Python's cycle collector out of work that makes many small records and no garbage."""
+"""Keeps Python's cycle collector out of work that makes many small records and little garbage."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Otherwise it walks the growing record again and again, which takes up to a third of a split."""
+    """Otherwise it walks the growing record again and again, which can take half of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
