@@ -11,6 +11,7 @@ from explorer.analysis.why.layout import Edge
 from explorer.analysis.why.reasons import Cause, Finding, Recomputed
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Op, Tensor
+from explorer.graph.collector import collector_paused
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,7 @@ class Boundary(NamedTuple):
         return dict(zip(COLUMNS, cells, strict=True))
 
 
+@collector_paused()
 def boundaries(fusion: Fusion) -> list[Boundary]:
     """The largest first; those of unknown size last."""
     inquiry = inquiry_into(fusion)
