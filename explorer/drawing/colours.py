@@ -8,15 +8,17 @@ from explorer.fusion.splitter.trace import Split
 HUES = (212, 32, 152, 278, 52, 186, 334, 96)
 
 
-def distinct_colours(users: Mapping[int, Iterable[int]]) -> dict[int, int]:
+def distinct_colours(
+    users: Mapping[int, Iterable[int]], settled: Mapping[int, int] | None = None
+) -> dict[int, int]:
     """An index into HUES for each key, taken in turn and, where possible, unlike those of its neighbours."""
     neighbours: dict[int, list[int]] = {node: [] for node in users}
     for node, others in users.items():
         for other in others:
             neighbours[node].append(other)
             neighbours[other].append(node)
-    colours: dict[int, int] = {}
-    for turn, node in enumerate(users):
+    colours = dict(settled or {})
+    for turn, node in enumerate(node for node in users if node not in colours):
         taken = {colours.get(other) for other in neighbours[node]}
         choices = [(turn + shift) % len(HUES) for shift in range(len(HUES))]
         colours[node] = next((colour for colour in choices if colour not in taken), choices[0])
@@ -25,9 +27,8 @@ def distinct_colours(users: Mapping[int, Iterable[int]]) -> dict[int, int]:
 
 def area_colours(split: Split) -> list[int]:
     """By area id. An area keeps its colour for as long as it lives."""
-    final = distinct_colours(split.result.users)
-    count = max([len(split.start), *(area + 1 for area in final)])
-    return [final.get(area, (area * 3 + 1) % len(HUES)) for area in range(count)]
+    colours = distinct_colours(dict(enumerate(split.graph.users)), distinct_colours(split.result.users))
+    return [colours.get(area, 0) for area in range(max(colours, default=-1) + 1)]
 
 
 def hex_colour(colour: int, lightness: float) -> str:

@@ -60,10 +60,10 @@ def _read_plain(sketch: Sketch, plain: str) -> Layout:
             centres[int(words[0])] = points(words[1:3])[0]
         elif kind == "edge":
             curves[int(words[0]), int(words[1])] = points(words[3 : 3 + 2 * int(words[2])])
+    if len(curves) < len(sketch.edges):
+        raise RenderError("Graphviz found no route for an edge.")
     placed = [centres[index] for index in range(len(sketch.nodes))]
-    return Layout(
-        placed, [curves.get((e.tail, e.head)) or _curve(sketch, placed, e.tail, e.head) for e in sketch.edges]
-    )
+    return Layout(placed, [curves[edge.tail, edge.head] for edge in sketch.edges])
 
 
 def _in_rows(sketch: Sketch) -> Layout:
@@ -81,7 +81,9 @@ def _in_rows(sketch: Sketch) -> Layout:
         for (_, node), place in zip(wishes, _spread([wish for wish, _ in wishes], widths), strict=True):
             x[node] = place
     centres = [(x[node], -float(_ROW * row)) for node, row in enumerate(height)]
-    return Layout(centres, [_curve(sketch, centres, edge.tail, edge.head) for edge in sketch.edges])
+    below = {tail: x[max(heads, key=height.__getitem__)] for tail, heads in users.items() if heads}
+    curves = [_curve(sketch, centres, e.tail, e.head, below[e.tail]) for e in sketch.edges]
+    return Layout(centres, curves)
 
 
 def _spread(wishes: Sequence[float], widths: Sequence[float]) -> list[float]:
@@ -100,8 +102,13 @@ def _spread(wishes: Sequence[float], widths: Sequence[float]) -> list[float]:
     return [shift + offset for shift, offset in zip(shifts, offsets, strict=True)]
 
 
-def _curve(sketch: Sketch, centres: Sequence[Point], tail: int, head: int) -> list[Point]:
+def _curve(sketch: Sketch, centres: Sequence[Point], tail: int, head: int, below: float) -> list[Point]:
+    """`below` is where the tail's nearest user stands, which a longer edge must get round."""
     (x0, y0), (x1, y1) = centres[tail], centres[head]
     y0, y1 = y0 + sketch.nodes[tail].size[1] / 2, y1 - sketch.nodes[head].size[1] / 2
+    if y1 - y0 > _ROW:  # it passes other rows: swing out, so that it does not seem to end at their nodes
+        side = 1 if x0 >= below else -1
+        swing = side * (sketch.nodes[tail].size[0] + (y1 - y0) / 8)
+        return [(x0 + 20 * side, y0), (x0 + swing, y0 + _GAP), (x1 + swing, y1 - _GAP), (x1 + 20 * side, y1)]
     x1 += max(-20, min(20, (x0 - x1) / 4))
     return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]

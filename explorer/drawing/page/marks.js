@@ -27,13 +27,14 @@ export function marksOf({ cluster, areas, visited, account }) {
   if (visited === undefined) return { groups, tags: [...tags.values()], focus: [] };
 
   const anyOp = (id) => areas.byId.get(id).ops[0] ?? areas.byId.get(id).copies[0];
+  const length = (ends) =>
+    Math.abs(cluster.scene.nodes[ends[0]].box[1] - cluster.scene.nodes[ends[1]].box[1]);
   const focus = [];
   const telling = outcomes.toSorted((a, b) => (a.status === "refused") - (b.status === "refused"));
   for (const { area, side, status, code } of telling.slice(0, MOST_TAGS)) {
-    const [theirs, ours] =
-      side === "producer"
-        ? (areas.between(area, visited)[0] ?? [])
-        : (areas.between(visited, area)[0]?.toReversed() ?? []);
+    const edges = side === "producer" ? areas.between(area, visited) : areas.between(visited, area);
+    const [producer, reader] = edges.toSorted((a, b) => length(a) - length(b))[0] ?? [];
+    const [theirs, ours] = side === "producer" ? [producer, reader] : [reader, producer];
     const node = theirs ?? anyOp(area);
     tags.set(node, {
       node,

@@ -72,7 +72,7 @@ def _fix_blocks(answer: Answer) -> Iterator[Json]:
     if answer.advice:
         yield blocks.text(answer.advice, "warning")
     if answer.fixes:
-        yield blocks.heading("Flags that were tried, and that fuse them")
+        yield blocks.heading("Flags that were tried, and that work")
     for fix in answer.fixes:
         yield blocks.code(fix.flags or "(no flags)", {"settings": {"flags": fix.flags}}, "Apply")
         yield blocks.text(f"{fix.effect}.", "muted")
