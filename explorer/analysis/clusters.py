@@ -11,11 +11,11 @@ _LISTED = 8
 
 def find_cluster(fusion: Fusion, wanted: int | str | None) -> Split:
     """By its number from 1, its name or a unique part of that. None means the largest."""
-    splits = fusion.splits
-    if not splits:
+    splits, largest = fusion.splits, fusion.largest_split
+    if largest is None:
         raise ExplorerError("This model has no cluster.")
     if wanted is None:
-        return max(splits, key=lambda split: len(split.graph.ops))
+        return largest
     text = str(wanted)
     if text.lstrip("-").isdecimal():
         if not 1 <= int(text) <= len(splits):
@@ -24,5 +24,7 @@ def find_cluster(fusion: Fusion, wanted: int | str | None) -> Split:
     found = [split for split in splits if split.name == text] or [s for s in splits if text in s.name]
     if len(found) == 1:
         return found[0]
-    listing = "".join(f"\n  {splits.index(s) + 1}: {brief(s.name)}" for s in (found or splits)[:_LISTED])
+    listing = "".join(
+        f"\n  {fusion.cluster_numbers[s.name]}: {brief(s.name)}" for s in (found or splits)[:_LISTED]
+    )
     raise ExplorerError(f"{text!r} names {counted(len(found), 'cluster')}. Give one's number:{listing}")

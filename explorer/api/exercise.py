@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tomllib
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -52,10 +51,7 @@ class Feedback:
         """A tint over the page's own colours suits any theme."""
         word, colour = _LOOKS[self.status]
         box = f"max-width:56em;padding:.6em .9em;line-height:1.5;border-left:4px solid rgb({colour})"
-        image = ""
-        if self.picture:
-            source = f"data:image/svg+xml;base64,{b64encode(self.picture.svg.encode()).decode()}"
-            image = f'<img alt="The areas" style="display:block;margin-top:.6em" src="{source}">'
+        image = self.picture.as_image("The areas", "display:block;margin-top:.6em") if self.picture else ""
         return (
             f'<div class="tex2jax_ignore mathjax_ignore" data-check="{self.status}" '
             f'style="{box};background:rgba({colour},.1)"><b>{word}</b> {escape(self.text)}{image}</div>'

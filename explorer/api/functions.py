@@ -106,7 +106,8 @@ def explore(
     from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
 
     run = _as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
-    place = {"cluster": None if cluster is None else run._index(cluster) + 1, "step": step, "tab": tab}
+    number = None if cluster is None else run._fusion.cluster_numbers[run._split(cluster).name]
+    place = {"cluster": number, "step": step, "tab": tab}
     return Explorer(run._fusion, Run, predict=predict, **{k: v for k, v in place.items() if v is not None})
 
 

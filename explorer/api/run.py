@@ -170,9 +170,6 @@ class Run:
     def _repr_html_(self) -> str:
         return still_html(self._fusion)
 
-    def _index(self, cluster: int | str | None) -> int:
-        return self._fusion.splits.index(self._split(cluster))
-
     def _split(self, cluster: int | str | None) -> Split:
         return find_cluster(self._fusion, cluster)
 

@@ -1,6 +1,7 @@
 """A still picture of one step, as DOT or SVG."""
 
 import re
+from base64 import b64encode
 from dataclasses import dataclass
 from textwrap import fill
 from typing import Any
@@ -35,6 +36,11 @@ class Picture:
     @property
     def svg(self) -> str:
         return render(self.dot, "svg")
+
+    def as_image(self, description: str, style: str) -> str:
+        """An HTML image that holds the picture itself."""
+        source = f"data:image/svg+xml;base64,{b64encode(self.svg.encode()).decode()}"
+        return f'<img alt="{description}" style="{style}" src="{source}">'
 
     def _repr_svg_(self) -> str:
         return self.svg

@@ -1,10 +1,9 @@
 """A run as plain HTML, for where no script can run: a picture of its largest cluster, and its kernels."""
 
-from base64 import b64encode
 from contextlib import suppress
 from html import escape
-from itertools import islice
 
+from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.tables import kernel_row
 from explorer.drawing.picture import draw_step
@@ -26,25 +25,17 @@ def still_html(fusion: Fusion) -> str:
 
 
 def _picture(fusion: Fusion) -> str:
-    split = max(fusion.splits, key=lambda each: len(each.graph.ops), default=None)
+    split = fusion.largest_split
     if split and len(split.areas) <= _MOST_AREAS:
         with suppress(RenderError):
-            data = b64encode(draw_step(split, len(split.steps)).svg.encode()).decode()
-            source = f"data:image/svg+xml;base64,{data}"
-            return f'<img alt="The areas of the largest cluster" style="max-height:480px" src="{source}">'
+            picture = draw_step(split, len(split.steps))
+            return picture.as_image("The areas of the largest cluster", "max-height:480px")
     return ""
 
 
 def _table(fusion: Fusion) -> str:
-    number = {split: index for index, split in enumerate(fusion.splits, 1)}
-    rows = [
-        kernel_row(kernel) | {"cluster": number[kernel.split]}
-        for kernel in islice(fusion.kernels, _MOST_ROWS)
-    ]
-    cells = (["" if row[column] is None else escape(str(row[column])) for column in _COLUMNS] for row in rows)
-    body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in cells)
-    if rest := len(fusion.kernels) - len(rows):
-        body += f'<tr><td colspan="{len(_COLUMNS)}">and {rest:,} more kernels</td></tr>'
-    return (
-        f"<table><thead><tr><th>{'</th><th>'.join(_COLUMNS)}</th></tr></thead><tbody>{body}</tbody></table>"
-    )
+    shown = fusion.kernels[:_MOST_ROWS]
+    rows = [kernel_row(each) | {"cluster": fusion.cluster_numbers[each.split.name]} for each in shown]
+    table = html_table(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+    rest = len(fusion.kernels) - len(shown)
+    return f"<div>{table}{paragraphs([f'and {rest:,} more kernels'] if rest else [])}</div>"

@@ -9,6 +9,7 @@ from explorer.fusion.flags import Flags
 from explorer.fusion.front.data import table
 from explorer.fusion.front.op_lists import OpList, op_types
 from explorer.fusion.front.passes import pass_numbers
+from explorer.fusion.parallel import switch
 from explorer.fusion.reason import Reason, listed
 from explorer.fusion.settings import Settings
 from explorer.fusion.splitter.catalog import pattern_names
@@ -16,7 +17,6 @@ from explorer.fusion.targets import TARGETS
 from explorer.graph import Model
 from explorer.graph.errors import nearest
 
-_PARALLEL_PASS = ("combine.parallel_fusion", "5.2")
 _PATTERN_FLAGS = ("enable_fusion_pattern_only", "disable_fusion_pattern")
 _ONLY_ON: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys(_PATTERN_FLAGS, tuple(t for t in TARGETS if t != "gpu")),
@@ -189,7 +189,7 @@ def _pass_findings(settings: Settings) -> Iterator[Reason]:
     numbers = pass_numbers(settings.release)
     for flag in ("enable_pass", "disable_pass"):
         others = [
-            name for name in settings[flag] if name not in (*numbers, *numbers.values(), *_PARALLEL_PASS)
+            name for name in settings[flag] if name not in (*numbers, *numbers.values(), *switch.PASS_NAMES)
         ]
         if others:
             yield NotModelled(flag, f"no pass that the explorer runs is called {listed(others, 'or')}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +33,15 @@ class Fusion:
     def fidelity(self) -> str:
         """`exact` from the splitter's real input; `predicted` if we expanded and clustered it ourselves."""
         return "exact" if all(graph.exact for graph in self.prepared) else "predicted"
+
+    @cached_property
+    def cluster_numbers(self) -> Mapping[str, int]:
+        """By name, as users count them: from 1."""
+        return {split.name: number for number, split in enumerate(self.splits, 1)}
+
+    @property
+    def largest_split(self) -> Split | None:
+        return max(self.splits, key=lambda split: len(split.graph.ops), default=None)
 
     @cached_property
     def kernels(self) -> tuple[Kernel, ...]:

@@ -46,8 +46,8 @@ def switched_on(settings: Settings) -> dict[str, str]:
 
 def kernel_labels(fusion: Fusion) -> dict[Op, str]:
     """`2.5` is area 5 of cluster 2. A cluster's own name lists all its ops."""
-    clusters = {split: number for number, split in enumerate(fusion.splits, 1)}
-    return {kernel.node: f"{clusters[kernel.split]}.{kernel.area.id}" for kernel in fusion.kernels}
+    clusters = fusion.cluster_numbers
+    return {kernel.node: f"{clusters[kernel.split.name]}.{kernel.area.id}" for kernel in fusion.kernels}
 
 
 def launch_numbers(parallel: ParallelFusion) -> dict[Op, int]:

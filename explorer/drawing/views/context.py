@@ -36,10 +36,10 @@ class Context:
 
     def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
         """Opens that cluster in the stepper: at a step, counted from 1, or else at the result."""
-        indices = self.kept("clusters", lambda: {split.name: n for n, split in enumerate(self.fusion.splits)})
-        if cluster not in indices:
+        numbers = self.fusion.cluster_numbers
+        if cluster is None or cluster not in numbers:
             return None
-        return {"cluster": indices[cluster], "step": step or -1, "op": op}
+        return {"cluster": numbers[cluster] - 1, "step": step or -1, "op": op}
 
     def frame(self, count: int, default: int) -> int:
         """The frame asked for, kept among the `count` that there are."""

@@ -14,13 +14,13 @@ from explorer.kernels.composite import distinct_kernels
 
 def panel(context: Context) -> Panel:
     fusion = context.fusion
-    index = {split: number for number, split in enumerate(fusion.splits)}
-    links = [{"cluster": index[k.split], "step": -1, "op": k.body.ops[-1].name} for k in fusion.kernels]
+    number = fusion.cluster_numbers
+    links = [context.step_link(k.split.name, op=k.body.ops[-1].name) for k in fusion.kernels]
     groups = [
-        blocks.group([k.node.name], f"cluster {index[k.split] + 1}", index[k.split], link=link)
+        blocks.group([k.node.name], f"cluster {number[k.split.name]}", number[k.split.name] - 1, link=link)
         for k, link in zip(fusion.kernels, links, strict=True)
     ]
-    rows = [kernel_row(kernel) | {"cluster": index[kernel.split] + 1} for kernel in fusion.kernels]
+    rows = [kernel_row(kernel) | {"cluster": number[kernel.split.name]} for kernel in fusion.kernels]
     columns = ("cluster", "area", "ops", "types", "bytes", "source")
     unfused = _unfused(fusion)
     counts = {

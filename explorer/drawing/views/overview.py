@@ -12,7 +12,7 @@ _TYPES_LENGTH = 44
 
 
 def run_view(fusion: Fusion) -> Json:
-    settings, splits = fusion.settings, fusion.splits
+    settings, splits, largest = fusion.settings, fusion.splits, fusion.largest_split
     return {
         "name": fusion.model.name,
         "lesson": fusion.model.lesson,
@@ -25,7 +25,7 @@ def run_view(fusion: Fusion) -> Json:
         "flags": settings.flags.text,
         "limit": settings[LIMIT],
         "clusters": [_cluster(split) for split in splits],
-        "largest": max(range(len(splits)), key=lambda index: len(splits[index].graph.ops), default=0),
+        "largest": splits.index(largest) if largest else 0,
     }
 
 

@@ -86,13 +86,13 @@ def _tags(answer: Answer) -> list[Json]:
 
 
 def _kernel_groups(fusion: Fusion) -> list[Json]:
-    number = {split: index for index, split in enumerate(fusion.splits, 1)}
+    number = fusion.cluster_numbers
     colours = {split: distinct_colours(split.result.users) for split in fusion.splits}
     return [
         blocks.group(
             [op.name for op in kernel.body.ops],
-            f"{number[kernel.split]}.{kernel.area.id}" if len(number) > 1 else str(kernel.area.id),
-            colours[kernel.split][kernel.area.id] + number[kernel.split] - 1,
+            f"{number[kernel.split.name]}.{kernel.area.id}" if len(number) > 1 else str(kernel.area.id),
+            colours[kernel.split][kernel.area.id] + number[kernel.split.name] - 1,
         )
         for kernel in fusion.kernels
     ]
