@@ -1,19 +1,27 @@
+import time
+from contextlib import contextmanager
+
 import nbformat
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import Explorer, run_notebook, served, watched_page
+from tests.browser.harness import PATIENCE, Explorer, run_notebook, served, watched_page
 from tests.recordings import DATA
 
 pytestmark = pytest.mark.browser
 
 CELLS = ["import explorer as fx\nwidget = fx.explore(fx.example('gelu'))\nwidget", "'idle'"]
 
+KEEP_PRESSING_END = """app => {
+    const press = () => app.dispatchEvent(new KeyboardEvent("keydown", { key: "End" }));
+    return setInterval(press, 20);
+}"""
 
-def write_notebook(path):
+
+def write_notebook(path, sources):
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    cells = [nbformat.v4.new_code_cell(source) for source in CELLS]
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
 
 
@@ -25,16 +33,30 @@ def in_kernel(page, code):
     return reply["user_expressions"]["value"]["data"]["text/plain"]
 
 
-def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp_path):
-    course = tmp_path / "course"
-    course.mkdir()
-    write_notebook(course / "1-tour.ipynb")
+def expect_in_kernel(page, code, value):
+    """The page's messages and a cell's travel apart, so the kernel may hear of a change a moment later."""
+    deadline = time.monotonic() + PATIENCE / 1000
+    while (found := in_kernel(page, code)) != repr(value):
+        assert time.monotonic() < deadline, f"{code} is {found}, not {value!r}"
+
+
+@contextmanager
+def lab(browser, folder, sources, height=1100):
+    """JupyterLab on a notebook of these cells, all run. Gives the server and the page."""
+    (folder / "course").mkdir()
+    write_notebook(folder / "course/1-tour.ipynb", sources)
     with (
-        served("lab", "--dir", course, cwd=tmp_path) as (server, address),
-        watched_page(browser, 1100) as page,
+        served("lab", "--dir", folder / "course", cwd=folder) as (server, address),
+        watched_page(browser, height) as page,
     ):
         page.goto(address)
         run_notebook(page)
+        yield server, page
+
+
+def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp_path):
+    course = tmp_path / "course"
+    with lab(browser, tmp_path, CELLS) as (server, page):
         explorer = Explorer(page)
         before = explorer.position.text_content()
         explorer.press("Next")
@@ -46,8 +68,6 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         explorer.type("limit", 3)
         expect(explorer.headline).not_to_contain_text("1 kernel,")
         assert in_kernel(page, "widget.run.flags") == "'--composite_op_limit_size=3'"
-        in_kernel(page, "setattr(widget, 'step', 2)")
-        expect(explorer.position).to_contain_text("step 2 of")
         explorer.upload(DATA / "split/se-conv.cpu.ir.gz")
         expect(explorer.root).to_contain_text("Assumed target cpu")
         page.evaluate(
@@ -59,6 +79,31 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
     assert [process for process in family if process.is_running() and process.status() != "zombie"] == []
     assert len(list(course.glob("*.ipynb"))) > 1
     assert nbformat.read(course / "1-tour.ipynb", 4).cells[0].source == CELLS[0]
+
+
+def test_python_and_every_view_share_one_position(browser, tmp_path):
+    cells = [
+        "import explorer as fx\nwidget = fx.explore(fx.example('bert-layer'))\n"
+        "def go(cluster, step):\n"
+        "    with widget.hold_sync():\n"
+        "        widget.cluster, widget.step = cluster, step\n"
+        "widget",
+        "widget",
+    ]
+    with lab(browser, tmp_path, cells, height=2400) as (_, page):
+        views = [Explorer(page, 0), Explorer(page, 1)]
+        # A position that is held back until the page rests would later undo one set from Python.
+        pressing = views[0].root.evaluate(KEEP_PRESSING_END)
+        expect_in_kernel(page, "widget.step", -1)
+        page.evaluate("clearInterval", pressing)
+        expect(views[1].position).to_have_text("result")
+
+        in_kernel(page, "go(2, 3)")
+        for view in views:
+            expect(view.field("cluster")).to_have_value("1")
+            expect(view.position).to_contain_text("step 3 of")
+        views[1].tab("Model")
+        expect_in_kernel(page, "widget.cluster, widget.step, widget.tab", (2, 3, "model"))
 
 
 def test_the_app_page_wants_its_token(browser, app_address):

@@ -95,7 +95,7 @@ export class App {
       if (hadFocus) this.element.focus({ preventScroll: true });
     }
     this.guard(tab.update());
-    this.#onChange?.();
+    this.#onChange?.(this.state);
   }
 
   #tab(name) {

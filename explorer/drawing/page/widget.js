@@ -44,29 +44,26 @@ class KernelBackend {
 
 function render({ model, el }) {
   const backend = new KernelBackend(model);
-  let saving;
+  const shared = () => Object.fromEntries(SHARED.map((key) => [key, shifted(key, model.get(key), -1)]));
   let isSaving = false;
-  const save = () => {
-    isSaving = true;
-    for (const key of SHARED) model.set(key, shifted(key, app.state[key], 1));
-    model.save_changes();
-    isSaving = false;
-  };
   const app = new App(backend, {
     run: model.get("_run"),
-    state: Object.fromEntries(SHARED.map((key) => [key, shifted(key, model.get(key), -1)])),
+    state: shared(),
     fillsWindow: model.get("_fills_window"),
-    onChange() {
-      clearTimeout(saving);
-      saving = setTimeout(save, 120);
+    // At once: sent late, it would undo what Python has set since. The model itself merges bursts.
+    onChange(state) {
+      isSaving = true;
+      for (const key of SHARED) model.set(key, shifted(key, state[key], 1));
+      model.save_changes();
+      isSaving = false;
     },
   });
+  // Another view may hear of a new run first; its position means nothing in the run still shown here.
+  const follow = () => !isSaving && app.run === model.get("_run") && app.set(shared());
   model.on("change:_run", () => app.showRun(model.get("_run")));
-  for (const key of SHARED)
-    model.on(`change:${key}`, () => isSaving || app.set({ [key]: shifted(key, model.get(key), -1) }));
+  for (const key of SHARED) model.on(`change:${key}`, follow);
   el.append(app.element);
   return () => {
-    clearTimeout(saving);
     app.close();
     backend.close();
   };
