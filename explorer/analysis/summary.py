@@ -19,7 +19,9 @@ def headline(fusion: Fusion) -> str:
 
 def settings_line(fusion: Fusion) -> str:
     settings = fusion.settings
-    return f"{settings.target.name}, MindSpore {settings.release}, {settings.flags.text or 'default flags'}"
+    return (
+        f"{settings.target.name}, MindSpore {settings.release.name}, {settings.flags.text or 'default flags'}"
+    )
 
 
 def assumption(fusion: Fusion) -> str | None:

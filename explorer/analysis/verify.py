@@ -78,7 +78,8 @@ def _likely_cause(model: Model, settings: Settings) -> str:
         )
     if model.target not in (None, settings.target.name) or model.flags not in (None, settings.flags.text):
         return "The target or flags differ from those that the input records."
-    return f"The run may come from a MindSpore whose splitter differs from {settings.release}: try --release."
+    release = settings.release.name
+    return f"The run may come from a MindSpore whose splitter differs from {release}: try --release."
 
 
 def _compare(name: str, node: Op | None, record: RecordedSplit, settings: Settings) -> Divergence | None:

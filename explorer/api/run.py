@@ -51,7 +51,7 @@ class Run:
 
     @property
     def release(self) -> str:
-        return self._fusion.settings.release
+        return self._fusion.settings.release.name
 
     @property
     def flags(self) -> str:

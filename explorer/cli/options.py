@@ -45,7 +45,7 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option(
         "--release",
-        type=click.Choice(RELEASES),
+        type=click.Choice(list(RELEASES)),
         help=f"Of MindSpore. Default: what the input says, else {DEFAULT_RELEASE}.",
     )
     @click.option(

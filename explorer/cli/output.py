@@ -62,7 +62,7 @@ def run_json(fusion: Fusion) -> dict[str, Any]:
     settings = fusion.settings
     return {
         "target": settings.target.name,
-        "release": settings.release,
+        "release": settings.release.name,
         "flags": settings.flags.text,
         "assumed": settings.assumed,
         "fidelity": fusion.fidelity,

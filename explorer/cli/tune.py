@@ -193,7 +193,7 @@ def _print_advice(advice: Recommendation) -> None:
 @paths_argument
 @settings_options
 @click.option("--to-target", type=click.Choice(list(TARGETS)), help="B's target.")
-@click.option("--to-release", type=click.Choice(RELEASES), help="B's release.")
+@click.option("--to-release", type=click.Choice(list(RELEASES)), help="B's release.")
 @click.option("--to-flags", metavar='"..."', help="B's whole flag string.")
 @click.option("--to-limit", type=int, metavar="N", help="B's limit; wins over --to-flags.")
 @json_option
@@ -228,9 +228,9 @@ def diff(
 
 def _settings_of_b(a: Settings, given: Choice, asked: Choice) -> Settings:
     flags = a.flags.text if asked.flags is None else asked.flags
-    b = Settings.of(asked.target or a.target.name, asked.release or a.release, flags)
+    b = Settings.of(asked.target or a.target.name, asked.release or a.release.name, flags)
     if asked.target and asked.flags is None:  # A's generator would pull B back to A's target
-        b = Settings.of(asked.target, b.release, b.with_flag("kernel_generator", None).flags.text)
+        b = Settings.of(asked.target, b.release.name, b.with_flag("kernel_generator", None).flags.text)
     b = replace(b, assumed=a.assumed)
     limit = given.limit if asked.limit is None and LIMIT not in b.flags.given else asked.limit
     return b if limit is None else b.with_limit(limit)

@@ -29,7 +29,7 @@ def verify(paths: tuple[str, ...], choice: Choice, as_json: bool) -> None:
         known = {"target": settings.target.name, "assumed": settings.assumed, "notes": model.notes}
         print_json({**result.to_json(), **known})
     else:
-        _print(result, f"{settings.target.name}, MindSpore {settings.release}")
+        _print(result, f"{settings.target.name}, MindSpore {settings.release.name}")
         for note in model.notes:
             say(note, "yellow")
     sys.exit(1 if result.divergences else 0)

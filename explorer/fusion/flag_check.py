@@ -186,7 +186,7 @@ def _pattern_findings(settings: Settings, flags: list[str]) -> Iterator[Reason]:
 
 
 def _pass_findings(settings: Settings) -> Iterator[Reason]:
-    numbers = pass_numbers(settings.release)
+    numbers = pass_numbers(settings.release.name)
     for flag in ("enable_pass", "disable_pass"):
         others = [
             name for name in settings[flag] if name not in (*numbers, *numbers.values(), *switch.PASS_NAMES)

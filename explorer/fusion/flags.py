@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from explorer.fusion.reason import Reason
+from explorer.fusion.targets import Release
 from explorer.graph.errors import nearest
 
 FlagValue = bool | int | str | tuple[str, ...]
@@ -54,20 +55,6 @@ DEFAULTS: Mapping[str, FlagValue] = {
 }
 """Every flag. The default also gives the type; `Settings` has those that depend on the target or level."""
 
-_ABSENT = {
-    "2.3": frozenset(
-        {
-            "path",
-            "disable_matmul_post_fusion",
-            "enable_allreduce_prologue_fusion",
-            "enable_allreduce_epilogue_fusion",
-            "exact_precision_mode",
-            "enable_fusion_pattern_only",
-            "disable_fusion_pattern",
-        }
-    ),
-    "2.10": frozenset({"enable_low_precision", "enable_parallel_op_combine"}),
-}
 _BOOLEANS = {
     **dict.fromkeys(("", "true", "True", "on", "1"), True),
     **dict.fromkeys(("false", "False", "off", "0"), False),
@@ -128,7 +115,7 @@ class Flags:
     problems: tuple[Reason, ...] = field(default=(), compare=False)
 
     @classmethod
-    def parse(cls, text: str, release: str) -> Flags:
+    def parse(cls, text: str, release: Release) -> Flags:
         given: dict[str, FlagValue] = {}
         problems: list[Reason] = []
         seen: set[str] = set()
@@ -140,8 +127,8 @@ class Flags:
                     problems.append(_invalid(token, after))
             elif name in seen:
                 problems.append(RepeatedFlag(token))
-            elif name not in DEFAULTS or name in _ABSENT.get(release, ()):
-                problems.append(UnknownFlag(name, release))
+            elif name not in DEFAULTS or name in release.absent_flags:
+                problems.append(UnknownFlag(name, release.name))
             else:
                 seen.add(name)
                 if (value := _read_value(name, written)) is None:

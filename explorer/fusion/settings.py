@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from explorer.fusion.flags import DEFAULTS, LIMIT, Flags, FlagValue, flag_token, with_flag
-from explorer.fusion.targets import DEFAULT_RELEASE, DEFAULT_TARGET, RELEASES, TARGETS, Target
+from explorer.fusion.targets import DEFAULT_RELEASE, DEFAULT_TARGET, RELEASES, TARGETS, Release, Target
 from explorer.graph import ExplorerError, Model
-from explorer.graph.errors import unknown_name
+from explorer.graph.errors import look_up
 
 NO_LIMIT = sys.maxsize
 _TOP_LEVEL = 3
@@ -20,7 +20,7 @@ _TOP_LEVEL = 3
 @dataclass(frozen=True)
 class Settings:
     target: Target
-    release: str
+    release: Release
     flags: Flags
     assumed: tuple[str, ...] = ()
     """Which of "target" and "flags" neither the user nor the input gave."""
@@ -29,14 +29,11 @@ class Settings:
     def of(cls, target: str = DEFAULT_TARGET, release: str = DEFAULT_RELEASE, flags: str = "") -> Settings:
         if not isinstance(flags, str):
             raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {flags!r}.')
-        if target not in TARGETS:
-            raise unknown_name("target", target, TARGETS)
-        if release not in RELEASES:
-            raise unknown_name("release", release, RELEASES)
-        parsed = Flags.parse(flags, release)
-        if TARGETS[target].device == "Ascend" and "kernel_generator" in parsed.given:
+        device = look_up("target", target, TARGETS).device
+        parsed = Flags.parse(flags, look_up("release", release, RELEASES))
+        if device == "Ascend" and "kernel_generator" in parsed.given:
             target = "ascend-dvm" if parsed.given["kernel_generator"] == "DVM" else "ascend-akg"
-        return cls(TARGETS[target], release, parsed)
+        return cls(TARGETS[target], RELEASES[release], parsed)
 
     @classmethod
     def for_model(
@@ -62,12 +59,12 @@ class Settings:
         """These settings with those replaced that are given."""
         given = {"target": target, "flags": flags}
         text = self.flags.text if flags is None else flags
-        settings = Settings.of(target or self.target.name, release or self.release, text)
+        settings = Settings.of(target or self.target.name, release or self.release.name, text)
         settings = replace(settings, assumed=tuple(name for name in self.assumed if given[name] is None))
         return settings if limit is None else settings.with_limit(limit)
 
     def with_flags(self, text: str) -> Settings:
-        return replace(Settings.of(self.target.name, self.release, text), assumed=self.assumed)
+        return replace(Settings.of(self.target.name, self.release.name, text), assumed=self.assumed)
 
     def with_flag(self, name: str, value: FlagValue | None) -> Settings:
         return self.with_flags(with_flag(self.flags.text, name, value))

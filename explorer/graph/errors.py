@@ -1,8 +1,11 @@
 """The errors that a user is meant to see. Anything else is a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
+from typing import TypeVar
+
+_Entry = TypeVar("_Entry")
 
 
 class ExplorerError(Exception):
@@ -40,3 +43,12 @@ def unknown_name(kind: str, word: str, known: Iterable[str]) -> ExplorerError:
         return ExplorerError(f"Unknown {kind} {word!r}. Choose from: {', '.join(names)}.")
     close = nearest(str(word), names)
     return ExplorerError(f"Unknown {kind} {word!r}." + (f" Nearest: {', '.join(close)}." if close else ""))
+
+
+def look_up(kind: str, name: object, table: Mapping[str, _Entry]) -> _Entry:
+    """The entry that a user has named."""
+    if not isinstance(name, str):
+        raise ExplorerError(f"Give the {kind} as a string, such as {next(iter(table))!r}, not {name!r}.")
+    if name not in table:
+        raise unknown_name(kind, name, table)
+    return table[name]

@@ -84,7 +84,9 @@ def assert_equal_to_a_run_at(limits, swept):
         assert (below.counts, lower) != (above.counts, upper), "one plateau is given as two"
 
 
-@pytest.mark.parametrize("settings", SETTINGS, ids=lambda s: f"{s.target.name} {s.release} {s.flags.text}")
+@pytest.mark.parametrize(
+    "settings", SETTINGS, ids=lambda s: f"{s.target.name} {s.release.name} {s.flags.text}"
+)
 def test_the_plateaus_equal_a_run_at_every_single_limit(settings):
     for seed in range(6):
         swept = sweep(fuse(random_model(seed), settings))

@@ -3,6 +3,7 @@ import pytest
 import explorer as fx
 from explorer.fusion.flags import BadValue, Flags, RepeatedFlag, UnknownFlag, with_flag
 from explorer.fusion.settings import NO_LIMIT, Settings, flags_from_values
+from explorer.fusion.targets import RELEASES
 
 
 @pytest.mark.parametrize(
@@ -16,7 +17,7 @@ from explorer.fusion.settings import NO_LIMIT, Settings, flags_from_values
     ],
 )
 def test_valid_flags(text, given):
-    flags = Flags.parse(text, "2.7")
+    flags = Flags.parse(text, RELEASES["2.7"])
     assert (flags.given, flags.problems) == (given, ())
 
 
@@ -33,18 +34,18 @@ def test_valid_flags(text, given):
     ],
 )
 def test_a_fault_is_noted_and_leaves_the_default(text, problem):
-    flags = Flags.parse(text, "2.3")
+    flags = Flags.parse(text, RELEASES["2.3"])
     assert (flags.given, flags.problems) == ({}, (problem,))
 
 
 @pytest.mark.parametrize("text", ["opt_level=1", "--opt_level=", "--a=b=c", "-- opt_level=1", "--a=1\t--b=2"])
 def test_invalid_tokens(text):
-    flags = Flags.parse(text, "2.7")
+    flags = Flags.parse(text, RELEASES["2.7"])
     assert (flags.given, [problem.code for problem in flags.problems]) == ({}, ["invalid-flag"])
 
 
 def test_the_first_of_a_repeat_wins():
-    flags = Flags.parse("--opt_level=1 --opt_level=3", "2.7")
+    flags = Flags.parse("--opt_level=1 --opt_level=3", RELEASES["2.7"])
     assert (flags.given, flags.problems) == ({"opt_level": 1}, (RepeatedFlag("--opt_level=3"),))
 
 
@@ -67,7 +68,7 @@ def test_defaults_follow_the_target_and_the_level():
 def test_the_caller_wins_over_the_input_and_the_limit_over_the_flags():
     model = fx.example("dvm-budget")
     told = Settings.for_model(model)
-    assert (told.target.name, told.release, told.limit, told.assumed) == ("ascend-dvm", "2.3", 6, ())
+    assert (told.target.name, told.release.name, told.limit, told.assumed) == ("ascend-dvm", "2.3", 6, ())
     asked = Settings.for_model(model, "cpu", "2.10", "--composite_op_limit_size=9 --dump_as_text", 7)
     assert (asked.target.name, asked.flags.text) == ("cpu", "--composite_op_limit_size=7 --dump_as_text")
 

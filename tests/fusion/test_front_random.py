@@ -64,7 +64,7 @@ def test_random_graphs(target):
     rng = random.Random(target)
     for _ in range(60):
         outputs = random_outputs(rng)
-        graph = predicted(outputs, rng.choice(FLAGS), target, rng.choice(RELEASES)).graph
+        graph = predicted(outputs, rng.choice(FLAGS), target, rng.choice(list(RELEASES))).graph
         assert_well_formed(graph)
         assert {t.type_text for t in graph.outputs} == {value.tensor.type_text for value in outputs}
         names = [op.name for op in (*graph.fused_nodes, *graph.leaves())]

@@ -149,7 +149,7 @@ def _side_json(run: Fusion, counts: Counts) -> dict[str, Any]:
     settings = run.settings
     return {
         "target": settings.target.name,
-        "release": settings.release,
+        "release": settings.release.name,
         "flags": settings.flags.text,
         "fidelity": run.fidelity,
         "clusters": len(run.splits),

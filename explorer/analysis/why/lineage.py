@@ -109,7 +109,7 @@ class Lineage:
         """Our prediction of each recorded input to the splitter: it has its values, but the early names."""
         model, settings = self._fusion.model, self._fusion.settings
         early = tuple(CompiledGraph(each.unfused) if each.unfused else each for each in model.graphs)
-        recorded = Settings.for_model(model, model.target or settings.target.name, settings.release)
+        recorded = Settings.for_model(model, model.target or settings.target.name, settings.release.name)
         return [prepared.graph for prepared in prepare(replace(model, graphs=early), recorded)]
 
 

@@ -33,7 +33,7 @@ def panel(context: Context) -> Panel:
         ],
         [
             blocks.control("target", "B: target", other.target.name, list(TARGETS)),
-            blocks.control("release", "release", other.release, RELEASES),
+            blocks.control("release", "release", other.release.name, list(RELEASES)),
             blocks.control("limit", "limit", other[LIMIT]),
             blocks.control(
                 "flags", "flags", context.option("flags", fusion.settings.flags.text), hint="none"
@@ -49,7 +49,7 @@ def panel(context: Context) -> Panel:
 def _other_settings(context: Context) -> Settings:
     """Until the user sets anything, B differs in the limit, so that there is something to see."""
     own = context.fusion.settings
-    target, release = context.option("target", own.target.name), context.option("release", own.release)
+    target, release = context.option("target", own.target.name), context.option("release", own.release.name)
     other = own.changed(target, release, context.option("flags", own.flags.text))
     if context.option("limit", ""):
         return other.with_limit(context.option("limit", 0))
@@ -60,7 +60,7 @@ def _other_settings(context: Context) -> Settings:
 
 
 def _named(settings: Settings) -> dict[str, str]:
-    return {"target": settings.target.name, "release": settings.release, "flags": settings.flags.text}
+    return {"target": settings.target.name, "release": settings.release.name, "flags": settings.flags.text}
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:

@@ -93,7 +93,7 @@ def _switching_on(settings: Settings) -> Changes:
     changes: dict[str, FlagValue | None] = (
         {"opt_level": DEFAULTS["opt_level"]} if settings["opt_level"] == 0 else {}
     )
-    numbers = pass_numbers(settings.release)
+    numbers = pass_numbers(settings.release.name)
     needed = {EXPANDER, CLUSTER, numbers[EXPANDER], numbers[CLUSTER]}
     if not needed.isdisjoint(settings["disable_pass"]):
         changes["disable_pass"] = tuple(name for name in settings["disable_pass"] if name not in needed)

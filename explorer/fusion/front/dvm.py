@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from explorer.fusion.front.editing import data_operands
 from explorer.fusion.front.refusals import DvmRefuses
 from explorer.fusion.reason import listed
+from explorer.fusion.targets import Release
 from explorer.graph import DEFAULT_FORMAT, Op, Tensor
 from explorer.graph.tensor import UNKNOWN_RANK, shape_text
 
@@ -30,12 +31,12 @@ _SMALL_MATMUL = 512
 Faults = Iterator[DvmRefuses]
 
 
-def check_expand(op: Op, release: str) -> DvmRefuses | None:
-    return next(_expand_faults(op, release == "2.3"), None)
+def check_expand(op: Op, release: Release) -> DvmRefuses | None:
+    return next(_expand_faults(op, release.has_early_front), None)
 
 
-def check_cluster(op: Op, release: str) -> DvmRefuses | None:
-    return next(_cluster_faults(op, release == "2.3"), None)
+def check_cluster(op: Op, release: Release) -> DvmRefuses | None:
+    return next(_cluster_faults(op, release.has_early_front), None)
 
 
 def _expand_faults(op: Op, early: bool) -> Faults:

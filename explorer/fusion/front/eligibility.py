@@ -113,14 +113,14 @@ class Eligibility:
         return None
 
     def _host_input(self, op: Op) -> HostInput | None:
-        if not self._is_dvm or self._settings.release == "2.3":
+        if not self._is_dvm or self._settings.release.has_early_front:
             return None
         fallen = (each for each in self._producers(op) if "kernel_backoff_with_failure_info" in each.attrs)
         return next((HostInput(op, producer) for producer in fallen), None)
 
     def _late_test(self, op: Op) -> Refusal | None:
         """The two tests that came after release 2.3."""
-        if self._settings.release == "2.3":
+        if self._settings.release.has_early_front:
             return None
         if "side_effect_mem" in op.attrs:
             for producer in self._producers(op):

@@ -25,7 +25,7 @@ def _sections(kind: str, settings: Settings) -> Iterator[Mapping[str, Any]]:
     here = {
         "generators": generator(settings),
         "devices": settings.target.device,
-        "releases": settings.release,
+        "releases": settings.release.name,
     }
     for section in table("op_lists")[kind]:
         if all(value in section.get(key, (value,)) for key, value in here.items()):

@@ -27,7 +27,7 @@ def optimise(
     graph: Graph, settings: Settings, settled: frozenset[str], claim: Callable[[str], str], log: list[Reason]
 ) -> Graph:
     """Rewrite the body of each cluster whose name is not in `settled`."""
-    elementwise = {name for name, kind in op_classes(settings.release).items() if kind == ELEMWISE}
+    elementwise = {name for name, kind in op_classes(settings.release.name).items() if kind == ELEMWISE}
     by_name: Mapping[str, Callable[[Draft], None]] = {
         "highlevelopt1.reorder_ops": tidying.narrow_casts,
         "highlevelopt1.axis_normalizer": tidying.normalise_axes,

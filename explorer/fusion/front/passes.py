@@ -17,7 +17,7 @@ def passes_on(settings: Settings) -> tuple[str, ...]:
     """The names of the passes that run, in order."""
     if settings["opt_level"] == 0:
         return ()
-    numbers = pass_numbers(settings.release)
+    numbers = pass_numbers(settings.release.name)
 
     def runs(name: str) -> bool:
         spellings = {name, numbers[name]}

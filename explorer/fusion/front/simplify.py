@@ -49,7 +49,7 @@ class Identity:
 
 def identity_ids(settings: Settings) -> tuple[str, ...]:
     """The identities in force, in the order in which they are tried."""
-    key = "early" if settings.release == "2.3" else "id"
+    key = "early" if settings.release.has_early_front else "id"
     rules = [rule for rule in table("identities")["rules"] if key in rule]
     if settings["disable_matmul_post_fusion"]:
         rules = [rule for rule in rules if rule.get("if") != "adds_bias"]

@@ -39,7 +39,7 @@ class Prepared:
 def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
     """The splitter's input for each compiled graph."""
     recorded = Settings.of(
-        model.target or settings.target.name, model.release or settings.release, model.flags or ""
+        model.target or settings.target.name, model.release or settings.release.name, model.flags or ""
     )
     unchanged = _effect(recorded) == _effect(settings)
     if unchanged and all(each.clustered for each in model.graphs):
@@ -58,7 +58,7 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
 
 def front_key(settings: Settings) -> Hashable:
     """Equal for settings under which `prepare` gives the same result."""
-    return settings.target.name, settings.release, *(settings[flag] for flag in _FLAGS)
+    return settings.target.name, settings.release.name, *(settings[flag] for flag in _FLAGS)
 
 
 def _effect(settings: Settings) -> Hashable:
@@ -68,7 +68,7 @@ def _effect(settings: Settings) -> Hashable:
     has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
     simplifying = settings if has_matmul else settings.with_flag("disable_matmul_post_fusion", None)
     return (
-        (settings.target.device, generator(settings), settings.release == "2.3"),
+        (settings.target.device, generator(settings), settings.release.has_early_front),
         (*lists, passes_on(settings), identity_ids(simplifying), settings["enable_dynamic_shape_fusion"]),
     )
 
@@ -111,7 +111,7 @@ def _unhonoured(model: Model, recorded: Settings, settings: Settings) -> Iterato
     if _effect(as_recorded) == _effect(recorded):
         return
     changes = [f"the target {settings.target.name}"] if settings.target != recorded.target else []
-    changes += [f"release {settings.release}"] if settings.release != recorded.release else []
+    changes += [f"release {settings.release.name}"] if settings.release != recorded.release else []
     given = as_recorded.flags.given.keys() | recorded.flags.given.keys()
     changes += [f"--{flag}" for flag in _FLAGS if flag in given and as_recorded[flag] != recorded[flag]]
     unless = ", unless it was recorded that way" if model.flags is None else ""

@@ -73,7 +73,7 @@ def _as_listed(body: Graph) -> Graph:
 
 def _why_barred(kernel: Kernel, settings: Settings) -> Reason | None:
     ops, device = kernel.body.ops, settings.target.device
-    has_ascend_filter = device == "Ascend" and settings.release != "2.3"
+    has_ascend_filter = device == "Ascend" and not settings.release.packs_any_ascend_kernel
     # Elsewhere, kernels with unknown dimensions are only formed after this pass.
     if (has_ascend_filter or device != "Ascend") and any(
         tensor.is_dynamic for tensor in (*kernel.node.inputs, *kernel.node.outputs)

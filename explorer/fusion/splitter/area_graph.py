@@ -16,6 +16,7 @@ from explorer.fusion.splitter.op_classes import (
 from explorer.fusion.splitter.reach import Reach
 from explorer.fusion.splitter.reasons import Circle
 from explorer.fusion.splitter.trace import Merge
+from explorer.fusion.targets import Release
 from explorer.graph import Graph, Op, Tensor
 
 _BY_ID = attrgetter("id")
@@ -57,10 +58,10 @@ class AreaGraph:
         ]
 
 
-def initial_areas(graph: Graph, release: str, basic_ops: Collection[str]) -> list[Area]:
+def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) -> list[Area]:
     """One area for each op."""
-    classes = op_classes(release)
-    into_broadcast_op = INJECTIVE if release == "2.3" else BROADCAST
+    classes = op_classes(release.name)
+    into_broadcast_op = INJECTIVE if release.feeds_broadcast_ops_injectively else BROADCAST
     areas: list[Area] = []
     for number, op in enumerate(graph.ops):
         op_class, operands = classes.get(op.type, OPAQUE), op.operands

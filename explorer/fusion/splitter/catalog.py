@@ -78,7 +78,7 @@ _SWITCHES = (
 def split_model(settings: Settings) -> SplitModel:
     model = _MODELS[settings.target.name]
     return replace(
-        model, patterns=_OTHER_RELEASES.get((settings.target.name, settings.release), model.patterns)
+        model, patterns=_OTHER_RELEASES.get((settings.target.name, settings.release.name), model.patterns)
     )
 
 

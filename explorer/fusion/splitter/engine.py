@@ -59,7 +59,7 @@ class _Splitter:
         self._areas = areas
         self._living: Sequence[int] = range(len(areas.areas))
         self._limit = settings.limit
-        self._has_dvm_cap = settings.release == "2.3" and settings["kernel_generator"] == "DVM"
+        self._has_dvm_cap = settings.release.caps_dvm_areas and settings["kernel_generator"] == "DVM"
         self._logged = iter(logged)
         self._follow_log()
 

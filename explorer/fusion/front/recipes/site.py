@@ -43,7 +43,7 @@ class Site:
     def __init__(self, op: Op, settings: Settings) -> None:
         self.op = op
         self.device = settings.target.device
-        self.is_early_release = settings.release == "2.3"
+        self.is_early_release = settings.release.has_early_front
         self.builder = GraphBuilder()
         self.call = self.builder.op
         self.operands = [Value(self.builder, tensor) for tensor in op.operands]
