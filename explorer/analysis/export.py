@@ -35,7 +35,10 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
     if blocking := next(filter(os.path.isfile, path.parents), None):
         raise ExplorerError(f"Cannot write {path}: {blocking} is a file, not a folder.")
     if os.path.lexists(path) and not overwrite:
-        raise ExplorerError(f"{path} already exists. Choose another name, or pass --force to replace it.")
+        raise ExplorerError(
+            f"{path} already exists. Choose another name, or replace it with --force "
+            "(in Python, overwrite=True)."
+        )
 
 
 def write_file(path: Path, text: str, *, overwrite: bool = False) -> None:

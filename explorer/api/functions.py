@@ -107,8 +107,10 @@ def explore(
 
     run = _as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
     number = None if cluster is None else run._fusion.cluster_numbers[run._split(cluster).name]
-    place = {"cluster": number, "step": step, "tab": tab}
-    return Explorer(run._fusion, Run, predict=predict, **{k: v for k, v in place.items() if v is not None})
+    if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
+        step = run._split(cluster).step_index(step) + 1
+    place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
+    return Explorer(run._fusion, Run, **{name: value for name, value in place.items() if value is not None})
 
 
 def sweep(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import tables
@@ -25,6 +24,7 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.snapshot import AreaState
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Model
+from explorer.graph.errors import user_path
 from explorer.kernels.composite import composite_json
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ class Run:
 
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write one HTML file, with a working stepper, that needs no kernel and no network."""
-        write_file(Path(path), report_html(self._fusion), overwrite=overwrite)
+        write_file(user_path(path), report_html(self._fusion), overwrite=overwrite)
 
     def __repr__(self) -> str:
         summary = f"{self.model.name}: {headline(self._fusion)} ({settings_line(self._fusion)})"

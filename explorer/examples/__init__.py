@@ -6,7 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from explorer.examples.catalog import EXAMPLES, Example
-from explorer.graph.errors import unknown_name
+from explorer.graph.errors import look_up
 
 FIRST_EXAMPLE = "layer-norm"
 """What the page opens on if it is given nothing."""
@@ -26,6 +26,4 @@ def gallery() -> Mapping[str, Example]:
 
 
 def find_example(name: str) -> Example:
-    if name not in gallery():
-        raise unknown_name("example", name, gallery())
-    return gallery()[name]
+    return look_up("example", name, gallery())

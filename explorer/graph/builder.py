@@ -5,15 +5,15 @@ from __future__ import annotations
 import inspect
 import linecache
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from explorer.graph.errors import ExplorerError, nearest, unknown_name
+from explorer.graph.errors import ExplorerError, look_up, nearest
 from explorer.graph.graph import Frame, Graph, Op, UniqueNames
 from explorer.graph.inference import Result, as_tuple, can_infer, infer, inferable_ops, reduced_axes
 from explorer.graph.model import Model
-from explorer.graph.tensor import DEFAULT_FORMAT, DTYPE_BYTES, Shape, Tensor
+from explorer.graph.tensor import DEFAULT_FORMAT, DTYPE_BYTES, UNKNOWN_RANK, Shape, Tensor
 
 _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll")
 
@@ -87,7 +87,7 @@ class GraphBuilder:
         weight: bool = False,
     ) -> Value:
         """A graph input. A dimension may be -1 (unknown), or a name that stands for one unknown size."""
-        dims = tuple(-1 if isinstance(dim, str) else int(dim) for dim in shape)
+        dims = _dimensions(shape)
         symbols = tuple(map(str, shape)) if any(isinstance(dim, str) for dim in shape) else None
         tensor = Tensor(self._claim(name), dims, _checked(dtype), format, is_weight=weight, symbols=symbols)
         self._inputs.append(tensor)
@@ -112,6 +112,8 @@ class GraphBuilder:
         self, type: str, *operands: Value | float, name: str | None = None, **attrs: Any
     ) -> tuple[Value, ...]:
         """As `op`, but return every result. For an unknown op, give `outputs=[(shape, dtype), ...]`."""
+        if not isinstance(type, str):
+            raise ExplorerError(f'The op\'s type comes first, as in op("Exp", x); {type!r} is none.')
         tensors = self._tensors(type, operands)
         layout = attrs.pop("format", tensors[0].format if tensors else DEFAULT_FORMAT)
         results = _result_types(type, tensors, attrs)
@@ -149,6 +151,8 @@ class GraphBuilder:
         return Graph(self._name, tuple(t for t in self._inputs if t in needed), tuple(reversed(ops)), results)
 
     def _claim(self, name: str) -> str:
+        if not isinstance(name, str) or not name:
+            raise ExplorerError(f'A name must be a string such as "x", not {name!r}.')
         if self._names.claim(name) != name:
             raise ExplorerError(f"The name {name!r} is already in use in this graph.")
         return name
@@ -174,9 +178,17 @@ class GraphBuilder:
         return [self.constant(as_tuple(value), "int64").tensor for value in given]
 
 
+def _dimensions(shape: Sequence[int | str]) -> Shape:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise ExplorerError(f'Give the shape as a tuple, such as (32, 64) or ("batch", 64), not {shape!r}.')
+    dims = as_tuple([-1 if isinstance(dim, str) else dim for dim in shape])
+    if dims != UNKNOWN_RANK and min(dims, default=0) < -1:
+        raise ExplorerError(f"A dimension is a size, a name, or -1 if unknown; {shape!r} has {min(dims)}.")
+    return dims
+
+
 def _checked(dtype: str) -> str:
-    if dtype not in DTYPE_BYTES:
-        raise unknown_name("dtype", dtype, DTYPE_BYTES)
+    look_up("dtype", dtype, DTYPE_BYTES)
     return dtype
 
 

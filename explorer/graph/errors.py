@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from os import PathLike
+from os.path import expanduser
+from pathlib import Path
 from typing import TypeVar
 
 _Entry = TypeVar("_Entry")
@@ -52,3 +54,10 @@ def look_up(kind: str, name: object, table: Mapping[str, _Entry]) -> _Entry:
     if name not in table:
         raise unknown_name(kind, name, table)
     return table[name]
+
+
+def user_path(given: object) -> Path:
+    """A path as a user gives it, perhaps with `~`."""
+    if not isinstance(given, str | PathLike) or given == "":
+        raise ExplorerError(f"Expected the path of a file or folder, not {given!r}.")
+    return Path(expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)

@@ -1,6 +1,7 @@
 """The shape and dtype of an op's results, worked out from its operands."""
 
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -52,7 +53,11 @@ def _required(attrs: Attrs, name: str) -> Any:
 
 
 def as_tuple(value: int | Sequence[int]) -> tuple[int, ...]:
-    return (value,) if isinstance(value, int) else tuple(value)
+    """Whole numbers of any kind, such as NumPy's, as Python's."""
+    try:
+        return tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
+    except TypeError:
+        raise ExplorerError(f"Axes and dimensions must be whole numbers, not {value!r}.") from None
 
 
 def _axis(axis: int, rank: int) -> int:

@@ -60,8 +60,8 @@ def _describe(tensor: Tensor) -> dict[str, Any]:
 
 
 def from_networkx(source: nx.DiGraph[Any], *, cluster: bool) -> Model:
-    if not source.is_directed() or not nx.is_directed_acyclic_graph(source):
-        raise ExplorerError("The networkx graph must be directed and have no cycle.")
+    if not isinstance(source, nx.DiGraph) or not nx.is_directed_acyclic_graph(source):
+        raise ExplorerError("Expected a networkx graph that is directed and has no cycle.")
     position = {node: index for index, node in enumerate(source)}
     results: dict[Any, tuple[Tensor, ...]] = {}
     inputs: list[Tensor] = []

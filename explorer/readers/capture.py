@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from explorer.graph import ExplorerError, InputError, Model
+from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
 from explorer.readers.capture_record import RECORD_NAME, CaptureRecord
 from explorer.readers.debug_log import CLUSTER_START, LATE_PASS_END, MESSAGE, SPLIT_PASS_END
@@ -88,12 +89,12 @@ def capture(
 
 def script_command(script: AnyPath, args: Sequence[str], python: AnyPath | None) -> list[str]:
     """The command that runs the script, with paths that hold in any working directory."""
-    path = Path(script).expanduser()
+    path = user_path(script)
     if not path.is_file():
         raise InputError("there is no such script", script)
     if isinstance(args, str):
         raise ExplorerError(f"Give the script's arguments as a list, such as {args.split()}.")
-    executable = shutil.which(Path(python).expanduser() if python else sys.executable)
+    executable = shutil.which(user_path(python) if python else sys.executable)
     if executable is None:
         raise ExplorerError(f"There is no Python at {python}. Give the interpreter that has MindSpore.")
     return [str(Path(executable).absolute()), str(path.absolute()), *map(str, args)]
@@ -191,7 +192,7 @@ def _output_folder(out: AnyPath | None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="fusion-capture-") as scratch:
             yield Path(scratch)
         return
-    folder = Path(out).expanduser().resolve()
+    folder = user_path(out).resolve()
     try:
         existed = folder.exists()
         if existed and (not folder.is_dir() or any(folder.iterdir())):

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from explorer.graph import ExplorerError, InputError
+from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
 from explorer.readers.debug_log import MESSAGE
@@ -74,9 +75,7 @@ def survey(paths: Sequence[AnyPath], progress: Progress = silent) -> Survey:
 
 
 def _existing(given: AnyPath) -> Path:
-    if not isinstance(given, str | os.PathLike) or given == "":
-        raise ExplorerError(f"Expected the path of a file or folder, not {given!r}.")
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    path = user_path(given)
     try:
         path.stat()
     except (OSError, ValueError) as error:

@@ -13,7 +13,7 @@ import traitlets
 from explorer.drawing import frontend
 from explorer.drawing.report import report_html
 from explorer.drawing.still import still_html
-from explorer.drawing.views.viewer import Viewer
+from explorer.drawing.views.viewer import PANELS, Viewer
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
 from explorer.graph.progress import Progress
@@ -21,6 +21,7 @@ from explorer.widgets.session import Session
 from explorer.widgets.uploads import Uploads
 
 _PROGRESS_INTERVAL = 0.1
+_TABS = ("steps", *(name for name in PANELS if name != "summary"))  # only a report has a summary
 
 
 class _Cancelled(Exception):  # noqa: N818
@@ -51,6 +52,13 @@ class Explorer(anywidget.AnyWidget):
         view = self._session.view() | {"serial": self._serial}
         super().__init__(**{"_run": view, "cluster": view["largest"] + 1, "tab": view["tab"], **traits})
         self.on_msg(self._receive)
+
+    @traitlets.validate("tab")
+    def _known_tab(self, proposal: traitlets.Bunch) -> str:
+        tab: str = proposal.value
+        if tab not in _TABS:
+            raise ExplorerError(f"Unknown tab {tab!r}. Choose from: {', '.join(_TABS)}.")
+        return tab
 
     @property
     def run(self) -> Any:

@@ -39,6 +39,8 @@ def buffer_fusion(
     graph: int | None = None,
 ) -> BufferFusion:
     """MindSpore runs the passes on one graph at a time: that of this number, from 1, or else the largest."""
+    if not isinstance(fusion_types, Mapping | None):
+        raise ExplorerError(f"Give fusion_types as {{op name: type}}, not {fusion_types!r}.")
     chosen = _graph(unfused_graphs(model), graph)
     registry = Registry.built_in() if registrations is None else Registry.built_in().extended(registrations)
     overrides = {op_named(chosen.ops, name).name: kind for name, kind in (fusion_types or {}).items()}

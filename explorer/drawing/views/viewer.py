@@ -17,7 +17,7 @@ from explorer.drawing.views.stepper import cluster_view, steps_page
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import Op
-from explorer.graph.errors import unknown_name
+from explorer.graph.errors import look_up
 from explorer.graph.progress import Progress, silent
 
 PANELS: Mapping[str, Callable[[Context], Panel]] = {
@@ -62,9 +62,7 @@ class Viewer:
         raise ValueError(f"The page asked an unknown question: {question} {details}")
 
     def _op(self, name: str) -> list[Json]:
-        if name not in self._ops:
-            raise unknown_name("op", name, self._ops)
-        return op_blocks(*self._ops[name])
+        return op_blocks(*look_up("op", name, self._ops))
 
     @cached_property
     def _ops(self) -> Mapping[str, tuple[Op, Split | None, int]]:

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from explorer.graph.errors import ExplorerError, InputError, unknown_name
+from explorer.graph.errors import ExplorerError, InputError, unknown_name, user_path
 
 Layout = Literal["v1.3", "v0.5"]
 LAYOUTS: tuple[Layout, ...] = ("v1.3", "v0.5")
@@ -106,8 +105,9 @@ class Registry:
 
     def extended(self, file: str | PathLike[str]) -> Registry:
         """These registrations plus those of a TOML file. An op that is in both takes the file's."""
+        path = user_path(file)
         try:
-            added = tomllib.loads(Path(file).read_text("utf-8-sig"))
+            added = tomllib.loads(path.read_text("utf-8-sig"))
             _check_sections(added)
             return Registry({name: {**self._tables[name], **added.get(name, {})} for name in _SECTIONS})
         except OSError as error:
