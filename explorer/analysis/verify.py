@@ -61,16 +61,17 @@ def verify(model: Model, settings: Settings) -> Verification:
     nodes = {n.name: n for graph in model.graphs if graph.clustered for n in graph.clustered.fused_nodes}
     found = (_compare(name, nodes.get(name), record, settings) for name, record in model.recorded.items())
     divergences = tuple(divergence for divergence in found if divergence)
+    differing = [nodes[each.cluster] for each in divergences if each.cluster in nodes]
     return Verification(
         clusters=len(model.recorded),
         matches=sum(len(record.matches or record.areas or ()) for record in model.recorded.values()),
         divergences=divergences,
         unrecorded=tuple(name for name in nodes if name not in model.recorded),
-        likely_cause=_likely_cause(model, settings) if divergences else None,
+        likely_cause=_likely_cause(model, settings, differing) if divergences else None,
     )
 
 
-def _likely_cause(model: Model, settings: Settings) -> str:
+def _likely_cause(model: Model, settings: Settings, differing: Sequence[Op]) -> str:
     if settings.assumed:
         options = " and ".join(f"--{name}" for name in settings.assumed)
         return (
@@ -78,8 +79,15 @@ def _likely_cause(model: Model, settings: Settings) -> str:
         )
     if model.target not in (None, settings.target.name) or model.flags not in (None, settings.flags.text):
         return "The target or flags differ from those that the input records."
+    if any(map(_has_unnamed_dimensions, differing)):
+        return "The input does not say which unknown dimensions are equal. A log never does: add the dump."
     release = settings.release.name
     return f"The run may come from a MindSpore whose splitter differs from {release}: try --release."
+
+
+def _has_unnamed_dimensions(cluster: Op) -> bool:
+    ops = cluster.body.ops if cluster.body else ()
+    return any(op.output.is_dynamic and not op.output.symbols for op in ops)
 
 
 def _compare(name: str, node: Op | None, record: RecordedSplit, settings: Settings) -> Divergence | None:

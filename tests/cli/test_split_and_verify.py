@@ -76,6 +76,12 @@ def test_verify_names_assumed_flags_as_the_likely_cause(tmp_path):
     assert run("verify", *paths, "--limit", 50).exit_code == 0
 
 
+def test_verify_asks_for_the_dump_where_a_log_has_unknown_dimensions(tmp_path):
+    log = gzip.decompress((DATA / "split/mixed.cpu.log.gz").read_bytes()).decode()
+    (tmp_path / "run.log").write_text(log.replace("[8,", "[-1,"))
+    assert "unknown dimensions" in as_json("verify", tmp_path / "run.log", status=1)["likely_cause"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
