@@ -70,3 +70,8 @@ def test_with_unknown_sizes_it_counts_tensors():
 def test_a_bad_rule_is_refused(long_chain, rule):
     with pytest.raises(ExplorerError):
         long_chain.recommend(**rule)
+
+
+def test_advice_that_adds_kernels_warns_of_the_step_time(long_chain):
+    assert "measure" in long_chain.recommend().advice
+    assert "measure" not in long_chain.recommend(size_weight=0).advice

@@ -24,6 +24,7 @@ SIZE_SCALE = 200
 """The size axis spans the default limit. Were it the current one, taking the advice would lower it again."""
 WORTHWHILE_OPS = 20
 """A limit that does not bind is left alone, unless the knee takes this much off the largest kernel."""
+_CAUTION = " More kernels can slow each step: take this only if compiling is slow, and measure both."
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def recommend(
     limit, counts = (settings[LIMIT], current) if is_current else (knee.first, knee.counts)
     if not is_current:
         advice = f"Recommended limit: {limit}. {_effect(current, counts, has_sizes)}"
+        advice += _CAUTION if counts.kernels > current.kernels else ""
     elif binds:
         advice = f"Keep the limit at {limit}: it is at the knee."
     else:
