@@ -165,6 +165,13 @@ def test_kernels_that_are_no_candidates(kernel, settings, reason):
     assert left_out(net.run(*outputs, **settings)) == {"k0": reason, "k1": reason}
 
 
+@pytest.mark.parametrize(("release", "is_barred"), [("2.3", False), ("2.7", True), ("2.10", True)])
+def test_ascend_bars_a_matmul_after_release_2_3(release, is_barred):
+    net, outputs = heads(2, type="MatMul", ops=1)
+    parallel = net.run(*outputs, target="ascend-akg", release=release)
+    assert (left_out(parallel).get("k0") == reasons.HoldsMatMul("MatMul")) == is_barred
+
+
 def test_the_level_search_can_pack_a_kernel_with_its_own_user_and_we_say_so():
     net = Net()
     user = net.kernel("user", net.plain("between", net.kernel("feed")), net.plain("other"))
