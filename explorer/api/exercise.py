@@ -215,8 +215,8 @@ def _mark(is_right: bool, run: Run, answer: Answer) -> Feedback:
     if is_right:
         return Feedback("right", answer.headline)
     if answer.fused and answer.step is not None:
-        split = next(each for each in run._fusion.splits if each.name == answer.cluster)
-        return Feedback("wrong", _purpose(split, answer.step))
+        split = run._split(answer.cluster)
+        return Feedback("wrong", _purpose(split, split.step_index(answer.step)))
     return Feedback("wrong", _hint(answer.reason.code))
 
 

@@ -141,3 +141,9 @@ def test_each_hint_is_for_a_real_code_and_does_not_name_it():
         kinds += kinds.pop().__subclasses__()
     assert set(HINTS) <= codes
     assert [code for code, hint in HINTS.items() if code in hint.lower()] == []
+
+
+def test_the_hint_for_a_fused_pair_names_the_pattern_that_joined_it():
+    run = fx.fuse(fx.example("gpu-recompute"))
+    assert run.why("Sub", "Cast").reason.evidence["pattern"] == "recompute"
+    assert "pattern recompute." in fx.check(run).fused("Sub", "Cast", False).text

@@ -21,7 +21,7 @@ class Decision(NamedTuple):
     text: str
     cluster: str | None = None
     step: int | None = None
-    """Counted from 0."""
+    """Counted from 1."""
     pattern: str | None = None
 
     @property
