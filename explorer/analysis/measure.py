@@ -14,6 +14,7 @@ from explorer.fusion.flags import with_flag
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
+from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 from explorer.readers.capture import DEFAULT_TIMEOUT, capture, script_command, script_failure
 from explorer.readers.process import Stream, run_process
@@ -78,7 +79,7 @@ def measure_limit(
 
 def _checked(limits: Iterable[int]) -> list[int]:
     given = list(limits) if isinstance(limits, Iterable) else []
-    if not given or not all(hasattr(limit, "__index__") and limit >= 1 for limit in given):
+    if not given or not all(is_whole(limit) and limit >= 1 for limit in given):
         raise ExplorerError("Give the limits to measure as whole numbers from 1 up, such as [20, 50, 200].")
     return sorted(set(map(int, given)))
 

@@ -1,12 +1,12 @@
 """A run in one line, and what a user should know before trusting it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.graph import Graph
+from explorer.graph import Graph, Op
 
 
 def headline(fusion: Fusion) -> str:
@@ -53,3 +53,16 @@ def op_types(graph: Graph, numbers: Sequence[int]) -> str:
     if len(types) <= 8:
         return " ".join(types)
     return " ".join(f"{name}×{count}" if count > 1 else name for name, count in Counter(types).most_common())
+
+
+def labeller(ops: Iterable[Op]) -> Callable[[Op], str]:
+    """Gives as little of the end of an op's name as tells it from these others."""
+    names = (op.name.split("/") for op in ops)
+    counts = Counter("/".join(parts[start:]) for parts in names for start in range(len(parts)))
+
+    def label(op: Op) -> str:
+        parts = op.name.split("/")
+        endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
+        return next((ending for ending in endings if counts[ending] == 1), op.name)
+
+    return label

@@ -15,12 +15,13 @@ from typing import Any, Literal
 
 from explorer.analysis.narration import Account, accounts
 from explorer.analysis.why import Answer, boundaries
-from explorer.api.functions import AnyPath, fuse
+from explorer.api.functions import as_run
 from explorer.api.run import Run
 from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Model
+from explorer.readers.text import AnyPath
 
 Status = Literal["blank", "right", "wrong"]
 
@@ -65,9 +66,7 @@ def check(source: Run | Model | AnyPath | EllipsisType, **settings: Any) -> Chec
     """
     if source is ... or ... in settings.values() or ... in (settings.get("patterns") or ()):
         return Check(None)
-    if not isinstance(source, Run):
-        return Check(fuse(source, **settings))
-    return Check(source.rerun(**settings) if settings else source)
+    return Check(as_run(source, settings))
 
 
 class Check:
@@ -215,7 +214,7 @@ def _mark(is_right: bool, run: Run, answer: Answer) -> Feedback:
     if is_right:
         return Feedback("right", answer.headline)
     if answer.fused and answer.step is not None:
-        split = run._split(answer.cluster)
+        split = next(each for each in run._fusion.splits if each.name == answer.cluster)
         return Feedback("wrong", _purpose(split, split.step_index(answer.step)))
     return Feedback("wrong", _hint(answer.reason.code))
 

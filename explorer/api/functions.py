@@ -21,13 +21,12 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.readers import capture as capturing
+from explorer.readers.text import AnyPath
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from explorer.widgets.explorer import Explorer
-
-AnyPath = str | PathLike[str]
 
 
 def load(*paths: AnyPath) -> Model:
@@ -105,7 +104,7 @@ def explore(
     """The widget. `settings` are those of `fuse`; the other arguments say where it opens."""
     from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
 
-    run = _as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
+    run = as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
     number = None if cluster is None else run._fusion.cluster_numbers[run._split(cluster).name]
     if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
         step = run._split(cluster).step_index(step) + 1
@@ -122,7 +121,7 @@ def sweep(
     **settings: Any,
 ) -> sweeps.Sweep:
     """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s."""
-    run = _as_run(source, settings)
+    run = as_run(source, settings)
     with progress_bar() as bar:
         found = sweeps.sweep(run._fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
     return _ChartedSweep(**{field.name: getattr(found, field.name) for field in fields(found)})
@@ -140,10 +139,10 @@ class _ChartedSweep(sweeps.Sweep):
 
 def diff(run: Run | Model | AnyPath, other: Run | Model | AnyPath) -> diffs.Diff:
     """Which kernels split or joined between two runs, and the first decision that differs."""
-    return diffs.diff(_as_run(run, {})._fusion, _as_run(other, {})._fusion)
+    return diffs.diff(as_run(run, {})._fusion, as_run(other, {})._fusion)
 
 
-def _as_run(source: Run | Model | AnyPath, settings: dict[str, Any]) -> Run:
+def as_run(source: Run | Model | AnyPath, settings: dict[str, Any]) -> Run:
     if not isinstance(source, Run):
         return fuse(source, **settings)
     return source.rerun(**settings) if settings else source

@@ -61,9 +61,7 @@ def run_json(fusion: Fusion) -> dict[str, Any]:
     """The same, as keys for a command's JSON."""
     settings = fusion.settings
     return {
-        "target": settings.target.name,
-        "release": settings.release.name,
-        "flags": settings.flags.text,
+        **settings.to_json(),
         "assumed": settings.assumed,
         "fidelity": fusion.fidelity,
         "notes": remarks(fusion),

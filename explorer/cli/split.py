@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from explorer.analysis.narration import accounts
-from explorer.analysis.summary import op_types
+from explorer.analysis.tables import area_row
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
@@ -52,10 +52,5 @@ def _print_cluster(split: Split, with_steps: bool) -> None:
         for number, (step, account) in enumerate(zip(split.steps, accounts(split), strict=True), 1):
             if step.changes or step.is_trim:
                 say(f"{number:>5}  {step.pattern}: {account.sentence}")
-    print_table(
-        ("area", "mode", "class", "ops", "types"),
-        (
-            (area.id, area.mode, area.op_class, len(area.ops), op_types(split.graph, area.ops))
-            for area in split.areas
-        ),
-    )
+    rows = (list(area_row(split, area).values()) for area in split.areas)
+    print_table(("area", "mode", "class", "ops", "types"), rows)

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from explorer.fusion.reason import Reason
 from explorer.fusion.targets import Release
-from explorer.graph.errors import nearest
+from explorer.graph.errors import ExplorerError, nearest
 
 FlagValue = bool | int | str | tuple[str, ...]
 
@@ -136,6 +136,11 @@ class Flags:
                 else:
                     given[name] = value
         return cls(text, given, tuple(problems))
+
+
+def require_flag_string(given: object) -> None:
+    if not isinstance(given, str):
+        raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {given!r}.')
 
 
 def with_flag(text: str, name: str, value: FlagValue | None) -> str:

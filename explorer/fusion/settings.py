@@ -8,10 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from explorer.fusion.flags import DEFAULTS, LIMIT, Flags, FlagValue, flag_token, with_flag
+from explorer.fusion.flags import (
+    DEFAULTS,
+    LIMIT,
+    Flags,
+    FlagValue,
+    flag_token,
+    require_flag_string,
+    with_flag,
+)
 from explorer.fusion.targets import DEFAULT_RELEASE, DEFAULT_TARGET, RELEASES, TARGETS, Release, Target
 from explorer.graph import ExplorerError, Model
-from explorer.graph.errors import look_up
+from explorer.graph.errors import is_whole, look_up
 
 NO_LIMIT = sys.maxsize
 _TOP_LEVEL = 3
@@ -27,8 +35,7 @@ class Settings:
 
     @classmethod
     def of(cls, target: str = DEFAULT_TARGET, release: str = DEFAULT_RELEASE, flags: str = "") -> Settings:
-        if not isinstance(flags, str):
-            raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {flags!r}.')
+        require_flag_string(flags)
         device = look_up("target", target, TARGETS).device
         parsed = Flags.parse(flags, look_up("release", release, RELEASES))
         if device == "Ascend" and "kernel_generator" in parsed.given:
@@ -70,7 +77,7 @@ class Settings:
         return self.with_flags(with_flag(self.flags.text, name, value))
 
     def with_limit(self, limit: int) -> Settings:
-        if isinstance(limit, bool) or not hasattr(limit, "__index__"):
+        if not is_whole(limit):
             raise ExplorerError(f"The limit must be a whole number, not {limit!r}.")
         return self.with_flag(LIMIT, int(limit))
 
@@ -96,6 +103,10 @@ class Settings:
         if values["enable_dynamic_shape_fusion"] and not on_ascend:
             values["kernel_generator"] = "AKG_V2"
         return values
+
+    def to_json(self) -> dict[str, str]:
+        """As `of` takes them."""
+        return {"target": self.target.name, "release": self.release.name, "flags": self.flags.text}
 
     def __getitem__(self, flag: str) -> Any:
         return self.values[flag]

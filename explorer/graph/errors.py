@@ -61,3 +61,8 @@ def user_path(given: object) -> Path:
     if not isinstance(given, str | PathLike) or given == "":
         raise ExplorerError(f"Expected the path of a file or folder, not {given!r}.")
     return Path(expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def is_whole(given: object) -> bool:
+    """A whole number of any kind, such as NumPy's, but no bool."""
+    return hasattr(given, "__index__") and not isinstance(given, bool)

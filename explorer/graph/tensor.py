@@ -41,6 +41,11 @@ class Tensor:
     """The shape that the user wrote, where `shape` has been laid out for a device format."""
 
     @property
+    def written_shape(self) -> Shape:
+        """The user's shape, whether or not it has been laid out for a device format."""
+        return self.shape if self.logical_shape is None else self.logical_shape
+
+    @property
     def is_dynamic(self) -> bool:
         return -1 in self.shape or -2 in self.shape
 

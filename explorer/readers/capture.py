@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from explorer.fusion.flags import require_flag_string
 from explorer.graph import ExplorerError, InputError, Model
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
@@ -57,8 +58,8 @@ def capture(
     """
     progress = progress or silent
     command = script_command(script, args, python)
-    if not isinstance(flags, str | None):
-        raise ExplorerError(f'The flags must be one string, such as "--opt_level=2", not {flags!r}.')
+    if flags is not None:
+        require_flag_string(flags)
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise ExplorerError(f"The time limit must be a positive number of seconds, not {timeout!r}.")
     with _output_folder(out) as folder:

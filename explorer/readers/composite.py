@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from explorer.graph import DEFAULT_FORMAT, Graph, InputError, Op, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.readers import limits
+from explorer.readers.json_fields import field, shape_field
 from explorer.readers.text import AnyPath
-
-_T = TypeVar("_T")
-_JSON_KINDS: Mapping[type, str] = {list: "a list", dict: "an object", str: "text"}
 
 
 def is_composite(obj: Any) -> bool:
@@ -37,8 +35,8 @@ def read_composite(
 
 
 def _fused_node(obj: Mapping[str, Any], names: UniqueNames) -> Op:
-    kernel = _field(obj, "op", str, "the kernel", "kernel")
-    descriptions = _field(obj, "op_desc", list, "the kernel") if "op_desc" in obj else [obj]
+    kernel = field(obj, "op", str, "the kernel", "kernel")
+    descriptions = field(obj, "op_desc", list, "the kernel") if "op_desc" in obj else [obj]
     if not descriptions:
         raise ValueError("'op_desc' has no ops")
     if len(descriptions) > limits.CLUSTER_OPS:
@@ -49,32 +47,32 @@ def _fused_node(obj: Mapping[str, Any], names: UniqueNames) -> Op:
     inputs = tuple(tensors[tensor.name] for tensor in declared)
     ops = tuple(_op(each, name, number, tensors, names) for number, each in enumerate(descriptions))
     outputs = []
-    for each in _field(obj, "output_desc", list, "the kernel"):
-        output = _field(each, "tensor_name", str, "an output")
+    for each in field(obj, "output_desc", list, "the kernel"):
+        output = field(each, "tensor_name", str, "an output")
         if output not in tensors:
             raise ValueError(f"no op makes the output {output!r}")
         outputs.append(tensors[output])
     if not outputs:
         raise ValueError("'output_desc' has no outputs")
-    full_name = _field(obj, "op_full_name", str, "the kernel", "") or re.sub(r"_+\d{6,}$", "", kernel)
+    full_name = field(obj, "op_full_name", str, "the kernel", "") or re.sub(r"_+\d{6,}$", "", kernel)
     return Graph(full_name.removeprefix("Fused_"), inputs, ops, tuple(outputs)).as_node(name)
 
 
 def _op(description: Any, kernel: str, number: int, tensors: dict[str, Tensor], names: UniqueNames) -> Op:
-    op_type = _field(description, "name", str, f"op {number}")
+    op_type = field(description, "name", str, f"op {number}")
     place = f"op {number} ({op_type})"
     inputs = tuple(_operand(each, tensors, place) for each in _inputs(description, place))
-    outputs = tuple(_tensor(each, place) for each in _field(description, "output_desc", list, place))
+    outputs = tuple(_tensor(each, place) for each in field(description, "output_desc", list, place))
     if not outputs:
         raise ValueError(f"{place} has no result")
     for tensor in outputs:
         if tensors.setdefault(tensor.name, tensor) is not tensor:
             raise ValueError(f"{place} makes {tensor.name!r}, which is already defined")
     attrs = {
-        _field(attr, "name", str, f"an attribute of {place}"): _plain(attr.get("value"))
-        for attr in _field(description, "attr", list, place, [])
+        field(attr, "name", str, f"an attribute of {place}"): _plain(attr.get("value"))
+        for attr in field(description, "attr", list, place, [])
     }
-    address = re.fullmatch(r"(.+-op\d+)_\d+", _field(description, "ptr_address", str, place, ""))
+    address = re.fullmatch(r"(.+-op\d+)_\d+", field(description, "ptr_address", str, place, ""))
     return Op(
         names.claim(address[1] if address else f"{kernel}/{op_type}-op{number}"),
         op_type,
@@ -85,14 +83,14 @@ def _op(description: Any, kernel: str, number: int, tensors: dict[str, Tensor], 
 
 
 def _inputs(owner: Any, place: str) -> list[dict[str, Any]]:
-    groups = _field(owner, "input_desc", list, place, [])
+    groups = field(owner, "input_desc", list, place, [])
     if not all(isinstance(group, list) and all(isinstance(each, dict) for each in group) for group in groups):
         raise ValueError(f"the 'input_desc' of {place} should be a list of lists of tensors")
     return [each for group in groups for each in group]
 
 
 def _operand(description: dict[str, Any], tensors: dict[str, Tensor], place: str) -> Tensor:
-    name = _field(description, "tensor_name", str, f"an operand of {place}")
+    name = field(description, "tensor_name", str, f"an operand of {place}")
     known = tensors.get(name)
     if "value" in description:
         constant = _tensor(description, place)
@@ -106,32 +104,18 @@ def _operand(description: dict[str, Any], tensors: dict[str, Tensor], place: str
 
 
 def _tensor(description: Any, place: str) -> Tensor:
-    name = _field(description, "tensor_name", str, f"a tensor of {place}")
-    shape = _field(description, "shape", list, name)
-    if len(shape) > limits.RANK or not all(type(dim) is int and -2 <= dim < 2**63 for dim in shape):
-        raise ValueError(f"the shape of {name} should be a short list of sizes")
-    symbols = _field(description, "symbolic_shape", list, name, [])
+    name = field(description, "tensor_name", str, f"a tensor of {place}")
+    shape = shape_field(description, "shape", name)
+    symbols = field(description, "symbolic_shape", list, name, [])
     return Tensor(
         name,
-        tuple(shape),
-        _field(description, "data_type", str, name),
-        _field(description, "format", str, name, DEFAULT_FORMAT),
+        shape,
+        field(description, "data_type", str, name),
+        field(description, "format", str, name, DEFAULT_FORMAT),
         is_constant="value" in description,
         value=_plain(description.get("value")),
         symbols=tuple(map(str, symbols)) if symbols and len(symbols) == len(shape) else None,
     )
-
-
-def _field(owner: Any, key: str, kind: type[_T], place: str, default: _T | None = None) -> _T:
-    """A null counts as missing."""
-    if not isinstance(owner, Mapping):
-        raise ValueError(f"{place} should be an object")
-    value = default if owner.get(key) is None else owner[key]
-    if value is None:
-        raise ValueError(f"{place} has no {key!r}")
-    if not isinstance(value, kind):
-        raise ValueError(f"the {key!r} of {place} should be {_JSON_KINDS[kind]}")
-    return value
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ from itertools import count
 from math import prod
 from typing import NamedTuple
 
-from explorer.graph import DEFAULT_FORMAT, Shape, Tensor
+from explorer.graph import DEFAULT_FORMAT, Tensor
 from explorer.graph.tensor import DTYPE_BYTES
 from explorer.readers.ir_syntax import (
     Type,
@@ -58,7 +58,7 @@ def passed_on(name: str, type_lines: Sequence[str], source: Value) -> Value:
     """The results of an op that only routes values. They have no device types, so take the source's."""
     types, _, symbols = _described(tuple(type_lines))
     sources: list[Tensor] = list(leaves(source))
-    if [_inferred_shape(tensor) for tensor in sources] != [leaf.shape for leaf in leaves(types)]:
+    if [tensor.written_shape for tensor in sources] != [leaf.shape for leaf in leaves(types)]:
         sources = []
     devices = [Type(tensor.shape, tensor.dtype, tensor.format) for tensor in sources]
     return _tensors(types, _slots(name, types, devices, symbols or [t.symbols or () for t in sources]))
@@ -139,7 +139,3 @@ def _tensors(inferred: TypeTree, slots: Iterator[_Slot]) -> Value:
         symbols=symbols if symbols and -1 in device.shape and len(symbols) == len(device.shape) else None,
         logical_shape=None if device.shape == inferred.shape else inferred.shape,
     )
-
-
-def _inferred_shape(tensor: Tensor) -> Shape:
-    return tensor.shape if tensor.logical_shape is None else tensor.logical_shape

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from explorer.graph import InputError
+from explorer.graph.errors import user_path
 from explorer.readers import limits
 from explorer.readers.tbe import TbeInspection, inspect_tbe, is_tbe
 from explorer.readers.text import AnyPath, read_json
@@ -45,7 +46,7 @@ class KernelMeta:
 
 def read_kernel_meta(folder: AnyPath) -> KernelMeta:
     """Requests of other kinds, such as composite kernels, are passed over."""
-    path = Path(folder)
+    path = user_path(folder)
     if not path.is_dir():
         raise InputError("not a folder", path)
     requests = sorted(file for file in path.glob("*.info") if file.is_file())

@@ -3,16 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from explorer.graph import InputError, Shape
 from explorer.kernels.tbe.registry import Layout
 from explorer.kernels.tbe.shapes import TBE_DTYPES, byte_size
-from explorer.readers import limits
+from explorer.readers.json_fields import field, shape_field
 from explorer.readers.text import AnyPath
 
-_T = TypeVar("_T")
-_KIND_NAMES = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
 _BARE_OP_KEYS = {"name", "inputs", "outputs", "attrs"}
 
 
@@ -85,7 +83,7 @@ def parse_tbe(obj: Any, file: AnyPath | None) -> TbeFile:
     try:
         layout: Layout = "v0.5"
         if "SocInfo" in request:
-            _field(request, "SocInfo", dict, "the request")
+            field(request, "SocInfo", dict, "the request")
             layout = "v1.3"
         return _fusion(request, layout) if "fusion_op" in request else _single_op(request, layout)
     except ValueError as error:
@@ -93,21 +91,21 @@ def parse_tbe(obj: Any, file: AnyPath | None) -> TbeFile:
 
 
 def _single_op(request: Mapping[str, Any], layout: Layout) -> TbeFile:
-    info = _field(request, "op_info", dict, "the request")
-    function = _field(info, "name", str, "op_info")
-    op_type = _field(info, "Type", str, "op_info") if layout == "v1.3" else ""
-    full_name = _field(info, "full_name", str, "op_info", "")
+    info = field(request, "op_info", dict, "the request")
+    function = field(info, "name", str, "op_info")
+    op_type = field(info, "Type", str, "op_info") if layout == "v1.3" else ""
+    full_name = field(info, "full_name", str, "op_info", "")
     inputs, outputs = _groups(info, "inputs"), _groups(info, "outputs")
     flat_outputs = tuple(each for group in outputs for each in group)
     member = Member(full_name or function, op_type, function, inputs, flat_outputs, _attrs(info, "op_info"))
-    stated_name = _field(info, "kernel_name", str, "op_info", "")
+    stated_name = field(info, "kernel_name", str, "op_info", "")
     flat_inputs = tuple(each for group in inputs for each in group)
     return TbeFile(request, layout, stated_name or None, full_name or None, flat_inputs, (member,))
 
 
 def _groups(info: Mapping[str, Any], key: str) -> tuple[tuple[Descriptor, ...], ...]:
     groups = []
-    for number, group in enumerate(_field(info, key, list, "op_info", [])):
+    for number, group in enumerate(field(info, key, list, "op_info", [])):
         place = f"op_info.{key}[{number}]"
         if not isinstance(group, list) or not all(isinstance(each, dict) for each in group):
             raise ValueError(f"{place} is not a list of objects")
@@ -116,19 +114,19 @@ def _groups(info: Mapping[str, Any], key: str) -> tuple[tuple[Descriptor, ...], 
 
 
 def _attrs(info: Any, place: str) -> dict[str, Any]:
-    attrs = _field(info, "attrs", list, place, [])
-    return {_field(attr, "name", str, f"an attr of {place}"): attr.get("value") for attr in attrs}
+    attrs = field(info, "attrs", list, place, [])
+    return {field(attr, "name", str, f"an attr of {place}"): attr.get("value") for attr in attrs}
 
 
 def _fusion(request: Mapping[str, Any], layout: Layout) -> TbeFile:
-    fusion = _field(request, "fusion_op", dict, "the request")
-    prebuilt = iter(_field(request, "prebuild_ops", list, "the request", []))
+    fusion = field(request, "fusion_op", dict, "the request")
+    prebuilt = iter(field(request, "prebuild_ops", list, "the request", []))
     inputs: list[Descriptor] = []
     members: list[Member] = []
     known: set[str] = set()
-    for number, entry in enumerate(_field(fusion, "op_list", list, "fusion_op")):
+    for number, entry in enumerate(field(fusion, "op_list", list, "fusion_op")):
         place = f"op_list[{number}]"
-        if _field(entry, "type", str, place) == "Data":
+        if field(entry, "type", str, place) == "Data":
             present = filter(_is_present, _objects(entry, "output_desc", place))
             made = tuple(_descriptor(each, "data_type", place) for each in present)
             inputs += made
@@ -138,7 +136,7 @@ def _fusion(request: Mapping[str, Any], layout: Layout) -> TbeFile:
         known.update(each.name for each in made)
     if not members:
         raise ValueError("op_list holds no op")
-    names = (_field(fusion, key, str, "fusion_op", "") or None for key in ("fusion_op_name", "full_name"))
+    names = (field(fusion, key, str, "fusion_op", "") or None for key in ("fusion_op_name", "full_name"))
     return TbeFile(request, layout, next(names), next(names), tuple(inputs), tuple(members))
 
 
@@ -152,12 +150,12 @@ def _member(entry: Mapping[str, Any], prebuilt: Any, known: set[str], place: str
     outputs = tuple(_descriptor(each, "data_type", place) for each in listed if each.get("shape") != [])
     if not outputs:
         raise ValueError(f"{place} has no output")
-    labels = Counter(_field(each, "output_index", int, place) for each in listed)
-    _field(entry, "prebuild_outs_attrs", dict, place, {})
-    attrs: Mapping[str, Any] | Sequence[Any] = _field(entry, "attr_desc", list, place, [])
+    labels = Counter(field(each, "output_index", int, place) for each in listed)
+    field(entry, "prebuild_outs_attrs", dict, place, {})
+    attrs: Mapping[str, Any] | Sequence[Any] = field(entry, "attr_desc", list, place, [])
     if prebuilt is not None:
-        attrs = _attrs(_field(prebuilt, "op_info", dict, "prebuild_ops"), "prebuild_ops")
-    name, function = _field(entry, "name", str, place), _field(entry, "func_name", str, place)
+        attrs = _attrs(field(prebuilt, "op_info", dict, "prebuild_ops"), "prebuild_ops")
+    name, function = field(entry, "name", str, place), field(entry, "func_name", str, place)
     reused = frozenset(label for label, count in labels.items() if count > 1)
     return Member(name, entry["type"], function, tuple(inputs), outputs, attrs, reused)
 
@@ -169,40 +167,21 @@ def _is_present(fields: Mapping[str, Any]) -> bool:
 
 def _descriptor(fields: Mapping[str, Any], dtype_key: str, owner: str) -> Descriptor:
     place = f"a tensor of {owner}"
-    dtype = _field(fields, dtype_key, str, place)
+    dtype = field(fields, dtype_key, str, place)
     if dtype not in TBE_DTYPES:
         raise ValueError(f"{place} has the dtype {dtype!r}, whose size is not known")
     return Descriptor(
-        _field(fields, "name", str, place),
+        field(fields, "name", str, place),
         dtype,
-        _field(fields, "format", str, place),
-        _shape(fields, "shape", place),
-        _shape(fields, "ori_shape", place),
-        _field(fields, "output_index", int, place, 0),
+        field(fields, "format", str, place),
+        shape_field(fields, "shape", place),
+        shape_field(fields, "ori_shape", place),
+        field(fields, "output_index", int, place, 0),
     )
 
 
-def _shape(fields: Mapping[str, Any], key: str, place: str) -> Shape:
-    shape = _field(fields, key, list, place)
-    if len(shape) > limits.RANK or not all(type(length) is int and -2 <= length < 2**63 for length in shape):
-        raise ValueError(f"{key!r} of {place} is not a list of at most {limits.RANK} lengths")
-    return tuple(shape)
-
-
 def _objects(owner: Any, key: str, place: str) -> list[dict[str, Any]]:
-    items = _field(owner, key, list, place)
+    items = field(owner, key, list, place)
     if not all(isinstance(item, dict) for item in items):
         raise ValueError(f"{key!r} of {place} is not a list of objects")
     return items
-
-
-def _field(owner: Any, key: str, kind: type[_T], place: str, default: _T | None = None) -> _T:
-    """A field that is absent or null takes the default, if there is one."""
-    if not isinstance(owner, dict):
-        raise ValueError(f"{place} is not an object")
-    value = default if owner.get(key) is None else owner[key]
-    if value is None:
-        raise ValueError(f"{place} has no {key!r}")
-    if not isinstance(value, kind):
-        raise ValueError(f"{key!r} of {place} is not {_KIND_NAMES[kind]}")
-    return value

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import anywidget
@@ -16,6 +15,7 @@ from explorer.drawing.still import still_html
 from explorer.drawing.views.viewer import PANELS, Viewer
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
+from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress
 from explorer.widgets.session import Session
 from explorer.widgets.uploads import Uploads
@@ -116,7 +116,7 @@ class Explorer(anywidget.AnyWidget):
         match question:
             case "open":
                 path = details["path"].strip().strip("\"'")
-                self._change(lambda session: session.opened([Path(path).expanduser()], progress))
+                self._change(lambda session: session.opened([user_path(path)], progress))
             case "configure":
                 self._change(lambda session: session.configured(details, progress))
             case "upload-begin":

@@ -6,8 +6,9 @@ import json
 import pytest
 
 import explorer as fx
-from explorer.analysis.device.graphs import op_named, short_labels
+from explorer.analysis.device.graphs import op_named
 from explorer.analysis.device.parallel import switched_on
+from explorer.analysis.summary import labeller
 from explorer.fusion.parallel import why_off
 from explorer.fusion.parallel.reasons import InNoGroup, WindowFull
 from explorer.fusion.settings import Settings
@@ -199,6 +200,7 @@ def test_names_stay_text_in_a_notebook():
 
 def test_a_short_label_finds_its_op():
     ops = [Op(name, "Add", (), ()) for name in ("net/a/Add-op0", "net/b/Add-op0", "net/b/Add-op1", "Add-op0")]
-    labels = short_labels(ops)
+    label = labeller(ops)
+    labels = {op: label(op) for op in ops}
     assert list(labels.values()) == ["a/Add-op0", "b/Add-op0", "Add-op1", "Add-op0"]
     assert [op_named(ops, label) for label in labels.values()] == ops

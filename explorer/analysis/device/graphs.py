@@ -1,6 +1,5 @@
 """The graphs that the TBE passes and kernel selection work on. Both come before graph-kernel fusion."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -20,17 +19,6 @@ def unfused_notes(model: Model) -> list[str]:
     if all(each.unfused for each in model.graphs):
         return []
     return ["The input has no graph from before clustering, so the ops inside its clusters are used."]
-
-
-def short_labels(ops: Collection[Op]) -> dict[Op, str]:
-    """For each op, as little of the end of its name as tells it from the others."""
-
-    def endings(op: Op) -> list[str]:
-        parts = op.name.split("/")
-        return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
-
-    counts = Counter(ending for op in ops for ending in endings(op))
-    return {op: next((each for each in endings(op) if counts[each] == 1), op.name) for op in ops}
 
 
 def op_named(ops: Collection[Op], name: str) -> Op:

@@ -146,11 +146,8 @@ def _comparable(run: Fusion, other: Fusion) -> Fusion:
 
 
 def _side_json(run: Fusion, counts: Counts) -> dict[str, Any]:
-    settings = run.settings
     return {
-        "target": settings.target.name,
-        "release": settings.release.name,
-        "flags": settings.flags.text,
+        **run.settings.to_json(),
         "fidelity": run.fidelity,
         "clusters": len(run.splits),
         **counts._asdict(),

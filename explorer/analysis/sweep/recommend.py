@@ -19,6 +19,7 @@ from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
+from explorer.graph.errors import is_whole
 
 SIZE_SCALE = 200
 """The size axis spans the default limit. Were it the current one, taking the advice would lower it again."""
@@ -40,7 +41,7 @@ class Rule:
         if not isinstance(self.size_weight, Real | float) or not 0 <= self.size_weight < math.inf:
             raise ExplorerError(f"The size weight must be a number from 0 up, not {self.size_weight!r}.")
         for name, value in (("largest kernel", self.max_kernel), ("highest limit", self.up_to)):
-            if value is not None and (not hasattr(value, "__index__") or value < 1):
+            if value is not None and (not is_whole(value) or value < 1):
                 raise ExplorerError(f"The {name} must be a whole number from 1 up, not {value!r}.")
 
 

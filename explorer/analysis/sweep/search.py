@@ -24,6 +24,7 @@ from explorer.fusion.splitter.custom import CustomPattern
 from explorer.fusion.splitter.size_limit import DVM_CAP
 from explorer.fusion.splitter.trace import Split
 from explorer.graph import ExplorerError, Op
+from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 
 TRIAL_SECONDS = 0.3
@@ -68,7 +69,7 @@ def sweep(
 def _bound(settings: Settings, max_limit: int | None) -> int:
     if max_limit is None:
         return min(2 * max(settings.limit, 1), NO_LIMIT)
-    if isinstance(max_limit, bool) or not hasattr(max_limit, "__index__") or max_limit < 1:
+    if not is_whole(max_limit) or max_limit < 1:
         raise ExplorerError(f"The highest limit must be a whole number from 1 up, not {max_limit!r}.")
     return min(int(max_limit), NO_LIMIT)
 

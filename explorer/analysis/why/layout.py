@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from explorer.analysis.summary import labeller
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.splitter.snapshot import AreaState
 from explorer.fusion.splitter.trace import Split
@@ -153,9 +154,7 @@ class Layout:
 
     def label(self, op: Op) -> str:
         """The shortest ending of the op's name that is its alone, so that it can be typed back in."""
-        parts = op.name.split("/")
-        endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
-        return next((ending for ending in endings if self._endings[ending] == 1), op.name)
+        return self._labeller(op)
 
     def cite(self, op: Op) -> str:
         """The label with the source line."""
@@ -172,9 +171,8 @@ class Layout:
         return next((pronoun + text.removeprefix(name) for name in names), text)
 
     @cached_property
-    def _endings(self) -> Counter[str]:
-        names = (op.name.split("/") for op in self.places)
-        return Counter("/".join(parts[start:]) for parts in names for start in range(len(parts)))
+    def _labeller(self) -> Callable[[Op], str]:
+        return labeller(self.places)
 
 
 def _trail(op: Op, came: Mapping[Op, Edge | None]) -> list[Edge]:

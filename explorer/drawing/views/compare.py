@@ -20,7 +20,7 @@ def panel(context: Context) -> Panel:
     )
     changes = [dict(zip(CHANGE_COLUMNS, row, strict=True)) for row in found.change_rows()]
     links = [context.step_link(each.cluster) if each.side == "A" else None for each in found.changes]
-    swap = {"settings": _named(other), "options": {**_named(fusion.settings), "limit": ""}}
+    swap = {"settings": other.to_json(), "options": {**fusion.settings.to_json(), "limit": ""}}
     return Panel(
         [
             blocks.text(found.headline, "lead"),
@@ -57,10 +57,6 @@ def _other_settings(context: Context) -> Settings:
         largest = max((len(kernel.area.ops) for kernel in context.fusion.kernels), default=1)
         return other.with_limit(min(_FIRST_GUESS, max(1, largest // 2)))
     return other
-
-
-def _named(settings: Settings) -> dict[str, str]:
-    return {"target": settings.target.name, "release": settings.release.name, "flags": settings.flags.text}
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:

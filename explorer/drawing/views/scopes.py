@@ -1,6 +1,5 @@
 """The TBE scopes panel: the buffer-fusion passes step by step, and the JSON of a scope or an op."""
 
-import os
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from explorer.drawing.views.blocks import Json, Panel
 from explorer.drawing.views.context import Context
 from explorer.drawing.views.kernel_json import tbe_blocks
 from explorer.graph import ExplorerError
+from explorer.graph.errors import user_path
 from explorer.kernels.tbe import LAYOUTS, REQUEST_KINDS, BufferFusion, Drop, Match, fusion_kernel, op_kernel
 from explorer.kernels.tbe.steps import Scopes, Step
 
@@ -58,7 +58,7 @@ def chosen_fusion(context: Context) -> BufferFusion:
 
 def chosen_path(context: Context, option: str) -> Path | None:
     text = context.option(option, "").strip()
-    return Path(os.path.expanduser(text)) if text else None  # noqa: PTH111 (Path raises on an unknown user)
+    return user_path(text) if text else None
 
 
 def version_of(path: Path | None) -> Hashable:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from explorer.analysis.device import selection as story
-from explorer.analysis.device.graphs import short_labels, unfused_notes
+from explorer.analysis.device.graphs import unfused_notes
+from explorer.analysis.summary import labeller
 from explorer.drawing.views import blocks
 from explorer.drawing.views.blocks import Json, Panel
 from explorer.drawing.views.context import Context
@@ -48,9 +49,9 @@ def _result_blocks(record: Selection) -> Iterator[Json]:
     if first is not None:
         stop = f"MindSpore would stop here. {record.ops[first]}"
         yield blocks.text(stop, "bad", {"frame": first}, "Go to this op")
-    labels = short_labels([each.op for each in record.ops])
+    label = labeller(each.op for each in record.ops)
     order = sorted(range(len(record.ops)), key=lambda frame: not record.ops[frame].failure)
-    rows = [story.op_row(record.ops[frame]) | {"op": labels[record.ops[frame].op]} for frame in order]
+    rows = [story.op_row(record.ops[frame]) | {"op": label(record.ops[frame].op)} for frame in order]
     shown = [{column: row[column] for column in ("op", "dtypes", "kernel")} for row in rows]
     parameters = list(story.parameter_rows(record))
     if parameters:

@@ -10,6 +10,7 @@ from explorer.drawing.views.blocks import Json, Panel
 from explorer.drawing.views.context import Context
 from explorer.fusion.flags import LIMIT
 from explorer.graph import InputError
+from explorer.graph.errors import user_path
 
 _SCOPES = {"model": "the whole model", "cluster": "the stepper's cluster"}
 
@@ -71,7 +72,7 @@ def _sweep(context: Context) -> Sweep:
         lambda: sweep(fusion, cluster=cluster, max_limit=extent, progress=context.progress, memory=memory),
     )
     path = context.option("measured", "").strip()
-    return found.with_measurements(_measurements(Path(path).expanduser())) if path else found
+    return found.with_measurements(_measurements(user_path(path))) if path else found
 
 
 def _measurements(path: Path) -> tuple[Measurement, ...]:

@@ -41,7 +41,7 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
     recorded = Settings.of(
         model.target or settings.target.name, model.release or settings.release.name, model.flags or ""
     )
-    unchanged = _effect(recorded) == _effect(settings)
+    unchanged = front_key(recorded) == front_key(settings)
     if unchanged and all(each.clustered for each in model.graphs):
         return tuple(Prepared(each.latest, exact=True) for each in model.graphs)
     namer = Namer(_names_kept(model, unchanged))
@@ -57,11 +57,6 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
 
 
 def front_key(settings: Settings) -> Hashable:
-    """Equal for settings under which `prepare` gives the same result."""
-    return settings.target.name, settings.release.name, *(settings[flag] for flag in _FLAGS)
-
-
-def _effect(settings: Settings) -> Hashable:
     """What the stages see of the settings. Flags that list an op that is listed anyway change nothing."""
     lists = OpList.of("expand", settings).types, OpList.of("cluster", settings).types
     # Only a MatMul in a cluster can take up a bias, so elsewhere that flag is the splitter's alone.
@@ -108,7 +103,7 @@ def _unhonoured(model: Model, recorded: Settings, settings: Settings) -> Iterato
         as_recorded = as_recorded.with_flag(
             flag, tuple(name for name in recorded[flag] if name in settings[flag])
         )
-    if _effect(as_recorded) == _effect(recorded):
+    if front_key(as_recorded) == front_key(recorded):
         return
     changes = [f"the target {settings.target.name}"] if settings.target != recorded.target else []
     changes += [f"release {settings.release.name}"] if settings.release != recorded.release else []

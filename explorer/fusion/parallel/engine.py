@@ -18,6 +18,7 @@ from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.collector import collector_paused
+from explorer.graph.errors import is_whole
 
 PIPELINE_MAX_NUM_FOR_FUSE = 7
 _MATMULS = frozenset({"MatMul", "BatchMatMul", "GroupedMatmul"})
@@ -28,11 +29,7 @@ def parallel_fusion(
     fusion: Fusion, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE, *, anyway: bool = False
 ) -> ParallelFusion:
     """With `anyway`, the pass runs even where MindSpore's would not; on CPU it uses the GPU's cost model."""
-    if (
-        isinstance(max_num_for_fuse, bool)
-        or not hasattr(max_num_for_fuse, "__index__")
-        or max_num_for_fuse < 1
-    ):
+    if not is_whole(max_num_for_fuse) or max_num_for_fuse < 1:
         raise ExplorerError(
             f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
         )

@@ -124,8 +124,7 @@ class _OpWriter:
 
     def _tensor(self, tensor: Tensor, port: Port, name: str) -> dict[str, Any]:
         if self.kind in ("select-format", "check-supported"):  # asked before any format is chosen
-            logical = tensor.shape if tensor.logical_shape is None else tensor.logical_shape
-            tensor = Tensor(tensor.name, logical, tensor.dtype)
+            tensor = Tensor(tensor.name, tensor.written_shape, tensor.dtype)
         device = on_device(tensor, port.axes, self.node)
         fields: dict[str, Any] = {
             "name": name,

@@ -12,7 +12,7 @@ from importlib.resources import files
 from os import PathLike
 from typing import Any, Literal, NamedTuple
 
-from explorer.graph.errors import ExplorerError, InputError, unknown_name, user_path
+from explorer.graph.errors import ExplorerError, InputError, look_up, unknown_name, user_path
 
 Layout = Literal["v1.3", "v0.5"]
 LAYOUTS: tuple[Layout, ...] = ("v1.3", "v0.5")
@@ -134,9 +134,7 @@ class Registry:
 
 def _check_sections(tables: Mapping[str, Any]) -> None:
     for section, table in tables.items():
-        if section not in _SECTIONS:
-            raise unknown_name("section", section, _SECTIONS)
-        kind = _SECTIONS[section]
+        kind = look_up("section", section, _SECTIONS)
         if not isinstance(table, dict) or not all(isinstance(entry, kind) for entry in table.values()):
             raise ValueError(f"each entry of [{section}] must be a {kind.__name__}")
         if kind is list and not all(isinstance(word, str) for entry in table.values() for word in entry):
@@ -160,10 +158,8 @@ def _registrations(ops: Mapping[str, Any], layout: Layout) -> dict[str, Registra
 
 def _registration(op: str, fields: Mapping[str, Any]) -> Registration:
     for key, value in fields.items():
-        if key not in _KEY_TYPES:
-            raise unknown_name("key", key, _KEY_TYPES)
-        if not isinstance(value, _KEY_TYPES[key]):
-            raise ValueError(f"{key} must be a {_KEY_TYPES[key].__name__}")
+        if not isinstance(value, kind := look_up("key", key, _KEY_TYPES)):
+            raise ValueError(f"{key} must be a {kind.__name__}")
     name, fusion_type = fields.get("name", op), fields.get("fusion_type", "OPAQUE")
     if fusion_type not in FUSION_TYPES:
         raise unknown_name("fusion type", fusion_type, FUSION_TYPES)

@@ -39,7 +39,7 @@ def on_device(tensor: Tensor, axes: str, reader: Node) -> DeviceTensor:
         raise RefusedError(UnknownShape(reader.name, tensor.shape))
     if tensor.dtype not in TBE_DTYPES:
         raise RefusedError(UnsupportedDtype(reader.name, tensor.dtype))
-    logical = tensor.shape if tensor.logical_shape is None else tensor.logical_shape
+    logical = tensor.written_shape
     shape = device_shape(logical, tensor.format, axes) if tensor.logical_shape is None else tensor.shape
     if shape is None:
         raise RefusedError(NoDeviceShape(reader.name, logical, tensor.format))
