@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from explorer.analysis.why import boundaries
-from explorer.fusion.front import prepare
 from explorer.fusion.pipeline import fuse
+from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, GraphBuilder, Model
 from explorer.readers.provenance import recover_sources

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from benchmarks.real_pass import mindspore_python
-from explorer.fusion.gpu.engine import split_on_gpu
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.gpu.engine import split_on_gpu
+from explorer.fusion.split.trace import Split
 from explorer.graph import Graph, GraphBuilder, Value
 from tests.gpu_oracle import as_answer, ask_mindspore, cluster
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from benchmarks.splitter import best_of, forces_long
 from explorer.drawing.layout import lay_out
 from explorer.drawing.render import render
-from explorer.drawing.report import report_html
 from explorer.drawing.sketch import sketch_cluster
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import Model
+from explorer.widgets.report import report_html
 from tests.browser.harness import Explorer, chromium, watched_page
 
 OPS, STEPS = 1000, 60

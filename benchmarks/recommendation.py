@@ -13,7 +13,7 @@ from explorer.analysis.sweep import Measurement, sweep
 from explorer.analysis.sweep.measurement import seconds_text
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.readers.capture import capture, script_command
+from explorer.live.capture import capture, script_command
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 NETWORKS = ("forces", "lorenz", "mixture")

@@ -6,7 +6,7 @@ from explorer.examples import gallery
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter import reasons
+from explorer.fusion.split import reasons
 from explorer.fusion.targets import RELEASES, TARGETS
 
 STEPPED = [example for example in gallery().values() if example.tab == "steps"]

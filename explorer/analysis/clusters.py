@@ -3,7 +3,7 @@
 from explorer.analysis.markup import brief
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError
 
 _LISTED = 8

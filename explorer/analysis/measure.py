@@ -16,8 +16,8 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
-from explorer.readers.capture import DEFAULT_TIMEOUT, capture, script_command, script_failure
-from explorer.readers.process import Stream, run_process
+from explorer.live.capture import DEFAULT_TIMEOUT, capture, script_command, script_failure
+from explorer.live.process import Stream, run_process
 from explorer.readers.text import AnyPath
 
 _NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"

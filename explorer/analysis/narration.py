@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from explorer.fusion.reason import counted, listed
-from explorer.fusion.splitter.trace import Copy, Detach, Merge, Replay, Split, Step, Verdict
+from explorer.fusion.split.trace import Copy, Detach, Merge, Replay, Split, Step, Verdict
 
 _SHOWN_OPS = 3
 _SHOWN_AREAS = 3

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from explorer.analysis.narration import accounts
 from explorer.analysis.summary import op_types
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.splitter.size_limit import Offer
-from explorer.fusion.splitter.snapshot import AreaState, Snapshot
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.size_limit import Offer
+from explorer.fusion.split.snapshot import AreaState, Snapshot
+from explorer.fusion.split.trace import Split
 from explorer.kernels.composite import composite_json
 
 if TYPE_CHECKING:

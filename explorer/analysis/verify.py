@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from explorer.analysis.narration import narrate
 from explorer.fusion.pipeline import split_cluster
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.engine import split_on_cpp_model
-from explorer.fusion.splitter.trace import Replay, Split
+from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.trace import Replay, Split
 from explorer.graph import ExplorerError, Model, Op, RecordedArea, RecordedMatch, RecordedSplit
 
 _Area = tuple[int, tuple[int, ...]]

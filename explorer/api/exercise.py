@@ -19,7 +19,7 @@ from explorer.api.functions import as_run
 from explorer.api.run import Run
 from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.reason import counted, listed
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
 from explorer.readers.text import AnyPath
 

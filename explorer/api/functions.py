@@ -17,10 +17,10 @@ from explorer.drawing.progress_bar import progress_bar
 from explorer.examples.sources import open_source
 from explorer.fusion import pipeline
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.custom import CustomPattern
+from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
-from explorer.readers import capture as capturing
+from explorer.live import capture as capturing
 from explorer.readers.text import AnyPath
 
 if TYPE_CHECKING:

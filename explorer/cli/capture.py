@@ -11,7 +11,7 @@ from explorer.cli.output import print_json, print_run, run_json, say
 from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.readers import capture as capturing
+from explorer.live import capture as capturing
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

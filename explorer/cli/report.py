@@ -10,9 +10,9 @@ from explorer.cli.options import Choice, force_option, json_option, paths_argume
 from explorer.cli.output import print_json, print_run, run_json, say
 from explorer.drawing.picture import draw_step
 from explorer.drawing.progress_bar import progress_bar
-from explorer.drawing.report import report_html
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
+from explorer.widgets.report import report_html
 
 _FILE = click.Path(path_type=Path)
 

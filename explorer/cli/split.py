@@ -9,7 +9,7 @@ from explorer.analysis.tables import area_row
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.trace import Split
 
 
 @click.command()

@@ -27,7 +27,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import ExplorerError
-from explorer.readers.capture import DEFAULT_TIMEOUT
+from explorer.live.capture import DEFAULT_TIMEOUT
 
 _FILE = click.Path(path_type=Path)
 _WHOLE = click.IntRange(min=1)

@@ -3,7 +3,7 @@
 import colorsys
 from collections.abc import Iterable, Mapping
 
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.trace import Split
 
 HUES = (212, 32, 152, 278, 52, 186, 334, 96)
 

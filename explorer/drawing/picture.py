@@ -13,8 +13,8 @@ from explorer.drawing.colours import area_colours, hex_colour
 from explorer.drawing.render import render
 from explorer.drawing.sketch import sketch_cluster
 from explorer.fusion.reason import counted
-from explorer.fusion.splitter.snapshot import AreaState, Snapshot
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.snapshot import AreaState, Snapshot
+from explorer.fusion.split.trace import Split
 
 _MOST_OPS = 120
 """Above this, each area is drawn as one box."""

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
 
+from explorer.fusion.cluster.op_lists import OpList, op_types
+from explorer.fusion.cluster.passes import pass_numbers
 from explorer.fusion.flags import Flags
-from explorer.fusion.front.data import table
-from explorer.fusion.front.op_lists import OpList, op_types
-from explorer.fusion.front.passes import pass_numbers
 from explorer.fusion.parallel import switch
 from explorer.fusion.reason import Reason, listed
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.catalog import pattern_names
+from explorer.fusion.split.cpp.catalog import pattern_names
 from explorer.fusion.targets import TARGETS
 from explorer.graph import Model
+from explorer.graph.data import table
 from explorer.graph.errors import nearest
 
 _PATTERN_FLAGS = ("enable_fusion_pattern_only", "disable_fusion_pattern")
@@ -148,7 +148,7 @@ def check_flags(settings: Settings, model: Model | None = None) -> tuple[Reason,
 
 @cache
 def _primitives() -> frozenset[str]:
-    return frozenset(table("op_names")["names"].split())
+    return frozenset(table("fusion/op_names")["names"].split())
 
 
 def _op_findings(settings: Settings, flags: list[str], model: Model | None) -> Iterator[Reason]:

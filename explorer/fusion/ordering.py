@@ -1,6 +1,6 @@
 """The order in which MindSpore lists a graph's ops."""
 
-from explorer.fusion.front.editing import post_order
+from explorer.fusion.editing import post_order
 from explorer.graph import Graph, Op
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from explorer.fusion.assemble import Kernel, assemble, kernels_of
-from explorer.fusion.front import Prepared, prepare
-from explorer.fusion.gpu.engine import split_on_gpu
+from explorer.fusion.kernel import Kernel, assemble, kernels_of
+from explorer.fusion.prepare import Prepared, prepare
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.custom import CustomPattern
-from explorer.fusion.splitter.engine import split_on_cpp_model
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.gpu.engine import split_on_gpu
+from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Graph, Model, Op
 from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent

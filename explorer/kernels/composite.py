@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.ordering import execution_order
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.parallel import ParallelFusion, Window
 from explorer.fusion.pipeline import Fusion
 from explorer.kernels.composite import CompositeJson, composite_json, kernel_identity, label_of, write

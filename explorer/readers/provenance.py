@@ -12,10 +12,10 @@ from fractions import Fraction
 from functools import lru_cache
 from math import prod
 
-from explorer.fusion.front.editing import scalar_value
-from explorer.fusion.front.folding import folded, stored
-from explorer.fusion.front.recipes import RECIPES, apply_recipe
+from explorer.fusion.cluster.recipes import RECIPES, apply_recipe
+from explorer.fusion.editing import scalar_value
 from explorer.fusion.settings import Settings
+from explorer.fusion.simplify.folding import folded, stored
 from explorer.graph import Frame, Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
 

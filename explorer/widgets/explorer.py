@@ -9,16 +9,16 @@ from typing import Any
 import anywidget
 import traitlets
 
-from explorer.drawing import frontend
-from explorer.drawing.report import report_html
 from explorer.drawing.still import still_html
-from explorer.drawing.views.viewer import PANELS, Viewer
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress
+from explorer.widgets import frontend
+from explorer.widgets.report import report_html
 from explorer.widgets.session import Session
 from explorer.widgets.uploads import Uploads
+from explorer.widgets.views.viewer import PANELS, Viewer
 
 _PROGRESS_INTERVAL = 0.1
 _TABS = ("steps", *(name for name in PANELS if name != "summary"))  # only a report has a summary

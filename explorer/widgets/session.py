@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from explorer.drawing.views.blocks import Json
-from explorer.drawing.views.overview import run_view
-from explorer.drawing.views.viewer import Viewer
 from explorer.examples import gallery
 from explorer.examples.sources import EXAMPLE_PREFIX, open_source
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.graph.progress import Progress
+from explorer.widgets.views.blocks import Json
+from explorer.widgets.views.overview import run_view
+from explorer.widgets.views.viewer import Viewer
 
 
 @dataclass(frozen=True)

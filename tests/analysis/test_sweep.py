@@ -11,7 +11,7 @@ import pytest
 from explorer.analysis.sweep import Counts, search, sweep
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.custom import CustomPattern
+from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.targets import TARGETS
 from explorer.graph import ExplorerError, GraphBuilder, Model
 from explorer.kernels.composite import distinct_kernels

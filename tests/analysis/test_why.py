@@ -9,9 +9,9 @@ from explorer.analysis.why.reasons import Fused, InTheWay, MovedOut, NoPattern
 from explorer.examples import find_example
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter import reasons as rules
-from explorer.fusion.splitter.custom import CustomPattern
-from explorer.fusion.splitter.op_classes import LIGHT, OPAQUE, REDUCE
+from explorer.fusion.split import reasons as rules
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.op_classes import LIGHT, OPAQUE, REDUCE
 from explorer.graph import CompiledGraph, ExplorerError, GraphBuilder, Model
 from tests.recordings import split_case
 

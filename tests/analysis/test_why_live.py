@@ -6,7 +6,7 @@ from explorer.analysis.verify import verify
 from explorer.analysis.why import why
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.readers.capture import capture
+from explorer.live.capture import capture
 from tests.recordings import mindspore_python
 
 pytestmark = pytest.mark.mindspore

@@ -10,7 +10,7 @@ from explorer.analysis.why import boundaries, why
 from explorer.analysis.why.reasons import NoPattern
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.op_classes import LIGHT
+from explorer.fusion.split.op_classes import LIGHT
 from explorer.readers import load
 from tests.recordings import DATA, SPLIT_CASES
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import explorer as fx
-from explorer.drawing.views.viewer import Viewer
+from explorer.widgets.views.viewer import Viewer
 
 PANELS = ("parallel", "scopes", "build", "select")
 

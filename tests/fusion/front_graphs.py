@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from explorer.fusion.front import prepare
+from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, GraphBuilder
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from explorer.fusion.front.editing import needed_ops
-from explorer.fusion.front.grouping import Cut, form_groups
+from explorer.fusion.cluster.grouping import Cut, form_groups
+from explorer.fusion.editing import needed_ops
 from explorer.graph import Graph, Op, Tensor
 
 

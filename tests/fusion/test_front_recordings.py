@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import explorer.examples
-from explorer.fusion.front import prepare, why_apart, why_unfused
-from explorer.fusion.front.decisions import Expanded
-from explorer.fusion.front.explain import CircleCut
-from explorer.fusion.front.refusals import RecordedOutside
+from explorer.fusion.cluster.explain import CircleCut, why_apart, why_unfused
+from explorer.fusion.cluster.refusals import RecordedOutside
+from explorer.fusion.decisions import Expanded
 from explorer.fusion.pipeline import fuse
+from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.readers import load
 from tests.fusion.front_graphs import structure, without_later_dumps

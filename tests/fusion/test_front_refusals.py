@@ -4,10 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from explorer.fusion.front import admissions, front_key, ops_between, prepare, why_apart, why_unfused
-from explorer.fusion.front import refusals as r
-from explorer.fusion.front.admission import ForcedOp
-from explorer.fusion.front.explain import CircleCut, NotRevisited, Separated, Unconnected
+from explorer.fusion.cluster import refusals as r
+from explorer.fusion.cluster.admission import ForcedOp, admissions
+from explorer.fusion.cluster.explain import (
+    CircleCut,
+    NotRevisited,
+    Separated,
+    Unconnected,
+    ops_between,
+    why_apart,
+    why_unfused,
+)
+from explorer.fusion.prepare import front_key, prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op, Tensor
 from tests.fusion.front_graphs import clusters, named, predicted, start

@@ -2,11 +2,11 @@
 
 import pytest
 
-from explorer.fusion.front.data import table
-from explorer.fusion.front.decisions import Merged, ReshapeCopied
-from explorer.fusion.front.recipes import RECIPES
-from explorer.fusion.front.simplify import identities
+from explorer.fusion.cluster.recipes import RECIPES
+from explorer.fusion.decisions import Merged, ReshapeCopied
+from explorer.fusion.simplify.arithmetic_simplify import identities
 from explorer.graph import Value
+from explorer.graph.data import table
 from tests.fusion.front_graphs import clusters, predicted, start
 
 
@@ -50,11 +50,13 @@ def test_layer_norm_joins_its_neighbours_and_drops_unread_results():
 
 
 def test_our_recipes_are_among_mindspores():
-    assert RECIPES.keys() <= {name for section in table("op_lists")["recipes"] for name in section["ops"]}
+    assert RECIPES.keys() <= {
+        name for section in table("fusion/cluster/op_lists")["recipes"] for name in section["ops"]
+    }
 
 
 def test_every_identity_can_be_read():
-    ids = tuple(rule.get("id") or rule["early"] for rule in table("identities")["rules"])
+    ids = tuple(rule.get("id") or rule["early"] for rule in table("fusion/simplify/identities")["rules"])
     assert sum(map(len, identities(ids).values())) == len(set(ids))
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 import networkx as nx
 import pytest
 
-from explorer.fusion.front.ways import Ways
+from explorer.fusion.cluster.detours import Ways
 from explorer.graph import GraphBuilder
 
 

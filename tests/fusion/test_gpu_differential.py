@@ -1,9 +1,9 @@
 import pytest
 
 from explorer.examples import gallery
-from explorer.fusion.gpu.defects import MissingEdge
-from explorer.fusion.gpu.engine import split_on_gpu
 from explorer.fusion.settings import Settings
+from explorer.fusion.split.gpu.defects import MissingEdge
+from explorer.fusion.split.gpu.engine import split_on_gpu
 from tests.gpu_oracle import as_answer, ask_mindspore, random_case
 from tests.recordings import mindspore_python
 

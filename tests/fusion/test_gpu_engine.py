@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from explorer.examples import find_example
-from explorer.fusion.assemble import kernel_of
-from explorer.fusion.gpu.engine import split_on_gpu
-from explorer.fusion.gpu.reasons import FlagOff
+from explorer.fusion.kernel import kernel_of
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.custom import CustomPattern
-from explorer.fusion.splitter.reasons import Circle
-from explorer.fusion.splitter.trace import Copy
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.gpu.engine import split_on_gpu
+from explorer.fusion.split.gpu.reasons import FlagOff
+from explorer.fusion.split.reasons import Circle
+from explorer.fusion.split.trace import Copy
 from explorer.graph import MONAD, ExplorerError, Graph, GraphBuilder, Tensor
 from tests.gpu_oracle import cluster, random_case
 

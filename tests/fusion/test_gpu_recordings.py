@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from explorer.fusion.gpu.engine import split_on_gpu
 from explorer.fusion.settings import Settings
+from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.readers.composite import read_composite
 from tests.recordings import DATA
 

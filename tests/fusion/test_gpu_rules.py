@@ -3,13 +3,13 @@
 import pytest
 
 from explorer.examples import find_example
-from explorer.fusion.gpu import copy_reasons, defects
-from explorer.fusion.gpu import reasons as gpu
-from explorer.fusion.gpu.reshape_guard import changed_axes
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.op_classes import REDUCE, RESHAPE
-from explorer.fusion.splitter.reasons import CyclicAreas
+from explorer.fusion.split.gpu import copy_reasons, defects
+from explorer.fusion.split.gpu import reasons as gpu
+from explorer.fusion.split.gpu.reshape_guard import changed_axes
+from explorer.fusion.split.op_classes import REDUCE, RESHAPE
+from explorer.fusion.split.reasons import CyclicAreas
 
 
 def split_of(name):

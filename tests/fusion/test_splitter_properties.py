@@ -8,10 +8,10 @@ import pytest
 import explorer as fx
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.area import Area, link
-from explorer.fusion.splitter.op_classes import ELEMWISE
-from explorer.fusion.splitter.reach import Reach
-from explorer.fusion.splitter.reasons import Circle
+from explorer.fusion.split.area import Area, link
+from explorer.fusion.split.op_classes import ELEMWISE
+from explorer.fusion.split.reach import Reach
+from explorer.fusion.split.reasons import Circle
 
 SETUPS = [
     ("cpu", "2.7"),

@@ -3,7 +3,7 @@ import pytest
 from explorer.analysis.verify import verify
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.engine import split_on_cpp_model
+from explorer.fusion.split.cpp.engine import split_on_cpp_model
 from explorer.readers import load
 from tests.recordings import DATA, SPLIT_CASES, split_case
 

@@ -5,9 +5,9 @@ import pytest
 import explorer as fx
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter import reasons
-from explorer.fusion.splitter.op_classes import BROADCAST, ELEMWISE, OPAQUE
-from explorer.fusion.splitter.size_limit import Offer, check_dvm_size, check_size, count_io
+from explorer.fusion.split import reasons
+from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, OPAQUE
+from explorer.fusion.split.size_limit import Offer, check_dvm_size, check_size, count_io
 
 TILE = (1, 1, 16, 16)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from explorer.fusion.assemble import Kernel, kernel_of
+from explorer.fusion.kernel import Kernel, kernel_of
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import GraphBuilder, Model

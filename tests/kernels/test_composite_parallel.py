@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from explorer.fusion.assemble import kernel_of
+from explorer.fusion.kernel import kernel_of
 from explorer.fusion.parallel import Window, parallel_fusion
 from explorer.fusion.parallel.cost import Estimate
 from explorer.fusion.parallel.reasons import NoPartnerLeft

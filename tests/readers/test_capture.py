@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from explorer.graph import ExplorerError, InputError
+from explorer.live.capture import capture
+from explorer.live.process import run_process
 from explorer.readers import load
-from explorer.readers.capture import capture
 from explorer.readers.capture_record import CaptureRecord
-from explorer.readers.process import run_process
 from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
 from tests.recordings import mindspore_python
 

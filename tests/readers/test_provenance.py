@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from explorer.fusion.front import prepare
+from explorer.fusion.prepare import prepare
 from explorer.readers import load
 from explorer.readers.provenance import recover_sources
 from tests.fusion.front_graphs import predicted, start, structure, without_later_dumps

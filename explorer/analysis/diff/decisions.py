@@ -11,7 +11,7 @@ from explorer.analysis.markup import brief
 from explorer.analysis.narration import narrate
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason, counted
-from explorer.fusion.splitter.trace import Copy, Merge, Split, Step
+from explorer.fusion.split.trace import Copy, Merge, Split, Step
 from explorer.graph import Op
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from explorer.analysis.summary import op_types
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
 from explorer.graph.graph import PLUMBING

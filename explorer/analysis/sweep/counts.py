@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from explorer.fusion.assemble import Kernel, kernel_of
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.kernel import Kernel, kernel_of
+from explorer.fusion.split.trace import Split
 from explorer.graph import MONAD, Tensor
 from explorer.kernels.composite import kernel_identity
 

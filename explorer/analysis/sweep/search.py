@@ -20,9 +20,9 @@ from explorer.analysis.sweep.result import Stop, Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
 from explorer.fusion.pipeline import Fusion, split_cluster
 from explorer.fusion.settings import NO_LIMIT, Settings
-from explorer.fusion.splitter.custom import CustomPattern
-from explorer.fusion.splitter.size_limit import DVM_CAP
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.size_limit import DVM_CAP
+from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Op
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent

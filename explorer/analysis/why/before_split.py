@@ -4,10 +4,9 @@ from functools import cache
 
 from explorer.analysis.why.layout import Edge, Layout
 from explorer.analysis.why.reasons import Finding
-from explorer.fusion.front import ops_between, why_apart
-from explorer.fusion.front.eligibility import Eligibility
-from explorer.fusion.front.explain import CircleCut, explain_op
-from explorer.fusion.front.refusals import LoneAssign, NotListed, Plumbing, Refusal
+from explorer.fusion.cluster.eligibility import Eligibility
+from explorer.fusion.cluster.explain import CircleCut, explain_op, ops_between, why_apart
+from explorer.fusion.cluster.refusals import LoneAssign, NotListed, Plumbing, Refusal
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
 

@@ -12,8 +12,8 @@ from explorer.analysis.why.answer import Fix, Obstacle, Remedy
 from explorer.analysis.why.inquiry import Inquiry
 from explorer.analysis.why.reasons import Cause
 from explorer.analysis.why.split_fixes import SplitSearch
+from explorer.fusion.cluster.admission import Admission, admissions
 from explorer.fusion.flag_check import switch_warning
-from explorer.fusion.front import Admission, admissions
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.settings import Settings
 from explorer.graph import Op

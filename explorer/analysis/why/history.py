@@ -10,11 +10,11 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from explorer.analysis.why.layout import Grouping
-from explorer.fusion.gpu.recompute import RECOMPUTE
 from explorer.fusion.reason import Reason
-from explorer.fusion.splitter.op_classes import LIGHT, REDUCE, OpClass
-from explorer.fusion.splitter.reasons import TooHeavy
-from explorer.fusion.splitter.trace import Change, Copy, Detach, Merge, Side, Split, Step
+from explorer.fusion.split.gpu.recompute import RECOMPUTE
+from explorer.fusion.split.op_classes import LIGHT, REDUCE, OpClass
+from explorer.fusion.split.reasons import TooHeavy
+from explorer.fusion.split.trace import Change, Copy, Detach, Merge, Side, Split, Step
 
 
 class Distance(IntEnum):

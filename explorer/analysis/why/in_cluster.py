@@ -11,9 +11,9 @@ from explorer.analysis.why.reasons import Finding, Fused, MovedOut, NoKernel, No
 from explorer.analysis.why.trials import Record, Trials
 from explorer.analysis.why.wording import Teller, class_text, size_text
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.reasons import PatternDisabled
-from explorer.fusion.splitter.size_limit import SizeCheck
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.reasons import PatternDisabled
+from explorer.fusion.split.size_limit import SizeCheck
+from explorer.fusion.split.trace import Split
 from explorer.graph import Op
 
 UNLIMITED = -1

@@ -14,7 +14,7 @@ from explorer.analysis.why.reasons import Finding, InTheWay, NoPath, SeparateGra
 from explorer.analysis.why.trials import Trials
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.trace import Split
 from explorer.graph import Op
 
 _FLAG_CODES = ("size-limit", "pattern-disabled")

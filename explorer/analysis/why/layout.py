@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from explorer.analysis.summary import labeller
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.splitter.snapshot import AreaState
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.snapshot import AreaState
+from explorer.fusion.split.trace import Split
 from explorer.graph import MONAD, Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
 

@@ -10,9 +10,9 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from explorer.fusion.front import prepare
-from explorer.fusion.front.decisions import ReshapeCopied, Rewritten
+from explorer.fusion.decisions import ReshapeCopied, Rewritten
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Op
 from explorer.graph.graph import PLUMBING

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from explorer.fusion.reason import Reason, counted, listed
-from explorer.fusion.splitter.op_classes import OpClass
+from explorer.fusion.split.op_classes import OpClass
 from explorer.graph import Op
 
 

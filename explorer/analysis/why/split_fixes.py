@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 from explorer.analysis.why.trials import Outcome, Trials
 from explorer.fusion.flags import DEFAULTS
-from explorer.fusion.gpu.reasons import OverReduceDepth
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.catalog import pattern_names
-from explorer.fusion.splitter.reasons import OverPatternBound, PatternDisabled
-from explorer.fusion.splitter.trace import Split
+from explorer.fusion.split.cpp.catalog import pattern_names
+from explorer.fusion.split.gpu.reasons import OverReduceDepth
+from explorer.fusion.split.reasons import OverPatternBound, PatternDisabled
+from explorer.fusion.split.trace import Split
 
 _CAREFUL_OPS = 5_000
 """Every limit that changes a decision is tried, until this many ops have been split. Then it grows faster."""

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from explorer.analysis.why.history import History, Joins
 from explorer.analysis.why.layout import Grouping
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.gpu.engine import gpu_patterns
-from explorer.fusion.gpu.horizontal import SiblingPattern
 from explorer.fusion.pipeline import Fusion, split_cluster
 from explorer.fusion.settings import Settings
-from explorer.fusion.splitter.catalog import split_model
-from explorer.fusion.splitter.trace import Side, Split
+from explorer.fusion.split.cpp.catalog import split_model
+from explorer.fusion.split.gpu.engine import gpu_patterns
+from explorer.fusion.split.gpu.horizontal import SiblingPattern
+from explorer.fusion.split.trace import Side, Split
 
 
 class Record:

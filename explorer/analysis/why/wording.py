@@ -8,9 +8,9 @@ from explorer.analysis.why.layout import Layout
 from explorer.analysis.why.reasons import Finding
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import Reason, counted, listed
-from explorer.fusion.splitter import reasons as rules
-from explorer.fusion.splitter.op_classes import BROADCAST, ELEMWISE, LIGHT, OPAQUE, REDUCE, OpClass
-from explorer.fusion.splitter.size_limit import SizeCheck
+from explorer.fusion.split import reasons as rules
+from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, LIGHT, OPAQUE, REDUCE, OpClass
+from explorer.fusion.split.size_limit import SizeCheck
 from explorer.graph import Op
 from explorer.graph.tensor import shape_text
 

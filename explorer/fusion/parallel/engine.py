@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.ordering import execution_order
 from explorer.fusion.parallel.analysis_graph import AnalysisGraph, analyse
 from explorer.fusion.parallel.branches import Found, branch_groups, level_groups

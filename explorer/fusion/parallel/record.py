@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from explorer.fusion.assemble import Kernel
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.parallel.analysis_graph import AnalysisGraph
 from explorer.fusion.parallel.branches import Branch, Origin
 from explorer.fusion.parallel.cost import Load

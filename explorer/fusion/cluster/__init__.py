@@ -1,0 +1,1 @@
+"""Stage 1, `cluster`: which ops are expanded and gathered into clusters, and why the others are not."""

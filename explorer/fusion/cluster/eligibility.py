@@ -1,0 +1,153 @@
+"""The tests that an op must pass to be expanded or clustered, in MindSpore's order."""
+
+from __future__ import annotations
+
+from explorer.fusion.cluster import dvm
+from explorer.fusion.cluster.op_lists import OpList, generator, op_types
+from explorer.fusion.cluster.passes import CLUSTER, EXPANDER, passes_on
+from explorer.fusion.cluster.recipes import apply_recipe
+from explorer.fusion.cluster.refusals import (
+    ComplexData,
+    DynamicShape,
+    EmptyOutput,
+    HostInput,
+    KeptBasic,
+    NoRecipe,
+    PassOff,
+    Plumbing,
+    RecipeDeclined,
+    RecipeNotModelled,
+    Refusal,
+    VariableOperand,
+    WritesThroughView,
+)
+from explorer.fusion.editing import SHAPE_OPERANDS
+from explorer.fusion.settings import Settings
+from explorer.graph import Graph, Op
+from explorer.graph.graph import PLUMBING
+from explorer.graph.tensor import UNKNOWN_RANK
+
+_BASIC_IF_TRUE = ("skip", "is_internal_output_nop_node")
+_BASIC_IF_PRESENT = (
+    "inplace_group",
+    "inplace_algo",
+    "inplace_output_index",
+    "aggregate",
+    "aggregate_input_index",
+)
+_DYNAMIC_RECIPES = ("ReLU", "ReluGrad", "BiasAdd", "BiasAddGrad", "Dropout")
+_INDEX_AND_VALUE = ("ArgMaxWithValue", "ArgMinWithValue")
+
+
+class Eligibility:
+    """Answers for the plain ops of one graph under one set of settings."""
+
+    def __init__(self, graph: Graph, settings: Settings) -> None:
+        self.expand_list = OpList.of("expand", settings)
+        self.cluster_list = OpList.of("cluster", settings)
+        self.known_recipes = op_types("recipes", settings)
+        self._graph = graph
+        self._settings = settings
+        self._passes = passes_on(settings)
+        self._is_dvm = generator(settings) == "DVM"
+
+    def expand(self, op: Op) -> tuple[Op, ...] | Refusal:
+        """The ops that replace this one, or why it stays."""
+        if refusal := _plumbing(op) or self._kept_basic(op):
+            return refusal
+        if not self._is_dvm and any(tensor.dtype.startswith("complex") for tensor in op.operands):
+            unknown = RecipeNotModelled if f"C{op.type}" in self.known_recipes else NoRecipe
+            return self._pass_off(op, EXPANDER) or unknown(op)
+        return (
+            self.expand_list.check(op)
+            or self._pass_off(op, EXPANDER)
+            or (dvm.check_expand(op, self._settings.release) if self._is_dvm else None)
+            or self._late_test(op)
+            or self._too_dynamic_to_expand(op)
+            or self._index_is_used(op)
+            or (apply_recipe(op, self._settings) if op.type in self.known_recipes else NoRecipe(op))
+        )
+
+    def cluster_refusal(self, op: Op) -> Refusal | None:
+        return (
+            _plumbing(op)
+            or self._kept_basic(op)
+            or (None if self._is_dvm else _dynamic(op))
+            or self.cluster_list.check(op)
+            or self._pass_off(op, CLUSTER)
+            or _complex(op)
+            or (dvm.check_cluster(op, self._settings.release) if self._is_dvm else None)
+            or _variable_operand(op)
+            or self._host_input(op)
+            or self._late_test(op)
+        )
+
+    def _pass_off(self, op: Op, name: str) -> PassOff | None:
+        if name in self._passes:
+            return None
+        return PassOff(op, name, "disable_pass" if self._settings["opt_level"] else "opt_level")
+
+    def _kept_basic(self, op: Op) -> KeptBasic | None:
+        device = self._settings.target.device
+        if op.attrs.get("primitive_target", device) != device:
+            return KeptBasic(op, "primitive_target")
+        marks = [name for name in _BASIC_IF_TRUE if op.attrs.get(name)]
+        marks += [name for name in _BASIC_IF_PRESENT if name in op.attrs]
+        if marks:
+            return KeptBasic(op, marks[0])
+        return KeptBasic(op, "keep_basic") if "keep_basic" in op.node_attrs else None
+
+    def _too_dynamic_to_expand(self, op: Op) -> DynamicShape | None:
+        allowed = self._settings["enable_dynamic_shape_fusion"] and (
+            self._is_dvm or op.type in _DYNAMIC_RECIPES
+        )
+        if not allowed:
+            return _dynamic(op)
+        return next((DynamicShape(op, t) for t in (*op.inputs, *op.outputs) if t.shape == UNKNOWN_RANK), None)
+
+    def _index_is_used(self, op: Op) -> RecipeDeclined | None:
+        if op.type in _INDEX_AND_VALUE and (
+            op.output in self._graph.readers or op.output in self._graph.outputs
+        ):
+            return RecipeDeclined(op, "its index is used")
+        return None
+
+    def _host_input(self, op: Op) -> HostInput | None:
+        if not self._is_dvm or self._settings.release.has_early_front:
+            return None
+        fallen = (each for each in self._producers(op) if "kernel_backoff_with_failure_info" in each.attrs)
+        return next((HostInput(op, producer) for producer in fallen), None)
+
+    def _late_test(self, op: Op) -> Refusal | None:
+        """The two tests that came after release 2.3."""
+        if self._settings.release.has_early_front:
+            return None
+        if "side_effect_mem" in op.attrs:
+            for producer in self._producers(op):
+                if producer.type.endswith("View"):
+                    return WritesThroughView(op, producer)
+        return next((EmptyOutput(op, tensor) for tensor in op.outputs if 0 in tensor.shape), None)
+
+    def _producers(self, op: Op) -> list[Op]:
+        graph = self._graph
+        return [graph.ops[graph.producer[tensor]] for tensor in op.inputs if tensor in graph.producer]
+
+
+def _plumbing(op: Op) -> Plumbing | None:
+    return Plumbing(op) if op.type in PLUMBING or not op.outputs else None
+
+
+def _dynamic(op: Op) -> DynamicShape | None:
+    return next((DynamicShape(op, tensor) for tensor in (*op.inputs, *op.outputs) if tensor.is_dynamic), None)
+
+
+def _complex(op: Op) -> ComplexData | None:
+    tensors = (op.output, *op.inputs[:1]) if op.type == "Cast" else (op.output,)
+    return next((ComplexData(op, t.dtype) for t in tensors if t.dtype.startswith("complex")), None)
+
+
+def _variable_operand(op: Op) -> VariableOperand | None:
+    for position in SHAPE_OPERANDS.get(op.type, ()):
+        if position < len(op.inputs) and not op.inputs[position].is_constant:
+            return VariableOperand(op, position)
+    return None

@@ -1,0 +1,153 @@
+"""Why ops are outside clusters or in different ones, worked out on demand from the splitter's input.
+
+MindSpore logs none of this, so the answers come from running its tests again. They are the same for an exact
+graph and a predicted one.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+from explorer.fusion.cluster.detours import Ways, reached
+from explorer.fusion.cluster.eligibility import Eligibility
+from explorer.fusion.cluster.op_lists import generator
+from explorer.fusion.cluster.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
+from explorer.fusion.reason import Reason
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, Graph, Op
+from explorer.graph.graph import PLUMBING
+
+_SPLIT_NAME = re.compile(r"GraphKernel_\w+_split-op\d+")
+_ways_in = lru_cache(maxsize=2)(Ways)
+
+
+@dataclass(frozen=True, slots=True)
+class Apart(Reason):
+    """Two nodes of the splitter's input. `upstream` is the earlier."""
+
+    upstream: Op
+    downstream: Op
+
+
+@dataclass(frozen=True, slots=True)
+class Detour(Apart):
+    path: tuple[Op, ...]
+    """The nodes on a way from one to the other, without the ends. Of a long way, only the first."""
+    in_the_way: Op
+    """The first op on the path that does work outside any cluster; failing that, its first node."""
+
+
+@dataclass(frozen=True, slots=True)
+class CircleCut(Detour):
+    code: ClassVar[str] = "cluster-circle"
+
+    def __str__(self) -> str:
+        return (
+            f"one cluster of the two would both feed {_called(self.in_the_way)} and wait for it, "
+            "so the cluster pass cut them apart"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Separated(Detour):
+    code: ClassVar[str] = "op-between"
+
+    def __str__(self) -> str:
+        return f"they are not neighbours: {_called(self.in_the_way)} lies between them"
+
+
+@dataclass(frozen=True, slots=True)
+class Unconnected(Apart):
+    code: ClassVar[str] = "clusters-unconnected"
+
+    def __str__(self) -> str:
+        return "neither needs the other's result, and a cluster only grows from an op to its producers"
+
+
+@dataclass(frozen=True, slots=True)
+class NotRevisited(Apart):
+    """Neighbours with no other way between them, as when the node that was in the way later joined one."""
+
+    code: ClassVar[str] = "cluster-not-revisited"
+
+    def __str__(self) -> str:
+        return "a circle kept them apart when the later cluster formed, and the pass does not look again"
+
+
+@dataclass(frozen=True, slots=True)
+class SplitEarlier(Apart):
+    """Only in the input of the second split, which dynamic-shape fusion adds."""
+
+    code: ClassVar[str] = "split-earlier"
+
+    def __str__(self) -> str:
+        return "the first split has already made a kernel of one, and dynamic-shape fusion adds nothing to it"
+
+
+def _called(node: Op) -> str:
+    return node.short_name if node.body is None else "another cluster"
+
+
+def why_unfused(op: Op, graph: Graph, settings: Settings) -> Refusal:
+    """Why a plain op of the splitter's input is in no cluster."""
+    return explain_op(op, Eligibility(graph, settings))
+
+
+def explain_op(op: Op, rules: Eligibility) -> Refusal:
+    """Of the expander's refusal and the cluster pass's, the one that came nearer to taking the op."""
+    expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
+    if isinstance(expanding, tuple):
+        return RecordedOutside(op, "expand")
+    if clustering is None:
+        return LoneAssign(op) if op.type == "Assign" else RecordedOutside(op, "cluster")
+    if not isinstance(clustering, NotListed) or clustering.level is not None:
+        return clustering
+    if isinstance(expanding, NotListed | NoRecipe) and op.type not in rules.known_recipes:
+        return expanding if isinstance(expanding, NoRecipe) else clustering
+    return expanding
+
+
+def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
+    """Why two different nodes of the splitter's input, fused or plain, are not one cluster."""
+    first, last = sorted(_number(graph, node) for node in (a, b))
+    if first == last:
+        raise ExplorerError(f"{a.short_name} and {b.short_name} are the same node.")
+    upstream, downstream = graph.ops[first], graph.ops[last]
+    ways = _ways_in(graph)
+    are_neighbours = ways.are_neighbours(first, last)
+    plain = [node for node in (upstream, downstream) if node.body is None]
+    if are_neighbours and plain:
+        refusal = why_unfused(plain[0], graph, settings)
+        if not isinstance(refusal, LoneAssign):
+            return refusal
+    if are_neighbours and any(_SPLIT_NAME.search(node.name) for node in (upstream, downstream)):
+        return SplitEarlier(upstream, downstream)
+    path = tuple(graph.ops[number] for number in ways.detour(first, last))
+    if not path and are_neighbours and _are_of_two_passes(upstream, downstream, settings):
+        return SplitEarlier(upstream, downstream)
+    if not path:
+        return (NotRevisited if are_neighbours else Unconnected)(upstream, downstream)
+    working = [node for node in path if node.type not in PLUMBING]
+    in_the_way = next((node for node in working if node.body is None), (*working, *path)[0])
+    return (CircleCut if are_neighbours else Separated)(upstream, downstream, path, in_the_way)
+
+
+def _are_of_two_passes(a: Op, b: Op, settings: Settings) -> bool:
+    """Static shapes are clustered before the first split, and dynamic ones after it."""
+    return generator(settings) == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
+
+
+def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:
+    """The working ops outside clusters on any way between two nodes. All must join for the two to meet."""
+    first, last = sorted(_number(graph, node) for node in (a, b))
+    after = dict(reached([first], graph.users, first, last))
+    before = dict(reached([last], graph.producers, first, last))
+    ops = (graph.ops[number] for number in sorted(after.keys() & before))
+    return tuple(op for op in ops if op.body is None and op.type not in PLUMBING)
+
+
+def _number(graph: Graph, node: Op) -> int:
+    if node.output not in graph.producer:
+        raise ExplorerError(f"{node.short_name} is not a node of the graph {graph.name}.")
+    return graph.producer[node.output]

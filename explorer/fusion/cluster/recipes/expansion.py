@@ -1,0 +1,134 @@
+"""What a recipe works with, and how its expression becomes ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from explorer.fusion.cluster.refusals import RecipeDeclined, RecipeNotModelled
+from explorer.fusion.editing import needed_ops
+from explorer.fusion.settings import Settings
+from explorer.graph import DEFAULT_FORMAT, ExplorerError, GraphBuilder, Op, Shape, Value
+from explorer.graph.inference import reduced_axes
+
+Recipe = Callable[..., Value | tuple[Value, ...]]
+"""Takes the site and then the op's leading operands, and gives the op's results."""
+
+RECIPES: dict[str, Recipe] = {}
+
+_AnyRecipe = TypeVar("_AnyRecipe", bound=Recipe)
+_PLAIN_FORMATS = (DEFAULT_FORMAT, "NCHW", "NHWC", "ND")
+
+
+class DeclinedError(Exception):
+    """MindSpore's recipe gives up on this op."""
+
+
+class NotModelledError(Exception):
+    """MindSpore's recipe has a branch for this op that is not written here."""
+
+
+def recipe(*op_types: str) -> Callable[[_AnyRecipe], _AnyRecipe]:
+    def register(function: _AnyRecipe) -> _AnyRecipe:
+        RECIPES.update(dict.fromkeys(op_types, function))
+        return function
+
+    return register
+
+
+class Site:
+    """The op being expanded. Python's `/` on values is RealDiv; `call("Div", ...)` is the other division."""
+
+    def __init__(self, op: Op, settings: Settings) -> None:
+        self.op = op
+        self.device = settings.target.device
+        self.is_early_release = settings.release.has_early_front
+        self.builder = GraphBuilder()
+        self.call = self.builder.op
+        self.operands = [Value(self.builder, tensor) for tensor in op.operands]
+
+    def require(self, condition: object, otherwise: str) -> None:
+        if not condition:
+            raise DeclinedError(otherwise)
+
+    def require_one_format(self) -> None:
+        formats = {tensor.format for tensor in self.op.operands} - {DEFAULT_FORMAT, "NCHW"}
+        alike = not formats or len({tensor.format for tensor in self.op.operands}) == 1
+        self.require(alike, "its inputs differ in format")
+
+    def require_dtype(self, x: Value, *dtypes: str) -> None:
+        self.require(x.dtype in dtypes, f"it does not take {x.dtype}")
+
+    def require_plain_format(self, x: Value) -> None:
+        if x.tensor.format not in _PLAIN_FORMATS:
+            raise NotModelledError
+
+    def setting(self, name: str, position: int, default: Any = None) -> Any:
+        """A value that comes as a constant operand in some releases and as an attribute in others."""
+        if position >= len(self.operands):
+            value = self.op.attrs.get(name, default)
+            self.require(value is not None, f"it has no {name}")
+            return value
+        tensor = self.operands[position].tensor
+        self.require(tensor.is_constant, f"its {name} is not a constant")
+        return default if tensor.value is None else tensor.value
+
+    def axes(self, x: Value, position: int, default: int | tuple[int, ...]) -> tuple[int, ...]:
+        axis, rank = self.setting("axis", position, default), len(x.shape)
+        each = axis if isinstance(axis, Sequence) else (axis,)
+        self.require(
+            all(isinstance(a, int) and -rank <= a < rank for a in each), f"{axis} is not an axis of it"
+        )
+        return reduced_axes(each, rank)
+
+    def cast(self, x: Value, dtype: str) -> Value:
+        return x if x.dtype == dtype else self.call("Cast", x, dtype=dtype)
+
+    def sum(self, x: Value, axes: Sequence[int], keep_dims: bool = True) -> Value:
+        return self.call("ReduceSum", x, axis=tuple(axes), keep_dims=keep_dims, skip_mode=False)
+
+    def max(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.call("ReduceMax", x, axis=tuple(axes), keep_dims=True)
+
+    def reshape(self, x: Value, shape: Shape) -> Value:
+        self.require(shape.count(-1) <= 1, "more than one dimension is unknown")
+        return self.call("Reshape", x, shape=shape)
+
+
+def apply_recipe(op: Op, settings: Settings) -> tuple[Op, ...] | RecipeDeclined | RecipeNotModelled:
+    """The ops that replace `op`. They are named under it and make its own output tensors."""
+    if op.type not in RECIPES:
+        return RecipeNotModelled(op)
+    function, site = RECIPES[op.type], Site(op, settings)
+    wanted = function.__code__.co_argcount - 1
+    try:
+        site.require(len(site.operands) >= wanted, f"it needs {wanted} inputs")
+        results = function(site, *site.operands[:wanted])
+        return _parts(site, results if isinstance(results, tuple) else (results,))
+    except NotModelledError:
+        return RecipeNotModelled(op)
+    except (DeclinedError, ExplorerError) as error:
+        return RecipeDeclined(op, str(error).rstrip("."))
+
+
+def _parts(site: Site, results: tuple[Value, ...]) -> tuple[Op, ...]:
+    """Results beyond the op's own are side effects, such as the update of an optimizer's state."""
+    op = site.op
+    site.require(len(results) >= len(op.outputs), f"it gives {len(results)} results, not {len(op.outputs)}")
+    tensors = {}
+    for result, output in zip(results, op.outputs, strict=False):
+        made = result.tensor.type_text
+        site.require(made == output.type_text, f"it would give {made}, not {output.type_text}")
+        tensors[result.tensor] = output
+    written = site.builder.build(*results, cluster=False).graphs[0].latest
+    parts = []
+    for part in needed_ops(written.ops, written.outputs):
+        name = f"{op.name}/{part.name}"
+        output = tensors.setdefault(part.output, replace(part.output, name=name))
+        inputs = tuple([tensors.get(tensor, tensor) for tensor in part.inputs])
+        marks = {"expand_from": op.type}
+        parts.append(
+            Op(name, part.type, inputs, (output,), part.attrs, marks, op.stack, op.stack_is_approximate)
+        )
+    return tuple(parts)

@@ -1,6 +1,0 @@
-"""The expander's recipes: each rewrites one op as an expression over basic ops."""
-
-from explorer.fusion.front.recipes import activations, arithmetic, arrays, normalisation, optimizers
-from explorer.fusion.front.recipes.site import RECIPES, apply_recipe
-
-__all__ = ["RECIPES", "activations", "apply_recipe", "arithmetic", "arrays", "normalisation", "optimizers"]

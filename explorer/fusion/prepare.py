@@ -1,0 +1,125 @@
+"""Gives the splitter its input: the real one where it is known and still applies, else a prediction."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass
+
+from explorer.fusion.cluster.clustering import Namer, cluster, expand, in_compiler_order
+from explorer.fusion.cluster.eligibility import Eligibility
+from explorer.fusion.cluster.op_lists import OpList, generator
+from explorer.fusion.cluster.passes import CLUSTER, passes_on
+from explorer.fusion.cluster.refusals import RecipeNotModelled
+from explorer.fusion.decisions import Clustered, Expanded
+from explorer.fusion.reason import Reason, counted, listed
+from explorer.fusion.settings import Settings
+from explorer.fusion.simplify.arithmetic_simplify import identity_ids
+from explorer.fusion.simplify.optimising import optimise
+from explorer.graph import Graph, Model
+
+_ADMITTING_FLAGS = ("enable_expand_ops", "enable_cluster_ops")
+_FLAGS = (
+    *_ADMITTING_FLAGS,
+    *("disable_expand_ops", "disable_cluster_ops", "enable_expand_ops_only", "enable_cluster_ops_only"),
+    *("fusion_ops_level", "opt_level", "kernel_generator", "enable_dynamic_shape_fusion"),
+    *("enable_pass", "disable_pass", "exact_precision_mode", "disable_matmul_post_fusion"),
+    *("enable_simplify_exprs_only", "disable_simplify_exprs"),
+)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    graph: Graph
+    """As it enters the splitter: each fused node is a cluster."""
+    exact: bool
+    decisions: tuple[Reason, ...] = ()
+    """What our own stages did and refused, in order. An exact graph has none: see `why_unfused`."""
+    notes: tuple[str, ...] = ()
+
+
+def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
+    """The splitter's input for each compiled graph."""
+    recorded = Settings.of(
+        model.target or settings.target.name, model.release or settings.release.name, model.flags or ""
+    )
+    unchanged = front_key(recorded) == front_key(settings)
+    if unchanged and all(each.clustered for each in model.graphs):
+        return tuple(Prepared(each.latest, exact=True) for each in model.graphs)
+    namer = Namer(_names_kept(model, unchanged))
+    prepared = []
+    for each in model.graphs:
+        if each.clustered and unchanged:
+            prepared.append(Prepared(each.clustered, exact=True))
+        elif each.unfused:
+            prepared.append(_predict(in_compiler_order(each.unfused, each.unfused.ops), settings, namer))
+        else:
+            prepared.append(_amend(each.latest, model, recorded, settings, namer))
+    return tuple(prepared)
+
+
+def front_key(settings: Settings) -> Hashable:
+    """What the stages see of the settings. Flags that list an op that is listed anyway change nothing."""
+    lists = OpList.of("expand", settings).types, OpList.of("cluster", settings).types
+    # Only a MatMul in a cluster can take up a bias, so elsewhere that flag is the splitter's alone.
+    has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
+    simplifying = settings if has_matmul else settings.with_flag("disable_matmul_post_fusion", None)
+    return (
+        (settings.target.device, generator(settings), settings.release.has_early_front),
+        (*lists, passes_on(settings), identity_ids(simplifying), settings["enable_dynamic_shape_fusion"]),
+    )
+
+
+def _names_kept(model: Model, unchanged: bool) -> Iterator[str]:
+    for each in model.graphs:
+        graph = each.latest if unchanged else each.unfused or each.latest
+        yield from (op.name for op in (*graph.fused_nodes, *graph.leaves()))
+
+
+def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[str] | None = None) -> Prepared:
+    """Run the stages. With `only`, the graph has been through them, and just those op types are new."""
+    log: list[Reason] = []
+    settled = graph.fused_nodes
+    graph = expand(graph, Eligibility(graph, settings), only, namer, log)
+    if CLUSTER in passes_on(settings):
+        graph = cluster(graph, Eligibility(graph, settings), only, frozenset(settled), namer, log)
+    graph = optimise(graph, settings, frozenset(node.name for node in settled), namer.claim, log)
+    return Prepared(graph, exact=False, decisions=tuple(log), notes=tuple(_missing_recipes(log)))
+
+
+def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, namer: Namer) -> Prepared:
+    """With only the splitter's input, clusters can gain ops but cannot be taken apart."""
+    named = {name for flag in _ADMITTING_FLAGS for name in settings[flag] if name not in recorded[flag]}
+    notes = () if model.is_built else tuple(_unhonoured(model, recorded, settings))
+    if any(op.type in named for op in graph.ops):
+        amended = _predict(graph, settings, namer, only=named)
+        if any(isinstance(decision, Expanded | Clustered) for decision in amended.decisions):
+            return Prepared(amended.graph, False, amended.decisions, notes + amended.notes)
+        notes += amended.notes
+    return Prepared(graph, exact=True, notes=notes)
+
+
+def _unhonoured(model: Model, recorded: Settings, settings: Settings) -> Iterator[str]:
+    as_recorded = settings
+    for flag in _ADMITTING_FLAGS:
+        as_recorded = as_recorded.with_flag(
+            flag, tuple(name for name in recorded[flag] if name in settings[flag])
+        )
+    if front_key(as_recorded) == front_key(recorded):
+        return
+    changes = [f"the target {settings.target.name}"] if settings.target != recorded.target else []
+    changes += [f"release {settings.release.name}"] if settings.release != recorded.release else []
+    given = as_recorded.flags.given.keys() | recorded.flags.given.keys()
+    changes += [f"--{flag}" for flag in _FLAGS if flag in given and as_recorded[flag] != recorded[flag]]
+    unless = ", unless it was recorded that way" if model.flags is None else ""
+    yield (
+        f"The clusters are those of the dump, and do not reflect {listed(changes)}{unless}. "
+        "To have them formed anew, add the dump from before expansion (the last stage0 file)."
+    )
+
+
+def _missing_recipes(log: list[Reason]) -> Iterator[str]:
+    missing = Counter(each.op.type for each in log if isinstance(each, RecipeNotModelled))
+    for op_type, count in missing.items():
+        yield (
+            f"MindSpore would try to expand {op_type} ({counted(count, 'op')}), but the explorer lacks that "
+            "recipe and leaves it whole, so the real clusters around it may be larger."
+        )

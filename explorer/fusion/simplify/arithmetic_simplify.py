@@ -1,0 +1,181 @@
+"""Algebraic simplification and constant folding inside a cluster."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from explorer.fusion.decisions import Rewritten
+from explorer.fusion.editing import integers, scalar_value
+from explorer.fusion.settings import Settings
+from explorer.fusion.simplify.conditions import OPERANDS, TESTS, Matched
+from explorer.fusion.simplify.editor import Draft, derived
+from explorer.fusion.simplify.folding import folded
+from explorer.graph import Op, Tensor
+from explorer.graph.data import table
+from explorer.graph.inference import infer
+
+
+class Call(NamedTuple):
+    type: str
+    operands: tuple[Term, ...]
+
+
+Term = Call | str | float
+Bindings = Mapping[str, Tensor]
+
+_COMMUTATIVE = ("Add", "Mul")
+_CONSTANTS = ("k", "m")
+_A_CONSTANT = "constant"
+
+
+@dataclass(frozen=True)
+class Identity:
+    text: str
+    pattern: Call
+    result: Term
+    test: Callable[[Matched], bool] | None
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The types of op, and constants, that must be among the operands: a quick test before matching."""
+        terms = [term for term in self.pattern.operands if not isinstance(term, str) or term in _CONSTANTS]
+        return frozenset(term.type if isinstance(term, Call) else _A_CONSTANT for term in terms)
+
+
+def identity_ids(settings: Settings) -> tuple[str, ...]:
+    """The identities in force, in the order in which they are tried."""
+    key = "early" if settings.release.has_early_front else "id"
+    rules = [rule for rule in table("fusion/simplify/identities")["rules"] if key in rule]
+    if settings["disable_matmul_post_fusion"]:
+        rules = [rule for rule in rules if rule.get("if") != "adds_bias"]
+    ids = [
+        rule[key] for rule in rules if not (rule[key].startswith("2.") and settings["exact_precision_mode"])
+    ]
+    only, disabled = settings["enable_simplify_exprs_only"], settings["disable_simplify_exprs"]
+    ids = [each for each in ids if (each in only if only else each not in disabled)]
+    return tuple(sorted(ids, key=lambda each: tuple(map(int, each.split(".")))))
+
+
+@cache
+def identities(ids: tuple[str, ...]) -> Mapping[str, list[Identity]]:
+    """By the type of the pattern's outermost op."""
+    rules = {
+        rule[key]: rule
+        for rule in table("fusion/simplify/identities")["rules"]
+        for key in ("id", "early")
+        if key in rule
+    }
+    by_type: dict[str, list[Identity]] = {}
+    for rule in map(rules.__getitem__, ids):
+        pattern, result = (_term(ast.parse(side, mode="eval").body) for side in rule["rule"].split(" -> "))
+        assert isinstance(pattern, Call)
+        test = TESTS[rule["if"]] if "if" in rule else None
+        by_type.setdefault(pattern.type, []).append(Identity(rule["rule"], pattern, result, test))
+    return by_type
+
+
+def _term(node: ast.expr) -> Term:
+    if isinstance(node, ast.Call):
+        return Call(ast.unparse(node.func), tuple(map(_term, node.args)))
+    return node.id if isinstance(node, ast.Name) else float(ast.unparse(node))
+
+
+def simplify(draft: Draft, rules: Mapping[str, list[Identity]]) -> None:
+    """Apply the identities, last op first, until none fits."""
+    changed = True
+    while changed:
+        for op in draft.ops:
+            _fold(draft, op.output)
+        changed = False
+        for op in reversed(draft.ops):
+            while op.type in rules and _rewrite(draft, op.output, rules):
+                changed = True
+
+
+def _fold(draft: Draft, tensor: Tensor) -> None:
+    op = draft.producer(tensor)
+    if op is None or (value := folded(op, scalar_value)) is None:
+        return
+    draft.log.append(Rewritten(op, "its inputs are constants"))
+    draft.substitute(tensor, replace(tensor, name=str(value), is_constant=True, value=value))
+
+
+def _rewrite(draft: Draft, tensor: Tensor, rules: Mapping[str, list[Identity]]) -> bool:
+    op = draft.producer(tensor)
+    if op is None or op.output is not tensor:
+        return False
+    reads = {made_by.type for made_by in map(draft.producer, op.inputs) if made_by}
+    reads.update(_A_CONSTANT for each in op.inputs if each.is_constant)
+    for rule in rules.get(op.type, ()):
+        match = next(_matches(draft, rule.pattern, tensor, {}), None) if rule.reads <= reads else None
+        if match is None or (rule.test and not rule.test(match[1])):
+            continue
+        bindings, matched = match
+        if isinstance(rule.result, Call):
+            if _is_read_outside(draft, matched):
+                continue
+            _build(draft, rule.result, bindings, matched, tensor)
+        else:
+            draft.substitute(tensor, bindings[str(rule.result)])
+        draft.log.append(
+            Rewritten(op, rule.text, tuple(matched[1:]) if isinstance(rule.result, Call) else ())
+        )
+        return True
+    return False
+
+
+def _matches(
+    draft: Draft, term: Term, tensor: Tensor, bound: Bindings
+) -> Iterator[tuple[Bindings, list[Op]]]:
+    """Recurs over the pattern, which is a few ops deep."""
+    if isinstance(term, float):
+        if scalar_value(tensor) == term:
+            yield bound, []
+    elif isinstance(term, str):
+        if bound.get(term, tensor) is tensor and (term not in _CONSTANTS or scalar_value(tensor) is not None):
+            yield {**bound, term: tensor}, []
+    elif (op := draft.producer(tensor)) and op.type == term.type and len(op.inputs) == len(term.operands):
+        for operands in (term.operands, term.operands[::-1])[: 1 + (op.type in _COMMUTATIVE)]:
+            partial = [(bound, [op])]
+            for inner, operand in zip(operands, op.inputs, strict=True):
+                partial = [
+                    (more, ops + covered)
+                    for so_far, ops in partial
+                    for more, covered in _matches(draft, inner, operand, so_far)
+                ]
+            yield from partial
+
+
+def _is_read_outside(draft: Draft, matched: Matched) -> bool:
+    inside = Counter(tensor for op in set(matched) for tensor in op.inputs)
+    return any(draft.reads[op.output] > inside[op.output] for op in matched[1:])
+
+
+def _build(
+    draft: Draft, term: Term, bound: Bindings, matched: Matched, output: Tensor | None = None
+) -> Tensor:
+    """The term's value. With `output`, its outermost op takes over that tensor and the old op's name."""
+    root = matched[0]
+    if isinstance(term, float):
+        return Tensor(str(term), (), root.output.dtype, is_constant=True, value=term)
+    if isinstance(term, str):
+        return integers(OPERANDS[term](matched)) if term in OPERANDS else bound[term]
+    inputs = [_build(draft, operand, bound, matched) for operand in term.operands]
+    attrs = next((op.attrs for op in matched if op.type == term.type), {})
+    if output is not None:
+        name = root.name if term.type == root.type else draft.claim(f"{root.name}/{term.type}-op0")
+        draft.put(derived(root, term.type, inputs, output, attrs, name))
+        return output
+    shape = root.output.shape if term.type == "ReduceSum" else _elementwise_shape(inputs)
+    inner = draft.add(root, term.type, inputs, replace(root.output, shape=shape), **attrs)
+    _fold(draft, inner)
+    return draft.current(inner)
+
+
+def _elementwise_shape(inputs: list[Tensor]) -> tuple[int, ...]:
+    return infer("Add", [Tensor("", each.shape) for each in (inputs[0], inputs[-1])], {})[0][0]

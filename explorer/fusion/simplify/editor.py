@@ -1,0 +1,90 @@
+"""A cluster's body while it is being rewritten."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from explorer.fusion.editing import post_order, rebound
+from explorer.fusion.reason import Reason
+from explorer.graph import Graph, Op, Tensor
+
+
+class Draft:
+    """Keeps each op's producers and number of readers up to date, so that an edit costs only its own size."""
+
+    def __init__(self, body: Graph, claim: Callable[[str], str], log: list[Reason]) -> None:
+        self.log = log
+        self.claim = claim
+        self._outputs = body.outputs
+        self._producer = {tensor: op for op in body.ops for tensor in op.outputs}
+        self._stand_ins: dict[Tensor, Tensor] = {}
+        self._order: Sequence[Op] | None = body.ops
+        self.reads = Counter(tensor for op in body.ops for tensor in op.inputs)
+        self.reads.update(body.outputs)
+
+    def current(self, tensor: Tensor) -> Tensor:
+        """The tensor that now holds this one's value."""
+        chain = []
+        while tensor in self._stand_ins:
+            chain.append(tensor)
+            tensor = self._stand_ins[tensor]
+        for each in chain:
+            self._stand_ins[each] = tensor
+        return tensor
+
+    def producer(self, tensor: Tensor) -> Op | None:
+        """The op that makes the tensor now, with its inputs brought up to date."""
+        op = self._producer.get(self.current(tensor))
+        if op is not None and not self._stand_ins.keys().isdisjoint(op.inputs):
+            op = rebound(op, {each: self.current(each) for each in op.inputs})
+            self._producer.update(dict.fromkeys(op.outputs, op))
+        return op
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """In the place of the body's own, so two may be the same."""
+        return [self.current(tensor) for tensor in self._outputs]
+
+    @property
+    def ops(self) -> Sequence[Op]:
+        if self._order is None:
+            self._order = post_order(self._outputs, self.producer)
+        return self._order
+
+    def add(self, origin: Op, op_type: str, inputs: Sequence[Tensor], like: Tensor, **attrs: Any) -> Tensor:
+        """A new op that stems from `origin`, with a result of the same kind as `like`."""
+        name = self.claim(f"{origin.name}/{op_type}-op0")
+        output = replace(like, name=name, is_constant=False, value=None, is_weight=False)
+        self.put(derived(origin, op_type, inputs, output, attrs, name))
+        return output
+
+    def put(self, op: Op) -> None:
+        """Add the op, in the place of any that made its output before."""
+        old = self._producer.get(op.output)
+        self._producer.update(dict.fromkeys(op.outputs, op))
+        self.reads.update(map(self.current, op.inputs))
+        self._release(old.inputs if old else ())
+
+    def substitute(self, tensor: Tensor, stand_in: Tensor) -> None:
+        """Let every reader of `tensor` read `stand_in`."""
+        stand_in = self.current(stand_in)
+        self.reads[stand_in] += self.reads.pop(tensor, 0)
+        self._stand_ins[tensor] = stand_in
+        self._release(self._producer.pop(tensor).inputs)
+
+    def _release(self, inputs: Sequence[Tensor]) -> None:
+        self._order = None
+        pending = list(inputs)
+        while pending:
+            tensor = self.current(pending.pop())
+            self.reads[tensor] -= 1
+            op = self._producer.get(tensor)
+            if not self.reads[tensor] and op is not None and len(op.outputs) == 1:
+                pending += self._producer.pop(tensor).inputs
+
+
+def derived(
+    origin: Op, op_type: str, inputs: Sequence[Tensor], output: Tensor, attrs: Mapping[str, Any], name: str
+) -> Op:
+    return replace(origin, name=name, type=op_type, inputs=tuple(inputs), outputs=(output,), attrs=attrs)

@@ -1,0 +1,107 @@
+"""An area while the splitter works on it. Only the engine sees these; the record holds `AreaState`s."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Literal, TypeVar
+
+from explorer.fusion.split.op_classes import OpClass
+from explorer.graph import Op, Tensor
+
+Mode = Literal["basic", "composite"]
+Item = TypeVar("Item")
+
+
+class Area:
+    __slots__ = ("dominant", "id", "is_output", "mode", "op_class", "ops", "producers", "rank", "users")
+
+    def __init__(self, number: int, op: Op, op_class: OpClass, mode: Mode, is_output: bool) -> None:
+        self.id = number
+        self.ops = deque([number])
+        self.dominant = op
+        self.op_class = op_class
+        self.mode = mode
+        self.is_output = is_output
+        self.producers: dict[Area, OpClass] = {}
+        """Each with the relation of its edge, as are the users."""
+        self.users: dict[Area, OpClass] = {}
+        self.rank = 0
+        """Its place in a topological order, which `Reach` keeps."""
+
+    @property
+    def size(self) -> int:
+        return len(self.ops)
+
+    @property
+    def volume(self) -> int | None:
+        return self.dominant.output.elements
+
+    def has_volume_of(self, other: Area) -> bool:
+        mine, theirs = self.dominant.output, other.dominant.output
+        if mine.is_dynamic or theirs.is_dynamic:
+            return same_shape(mine, theirs)
+        return mine.shape == theirs.shape or mine.elements == theirs.elements
+
+    def absorb(self, other: Area) -> bool:
+        """Take over the other's ops and edges, and leave it empty. Returns whether its ops went in front."""
+        in_front = other.op_class > self.op_class
+        if in_front:
+            self.dominant, self.op_class = other.dominant, other.op_class
+        self.ops = joined(other.ops, self.ops) if in_front else joined(self.ops, other.ops)
+        other.ops = deque()
+        self.is_output |= other.is_output
+        for producer, relation in other.producers.items():
+            del producer.users[other]
+            if producer is not self:
+                link(producer, self, relation)
+        for user, relation in other.users.items():
+            del user.producers[other]
+            if user is not self:
+                link(self, user, relation)
+        other.producers, other.users = {}, {}
+        return in_front
+
+    def trade_places(self, other: Area) -> None:
+        """Exchange everything but the edges and the rank."""
+        self.id, other.id = other.id, self.id
+        self.ops, other.ops = other.ops, self.ops
+        self.dominant, other.dominant = other.dominant, self.dominant
+        self.op_class, other.op_class = other.op_class, self.op_class
+        self.mode, other.mode = other.mode, self.mode
+
+    def __repr__(self) -> str:
+        return f"<Area {self.id}: {list(self.ops)}>"
+
+
+def link(producer: Area, user: Area, relation: OpClass) -> None:
+    """Add an edge. A doubled edge keeps the higher relation."""
+    known = user.producers.get(producer)
+    if known is None or relation > known:
+        user.producers[producer] = producer.users[user] = relation
+
+
+def joined(first: deque[Item], second: deque[Item]) -> deque[Item]:
+    """Both in order, reusing the longer one, so that growing an area to any size stays near-linear."""
+    if len(first) >= len(second):
+        first.extend(second)
+        return first
+    second.extendleft(reversed(first))
+    return second
+
+
+def same_shape(first: Tensor, second: Tensor) -> bool:
+    """Equal once leading 1s are ignored. An unknown dimension equals only one of the same name."""
+    dims = _comparable_dims(first)
+    return dims is not None and dims == _comparable_dims(second)
+
+
+def _comparable_dims(tensor: Tensor) -> tuple[int | str, ...] | None:
+    dims: tuple[int | str, ...] = tensor.shape
+    if dims and min(tensor.shape) < 0:
+        names = tensor.symbols or ()
+        if len(names) != len(dims) or any(name.startswith("-") for name in names):
+            return None
+        dims = tuple(name if dim < 0 else dim for dim, name in zip(tensor.shape, names, strict=True))
+    while dims and dims[0] == 1:
+        dims = dims[1:]
+    return dims

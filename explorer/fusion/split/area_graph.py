@@ -1,0 +1,103 @@
+"""The areas of one cluster as the C++ splitter sets them up and merges them."""
+
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+from explorer.fusion.split.area import Area, Mode, link, same_shape
+from explorer.fusion.split.op_classes import (
+    BROADCAST,
+    ELEMWISE,
+    INJECTIVE,
+    OPAQUE,
+    RESHAPE,
+    OpClass,
+    op_classes,
+)
+from explorer.fusion.split.reach import Reach
+from explorer.fusion.split.reasons import Circle
+from explorer.fusion.split.trace import Merge
+from explorer.fusion.targets import Release
+from explorer.graph import Graph, Op, Tensor
+
+_BY_ID = attrgetter("id")
+
+
+class AreaGraph:
+    """What a pattern may ask about the areas around the one that it visits."""
+
+    def __init__(self, graph: Graph, areas: list[Area]) -> None:
+        self.graph = graph
+        self.areas = areas
+        """By id. An area that was absorbed has no ops."""
+        self.reach = Reach(areas)
+        self.users_first: Sequence[int] = ()
+        """MindSpore lists users in the order of their addresses. A replay puts the logged ones first."""
+
+    def producers(self, area: Area) -> list[Area]:
+        return sorted(area.producers, key=_BY_ID)
+
+    def users(self, area: Area) -> list[Area]:
+        users = sorted(area.users, key=_BY_ID)
+        if self.users_first:
+            place = {number: index for index, number in enumerate(self.users_first)}
+            users.sort(key=lambda user: place.get(user.id, len(place)))
+        return users
+
+    def circle(self, producer: Area, user: Area) -> Circle | None:
+        path = self.reach.detour(producer, user)
+        return None if path is None else Circle(path)
+
+    def ops(self, area: Area) -> list[Op]:
+        return [self.graph.ops[number] for number in area.ops]
+
+    def results(self, area: Area) -> list[Op]:
+        """Its ops that are outputs of the cluster or are read from another area."""
+        inside, graph = set(area.ops), self.graph
+        return [
+            graph.ops[n] for n in area.ops if n in graph.output_ops or not inside.issuperset(graph.users[n])
+        ]
+
+
+def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) -> list[Area]:
+    """One area for each op."""
+    classes = op_classes(release.name)
+    into_broadcast_op = INJECTIVE if release.feeds_broadcast_ops_injectively else BROADCAST
+    areas: list[Area] = []
+    for number, op in enumerate(graph.ops):
+        op_class, operands = classes.get(op.type, OPAQUE), op.operands
+        if op_class is ELEMWISE:
+            relations = _elemwise_relations(op.output, operands)
+            op_class = max(relations, default=ELEMWISE)
+        else:
+            relations = [into_broadcast_op if op_class is BROADCAST else INJECTIVE] * len(operands)
+        mode: Mode = "basic" if op.type in basic_ops else "composite"
+        area = Area(number, op, op_class, mode, number in graph.output_ops)
+        for operand, relation in zip(operands, relations, strict=True):
+            if operand in graph.producer:
+                link(areas[graph.producer[operand]], area, relation)
+        areas.append(area)
+    return areas
+
+
+def _elemwise_relations(result: Tensor, operands: Sequence[Tensor]) -> list[OpClass]:
+    scalars = sum([operand.is_constant and operand.elements == 1 for operand in operands])
+    if scalars + 1 == len(operands) or len(operands) == 1:
+        return [INJECTIVE] * len(operands)
+    if len(set(operands)) == 1 and operands[0].is_dynamic:
+        return [INJECTIVE] * len(operands)
+    return [INJECTIVE if same_shape(operand, result) else BROADCAST for operand in operands]
+
+
+def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> Merge:
+    """The user absorbs its producer. After the `last` merge of a step the survivor's mode is settled."""
+    relation = user.producers[producer]
+    if len(producer.producers) + len(producer.users) > len(user.producers) + len(user.users):
+        user.trade_places(producer)  # the object with more edges lives on, so that few have to be moved
+        user, producer = producer, user
+        areas[user.id], areas[producer.id] = user, producer
+    in_front = user.absorb(producer)
+    if user.op_class is ELEMWISE and relation is BROADCAST:
+        user.op_class = BROADCAST
+    if last and user.op_class > RESHAPE:
+        user.mode = "composite"
+    return Merge(user.id, producer.id, in_front, user.op_class, user.mode)

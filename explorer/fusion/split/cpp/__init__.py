@@ -1,0 +1,1 @@
+"""The C++ splitter, which every target runs but GPU with static shapes."""

@@ -1,0 +1,224 @@
+"""The patterns that only Ascend runs, with AKG or with DVM."""
+
+from math import prod
+
+from explorer.fusion.reason import Reason
+from explorer.fusion.split.area import Area
+from explorer.fusion.split.area_graph import AreaGraph
+from explorer.fusion.split.op_classes import ELEMWISE, LIGHT, REDUCE, OpClass
+from explorer.fusion.split.pattern import (
+    Pattern,
+    needs_alone,
+    needs_at_most,
+    needs_class,
+    needs_dominant,
+    needs_injective,
+    needs_one_user,
+)
+from explorer.fusion.split.reasons import (
+    IsOutput,
+    LacksAttribute,
+    LacksOp,
+    LoneReshape,
+    NeedsPadding,
+    SingleColumn,
+    TooManyResults,
+    VolumeDiffers,
+    WrongFormats,
+)
+from explorer.fusion.split.trace import Verdict
+
+_PLAIN_FORMATS = ("DefaultFormat", "NCHW")
+_CUBE_FORMAT = "FRACTAL_NZ"
+_CUBE_BLOCK = (16, 16)
+
+
+class AkgMatMul(Pattern):
+    name = "matmul_depth"
+    summary = "A matrix product is finished by the Add, Cast or FastGeLU that follows it."
+    grounds = "an op that can finish a matrix product, and no circle"
+    direction = "backward"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return needs_dominant(area, "MatMul", "BatchMatMul")
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        if area.dominant.type == "MatMul":
+            return needs_dominant(neighbour, "Add", "Cast", "FastGeLU") or areas.circle(area, neighbour)
+        return needs_class(neighbour, ELEMWISE) or areas.circle(area, neighbour)
+
+
+class ReduceBackward(Pattern):
+    name = "reduce_bwd"
+    summary = "A reduction that is marked reduce_output_fuse is joined by the light work on its result."
+    grounds = "light, injective, and no circle"
+    direction = "backward"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        marked = "reduce_output_fuse" in area.dominant.attrs
+        return needs_class(area, REDUCE) or (None if marked else LacksAttribute("reduce_output_fuse"))
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            needs_at_most(neighbour, LIGHT)
+            or needs_injective(area, neighbour)
+            or areas.circle(area, neighbour)
+        )
+
+
+class TransData(Pattern):
+    name = "transdata"
+    summary = "A change of format that needs no padding joins the MatMul or the light work before it."
+    grounds = "it can write the new format directly, and no circle"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        op = area.dominant
+        if refusal := needs_dominant(area, "TransData") or needs_alone(area):
+            return refusal
+        aligned = op.inputs and op.inputs[0].shape[-2:] == op.output.shape[-2:] == _CUBE_BLOCK
+        return None if aligned else NeedsPadding()
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        if neighbour.dominant.type == "MatMul":
+            return areas.circle(neighbour, area)
+        return (
+            needs_at_most(neighbour, LIGHT)
+            or self._refuse_formats(area, neighbour)
+            or areas.circle(neighbour, area)
+        )
+
+    def _refuse_formats(self, area: Area, producer: Area) -> Reason | None:
+        source, target = (area.dominant.attrs.get(key, "unknown") for key in ("src_format", "dst_format"))
+        if source == _CUBE_FORMAT and target in _PLAIN_FORMATS:
+            return None
+        if source in _PLAIN_FORMATS and target == _CUBE_FORMAT:
+            return (
+                needs_dominant(producer, "Cast")
+                or needs_alone(producer)
+                or (IsOutput() if producer.is_output else None)
+            )
+        return WrongFormats(source, target)
+
+
+class ElemAny(Pattern):
+    name = "elemany_addn"
+    summary = "The overflow check ElemAny takes the light work that feeds it."
+    grounds = "light, injective, and no circle"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return needs_dominant(area, "ElemAny")
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            needs_at_most(neighbour, LIGHT)
+            or needs_injective(neighbour, area)
+            or areas.circle(neighbour, area)
+        )
+
+
+class Slice(Pattern):
+    name = "slice"
+    summary = "A slice becomes the load of the elementwise work that reads it."
+    grounds = "at most ELEMWISE, injective, and no circle"
+    direction = "backward"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return needs_dominant(area, "Slice", "StridedSlice")
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            needs_at_most(neighbour, ELEMWISE)
+            or needs_injective(area, neighbour)
+            or areas.circle(area, neighbour)
+        )
+
+
+class DvmMatMul(Pattern):
+    name = "matmul_depth"
+    summary = "A matrix product is joined by light users of its own volume, up to five results in all."
+    grounds = "light, with results of the product's volume, and no circle"
+    direction = "backward"
+    most_results = 5
+    _GROUPED_ALONG_K = 2
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        if area.dominant.type == "GroupedMatmul" and area.size == 2:
+            refusal = self._refuse_grouped(area, areas)
+        else:
+            refusal = needs_dominant(area, "MatMul", "BatchMatMul") or needs_alone(area)
+        return refusal or (SingleColumn() if areas.ops(area)[-1].output.shape[-1:] in ((), (1,)) else None)
+
+    def _refuse_grouped(self, area: Area, areas: AreaGraph) -> Reason | None:
+        if areas.ops(area)[1].type != "TupleGetItem":
+            return LacksOp("TupleGetItem")
+        along_k = area.dominant.attrs.get("group_type") == self._GROUPED_ALONG_K
+        return None if along_k else LacksAttribute(f"group_type {self._GROUPED_ALONG_K}")
+
+    def highest_class(self, area: Area, user: Area, areas: AreaGraph) -> OpClass:
+        return ELEMWISE if area.dominant.type == "GroupedMatmul" else LIGHT
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        if neighbour.size == 1 and neighbour.dominant.type == "Reshape":
+            return LoneReshape()
+        return (
+            needs_at_most(neighbour, self.highest_class(area, neighbour, areas))
+            or self._refuse_volume(area, neighbour, areas)
+            or areas.circle(area, neighbour)
+        )
+
+    def _refuse_volume(self, area: Area, user: Area, areas: AreaGraph) -> Reason | None:
+        product = areas.ops(area)[-1].output
+        for result in areas.results(user):
+            if prod(result.output.shape) != prod(
+                product.shape
+            ):  # MindSpore multiplies unknown dimensions too
+                return VolumeDiffers(result.output.elements, area.id, product.elements)
+        return None
+
+    def judge(self, area: Area, areas: AreaGraph) -> list[Verdict]:
+        offered = {user: len(areas.results(user)) for user in areas.users(area)}
+        taken, verdicts = 0, []
+        for user in sorted(offered, key=offered.__getitem__):
+            refusal = self.refuse(area, user, areas)
+            if not refusal and taken + offered[user] > self.most_results:
+                refusal = TooManyResults(taken, offered[user], self.most_results)
+            taken += 0 if refusal else offered[user]
+            verdicts.append(Verdict(user.id, "user", refusal))
+        return verdicts
+
+
+class LaterDvmMatMul(DvmMatMul):
+    """As in release 2.10."""
+
+    def highest_class(self, area: Area, user: Area, areas: AreaGraph) -> OpClass:
+        return ELEMWISE if any(op.type == "Reshape" for op in areas.ops(user)) else LIGHT
+
+
+class AllReduceForward(Pattern):
+    name = "allreduce_fwd"
+    summary = "An AllReduce takes the MatMul before it, so that communication overlaps computation."
+    grounds = "a lone MatMul with no other user"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return needs_dominant(area, "AllReduce") or needs_alone(area)
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return (
+            needs_dominant(neighbour, "MatMul")
+            or needs_alone(neighbour)
+            or needs_one_user(neighbour)
+            or areas.circle(neighbour, area)
+        )
+
+
+class AllReduceBackward(Pattern):
+    name = "allreduce_bwd"
+    summary = "An AllReduce is joined by the elementwise work on its result."
+    grounds = "at most ELEMWISE, and no circle"
+    direction = "backward"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return None if any(op.type == "AllReduce" for op in areas.ops(area)) else LacksOp("AllReduce")
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return needs_at_most(neighbour, ELEMWISE) or areas.circle(area, neighbour)

@@ -1,0 +1,111 @@
+"""The loop of the C++ splitter: each pattern sweeps the areas once."""
+
+from collections.abc import Sequence
+
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.area import Area
+from explorer.fusion.split.area_graph import AreaGraph, initial_areas, merge
+from explorer.fusion.split.cpp.catalog import split_model, why_disabled
+from explorer.fusion.split.custom import CustomPattern, with_custom
+from explorer.fusion.split.op_classes import BROADCAST
+from explorer.fusion.split.pattern import Pattern
+from explorer.fusion.split.reasons import CyclicAreas
+from explorer.fusion.split.size_limit import Offer, SizeCheck, check_dvm_size, check_size, count_io
+from explorer.fusion.split.snapshot import AreaState
+from explorer.fusion.split.trace import Merge, Split, Step
+from explorer.graph import Graph, RecordedMatch
+from explorer.graph.collector import collector_paused
+
+
+@collector_paused()
+def split_on_cpp_model(
+    name: str,
+    graph: Graph,
+    settings: Settings,
+    custom: Sequence[CustomPattern] = (),
+    logged: Sequence[RecordedMatch] = (),
+) -> Split:
+    """`logged` lends only the order of users, which MindSpore leaves to chance. It decides nothing else."""
+    model = split_model(settings)
+    areas = AreaGraph(graph, initial_areas(graph, settings.release, model.basic_ops))
+    start = states_of(areas.areas)
+    broadcast_edges = broadcast_edges_of(areas.areas)
+    splitter = _Splitter(areas, settings, logged)
+    infos = []
+    for pattern in with_custom(model.patterns, custom):
+        infos.append(pattern.info(why_disabled(pattern, settings)))
+        if not infos[-1].disabled:
+            splitter.sweep(pattern)
+    return Split(
+        name, graph, tuple(infos), start, broadcast_edges, tuple(splitter.steps), states_of(areas.areas)
+    )
+
+
+def states_of(areas: Sequence[Area]) -> tuple[AreaState, ...]:
+    return tuple(
+        [AreaState(area.id, tuple(area.ops), area.op_class, area.mode) for area in areas if area.ops]
+    )
+
+
+def broadcast_edges_of(areas: Sequence[Area]) -> frozenset[tuple[int, int]]:
+    return frozenset(
+        (p.id, a.id) for a in areas for p, relation in a.producers.items() if relation is BROADCAST
+    )
+
+
+class _Splitter:
+    def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch]) -> None:
+        self.steps: list[Step] = []
+        self._areas = areas
+        self._living: Sequence[int] = range(len(areas.areas))
+        self._limit = settings.limit
+        self._has_dvm_cap = settings.release.caps_dvm_areas and settings["kernel_generator"] == "DVM"
+        self._logged = iter(logged)
+        self._follow_log()
+
+    def sweep(self, pattern: Pattern) -> None:
+        areas = self._areas.areas
+        self._living = [number for number in self._living if areas[number].ops]
+        for number in self._living:
+            while areas[number].ops:
+                step = self._visit(pattern, areas[number])
+                self.steps.append(step)
+                if not step.changes:
+                    break
+
+    def _visit(self, pattern: Pattern, area: Area) -> Step:
+        if refusal := pattern.refuse_area(area, self._areas):
+            return Step(pattern.name, area.id, refusal)
+        verdicts = tuple(pattern.judge(area, self._areas))
+        proposed = [verdict for verdict in verdicts if verdict.refusal is None]
+        if not proposed and (verdicts or not pattern.matches_nothing):
+            return Step(pattern.name, area.id, None, verdicts)
+        self._follow_log()
+        size = self._check_size(area, [self._areas.areas[verdict.area] for verdict in proposed])
+        if not size.kept:
+            return Step(pattern.name, area.id, None, verdicts, size)
+        kept = [self._areas.areas[offer.area] for offer in size.kept]
+        defect = CyclicAreas() if self._areas.reach.contract([area, *kept]) else None
+        visited = area.id  # a merge may hand the object another id
+        merges = _merge_all(self._areas.areas, area, kept, forward=proposed[0].side == "producer")
+        return Step(pattern.name, visited, None, verdicts, size, merges, (), defect)
+
+    def _check_size(self, area: Area, proposed: Sequence[Area]) -> SizeCheck:
+        offers = [Offer(other.id, len(other.ops)) for other in proposed]
+        if not self._has_dvm_cap:
+            return check_size(len(area.ops), offers, self._limit)
+        io_count = count_io(self._areas.graph, (op for other in proposed for op in other.ops))
+        return check_dvm_size(len(area.ops), offers, self._limit, io_count)
+
+    def _follow_log(self) -> None:
+        upcoming = next(self._logged, None)
+        self._areas.users_first = [area for area, _ in upcoming.candidates] if upcoming else ()
+
+
+def _merge_all(areas: list[Area], area: Area, others: Sequence[Area], *, forward: bool) -> tuple[Merge, ...]:
+    merges = []
+    for other in others:
+        area, producer = (area, other) if forward else (other, area)
+        merges.append(merge(areas, area, producer, last=other is others[-1]))
+        area = areas[merges[-1].area]
+    return tuple(merges)

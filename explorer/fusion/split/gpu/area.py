@@ -1,0 +1,131 @@
+"""An area of the GPU splitter: it also knows its nodes, and carries the guards of its ops."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from typing import cast
+
+from explorer.fusion.reason import Reason
+from explorer.fusion.split.area import Area, Item, Mode, joined
+from explorer.fusion.split.gpu.nodes import Node, Source
+from explorer.fusion.split.gpu.reasons import ReduceBarrier
+from explorer.fusion.split.gpu.reshape_guard import ReshapeGuard, may_block
+from explorer.fusion.split.op_classes import ELEMWISE, REDUCE, RESHAPE, UNKNOWN
+from explorer.fusion.split.snapshot import AreaState
+
+
+class GpuArea(Area):
+    __slots__ = ("changed_at", "guards", "heir", "last", "nodes", "reductions", "stitches", "suspects")
+
+    def __init__(self, number: int, node: Node, is_output: bool) -> None:
+        super().__init__(number, node.op, node.op_class, starting_mode(node), is_output)
+        self.ops[0] = node.number
+        self.nodes = deque([node])
+        self.last = node.number
+        """Its highest op number."""
+        self.heir: GpuArea | None = None
+        """The area that absorbed it."""
+        self.changed_at = -1
+        """The number of the step at which it last gained ops."""
+        self.stitches: frozenset[int] = frozenset()
+        self.reductions = [node] if node.op_class is REDUCE else []
+        self.guards = [ReshapeGuard(node)] if node.op_class is RESHAPE and node.inputs else []
+        self.suspects = [node] if may_block(node) else []
+        """Its ops that a Reshape guard may count as blockers."""
+
+    def has_volume_of(self, other: Area) -> bool:
+        return self.nodes[0].elements == lead(other).elements
+
+    def hold(self, nodes: Sequence[Node]) -> None:
+        """Hold these instead of what it held."""
+        self.nodes, self.ops = deque(nodes), deque([node.number for node in nodes])
+
+    def ask_guards(self, other: GpuArea) -> Reason | None:
+        """Whether it may absorb the other. If so, the guards take it as done."""
+        meetings = [
+            (guard, theirs.suspects, ours is self)
+            for ours, theirs in ((self, other), (other, self))
+            if theirs.suspects
+            for guard in ours.guards
+        ]
+        if other.reductions and (barrier := self._barrier_to(other.reductions)):
+            return barrier
+        for guard, suspects, absorbing in meetings:
+            if refusal := guard.refuse(suspects, absorbing=absorbing):
+                return refusal
+        for guard, suspects, absorbing in meetings:
+            guard.meet(suspects, absorbing=absorbing)
+        return None
+
+    def take(self, other: GpuArea) -> bool:
+        """Absorb the other, and settle class and mode. Returns whether its ops went in front."""
+        relation = self.producers.get(other, UNKNOWN)
+        in_front = self.absorb(other)
+        self.nodes = joined(other.nodes, self.nodes) if in_front else joined(self.nodes, other.nodes)
+        self.op_class = max(self.op_class, relation)
+        if self.op_class > RESHAPE:
+            self.mode = "composite"
+        self.last = max(self.last, other.last)
+        self.stitches |= other.stitches
+        self.reductions = _pooled(self.reductions, other.reductions)
+        self.guards = _pooled(self.guards, other.guards)
+        self.suspects = _pooled(self.suspects, other.suspects)
+        other.heir = self
+        return in_front
+
+    def state(self) -> AreaState:
+        ops = tuple([node.number for node in self.nodes if node.is_reported])
+        copies = frozenset(ops).difference([node.number for node in self.nodes if not node.is_copy])
+        return AreaState(self.id, ops, self.op_class, self.mode, copies, tuple(sorted(self.stitches)))
+
+    def _barrier_to(self, reductions: Sequence[Node]) -> ReduceBarrier | None:
+        """Follow their results through elementwise ops, to the first other op on each path."""
+        pending = [(node, node) for node in reductions]
+        seen: set[Node] = set()
+        while pending:
+            reduction, node = pending.pop()
+            for reader in node.unsplit_readers:
+                if reader.op_class > ELEMWISE or reader.elements != node.elements:
+                    if area_of(reader) is self:
+                        return ReduceBarrier(reduction.name, reader.name)
+                elif reader.number < self.last and reader not in seen:
+                    seen.add(reader)
+                    pending.append((reduction, reader))
+        return None
+
+
+def _pooled(first: list[Item], second: list[Item]) -> list[Item]:
+    if len(first) < len(second):
+        first, second = second, first
+    first.extend(second)
+    return first
+
+
+def starting_mode(node: Node) -> Mode:
+    if node.type == "MatMul":
+        return "composite" if node.operand.dtype == "float16" and node.op.attrs.get("Akg") else "basic"
+    return "basic" if node.type in ("Reshape", "Assign") else "composite"
+
+
+def area_of(node: Node) -> GpuArea:
+    area = node.holder
+    while heir := area.heir:
+        area.heir = heir.heir or heir  # shorten the line for the next search
+        area = area.heir
+    node.holder = area
+    return area
+
+
+def holds(area: Area, source: Source) -> bool:
+    return isinstance(source, Node) and area_of(source) is area
+
+
+def on_gpu(area: Area) -> GpuArea:
+    """Patterns and edges are typed for both splitters; here every area is a GpuArea."""
+    return cast("GpuArea", area)
+
+
+def lead(area: Area) -> Node:
+    """The node of the dominant op."""
+    return cast("GpuArea", area).nodes[0]

@@ -1,0 +1,135 @@
+"""Ops as the GPU splitter sees them: one result each, no constants, and shapes padded to a common rank."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+from explorer.fusion.split.gpu.op_classes import gpu_class
+from explorer.fusion.split.op_classes import (
+    BROADCAST,
+    ELEMWISE,
+    INJECTIVE,
+    REDUCE,
+    RESHAPE,
+    UNKNOWN,
+    OpClass,
+)
+from explorer.graph import Graph, Op, Tensor
+
+if TYPE_CHECKING:
+    from explorer.fusion.split.gpu.area import GpuArea
+
+_ALIGNED = (ELEMWISE, BROADCAST, REDUCE)
+
+
+class Source:
+    """Something to read. A plain one is an input of the cluster."""
+
+    __slots__ = ("dtype", "elements", "readers", "shape", "unsplit_readers")
+
+    def __init__(self, tensor: Tensor, rank: int = 1) -> None:
+        self.shape = (1,) * (rank - len(tensor.shape)) + tensor.shape
+        self.elements = prod(self.shape)
+        """As in MindSpore, an unknown dimension counts as -1."""
+        self.dtype = tensor.dtype
+        self.readers: list[Node] = []
+        """Once for each use."""
+        self.unsplit_readers = self.readers
+        """The guards judge by the graph as it was. Recompute therefore replaces lists and never edits one."""
+
+
+class Node(Source):
+    """An op, or a copy of one, and its result."""
+
+    __slots__ = (
+        "generation",
+        "holder",
+        "inputs",
+        "number",
+        "op",
+        "op_class",
+        "stretched",
+        "type",
+        "unsplit_inputs",
+    )
+
+    holder: GpuArea
+    """An area that holds it or once held it; `area_of` finds today's."""
+
+    def __init__(self, number: int, op: Op, inputs: list[Source], generation: int = 0) -> None:
+        self.number, self.op, self.type = number, op, op.type
+        self.generation = generation
+        """0 for an original, 1 for a copy of one, and so on."""
+        self.op_class = gpu_class(op.type)
+        self.inputs = self.unsplit_inputs = inputs
+        aligned = inputs if self.op_class in _ALIGNED else ()
+        super().__init__(op.output, max([len(source.shape) for source in aligned], default=1))
+        self.stretched = [
+            axis
+            for source in aligned
+            if source.shape != self.shape
+            for axis in range(-len(source.shape), 0)
+            if source.shape[axis] != self.shape[axis]
+        ]
+        """The axes, counted from the end, on which an input differs from the result."""
+
+    @property
+    def is_copy(self) -> bool:
+        return self.generation > 0
+
+    @property
+    def is_reported(self) -> bool:
+        """A copy of a copy takes up room in its area, but MindSpore leaves it out of the result."""
+        return self.generation < 2
+
+    @property
+    def name(self) -> str:
+        return self.op.short_name
+
+    @property
+    def operand(self) -> Source:
+        """Its first input, even if that is a constant."""
+        return self.inputs[0] if self.inputs else Source((self.op.operands or self.op.outputs)[0])
+
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        """Counted from 0. Axes that are not known at compile time are taken to be all."""
+        rank, operands = len(self.operand.shape), self.op.operands
+        given = operands[1].value if len(operands) > 1 else None
+        axes = whole_numbers(self.op.attrs.get("axis") if given is None else given)
+        return tuple(range(rank)) if axes is None else tuple([axis % rank for axis in axes])
+
+    def relation(self, source: Source) -> OpClass:
+        """The relation of the edge from one of its inputs."""
+        if self.op_class not in _ALIGNED:
+            return RESHAPE if self.op_class is RESHAPE else UNKNOWN
+        if self.op_class is REDUCE and self.reduced_axes:
+            return REDUCE
+        return INJECTIVE if source.shape == self.shape else BROADCAST
+
+
+def whole_numbers(value: object) -> tuple[int, ...] | None:
+    """An axis or a list of them as a tuple; None for anything else."""
+    items = tuple(value) if isinstance(value, tuple | list) else (value,)
+    return items if all(isinstance(item, int) for item in items) else None
+
+
+def read_nodes(graph: Graph) -> tuple[list[Source], list[Node]]:
+    """The cluster's inputs in order of first use, and its ops."""
+    sources: dict[Tensor, Source] = {}
+    inputs: list[Source] = []
+    nodes: list[Node] = []
+    for number, op in enumerate(graph.ops):
+        operands = [tensor for tensor in op.operands if not tensor.is_constant]
+        for tensor in operands:
+            if tensor not in sources:
+                sources[tensor] = Source(tensor)
+                inputs.append(sources[tensor])
+        node = Node(number, op, [sources[tensor] for tensor in operands])
+        for source in node.inputs:
+            source.readers.append(node)
+        for tensor in op.outputs:
+            sources[tensor] = node
+        nodes.append(node)
+    return inputs, nodes

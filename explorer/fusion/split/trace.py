@@ -1,0 +1,188 @@
+"""The record of a split: its steps, from which the areas at any moment can be rebuilt."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from explorer.fusion.reason import Reason
+from explorer.fusion.split.area import Mode, joined
+from explorer.fusion.split.op_classes import OpClass
+from explorer.fusion.split.size_limit import SizeCheck
+from explorer.fusion.split.snapshot import AreaState, Snapshot
+from explorer.graph import ExplorerError, Graph
+
+Side = Literal["producer", "user", "sibling"]
+
+
+class Verdict(NamedTuple):
+    """A pattern's word on one neighbour. Without a refusal, the neighbour is proposed."""
+
+    area: int
+    side: Side
+    refusal: Reason | None
+
+
+class Merge(NamedTuple):
+    """`area` absorbs another. The class and mode are its new ones, here and in the other changes."""
+
+    area: int
+    absorbed: int
+    in_front: bool
+    op_class: OpClass
+    mode: Mode
+    stitch: int | None = None
+    """The op at whose result the two are stitched together, if they are."""
+
+
+class Copy(NamedTuple):
+    """`area` takes copies of ops that stay where they are, to compute them again."""
+
+    area: int
+    ops: tuple[int, ...]
+    in_front: bool
+    op_class: OpClass
+    mode: Mode
+
+
+class Detach(NamedTuple):
+    """An op leaves `area` for a new area of its own."""
+
+    area: int
+    new: AreaState
+    op_class: OpClass
+    mode: Mode
+
+
+Change = Merge | Copy | Detach
+
+
+class Step(NamedTuple):
+    """One pattern visiting one area."""
+
+    pattern: str
+    area: int
+    refusal: Reason | None = None
+    """Why the pattern does not apply to this area. It then looks at no neighbour."""
+    verdicts: tuple[Verdict, ...] = ()
+    size: SizeCheck | None = None
+    """Present when the pattern matched and the limit was consulted."""
+    changes: tuple[Change, ...] = ()
+    vetoes: tuple[Verdict, ...] = ()
+    """Proposals that passed the size limit and were then stopped by a guard."""
+    defect: Reason | None = None
+    """A fault of MindSpore's that struck here, and that we reproduce."""
+
+    @property
+    def proposed(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.refusal is None]
+
+    @property
+    def is_trim(self) -> bool:
+        return self.size is not None and bool(self.size.dropped)
+
+
+@dataclass(frozen=True)
+class PatternInfo:
+    name: str
+    summary: str
+    """One sentence on what the pattern is for."""
+    grounds: str
+    """A clause on what a neighbour that it proposes has going for it."""
+    disabled: Reason | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """One cluster, cut into areas. Ops are given by their number in `graph`."""
+
+    name: str
+    graph: Graph
+    patterns: tuple[PatternInfo, ...]
+    start: tuple[AreaState, ...]
+    broadcast_edges: frozenset[tuple[int, int]]
+    """(producer, reader) pairs of ops."""
+    steps: tuple[Step, ...]
+    areas: tuple[AreaState, ...]
+    """The result, in MindSpore's order."""
+
+    @cached_property
+    def result(self) -> Snapshot:
+        return Snapshot(self.graph, {area.id: area for area in self.areas})
+
+    @cached_property
+    def trims(self) -> tuple[int, ...]:
+        """The numbers of the steps at which the size limit dropped a candidate."""
+        return tuple(number for number, step in enumerate(self.steps) if step.is_trim)
+
+    @property
+    def next_limit(self) -> int | None:
+        """The smallest higher limit that would change a decision, if any would."""
+        checks = (self.steps[number].size for number in self.trims)
+        return min((check.next_limit for check in checks if check and check.next_limit), default=None)
+
+    def step_index(self, number: int) -> int:
+        """The index in `steps` of a step as users count them, from 1."""
+        if number not in range(1, len(self.steps) + 1):
+            raise ExplorerError(f"There is no step {number}: this cluster has steps 1 to {len(self.steps)}.")
+        return int(number) - 1
+
+    def before(self, step: int) -> Snapshot:
+        """The areas that this step finds. `len(steps)` gives the result."""
+        replay = Replay(self.start)
+        for earlier in self.steps[:step]:
+            replay.apply(earlier.changes)
+        return Snapshot(self.graph, replay.states())
+
+    def __repr__(self) -> str:
+        return f"<Split {self.name}: {len(self.graph.ops)} ops in {len(self.areas)} areas>"
+
+
+class Replay:
+    """The areas, moved forward one step at a time."""
+
+    def __init__(self, start: Iterable[AreaState]) -> None:
+        self.ops: dict[int, deque[int]] = {}
+        self.kinds: dict[int, tuple[OpClass, Mode]] = {}
+        self._copies: dict[int, Counter[int]] = {}
+        """An area can come to hold an op several times: as copies, and perhaps as the original."""
+        self._stitches: dict[int, set[int]] = {}
+        for area in start:
+            self._add(area)
+
+    def apply(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            own = self.ops[change.area]
+            self.kinds[change.area] = change.op_class, change.mode
+            if isinstance(change, Detach):
+                own.remove(change.new.ops[0])
+                self._add(change.new)
+                continue
+            if isinstance(change, Merge):
+                gained, copies = self.ops.pop(change.absorbed), self._copies.pop(change.absorbed, None)
+                del self.kinds[change.absorbed]
+                if change.stitch is not None:
+                    self._stitches.setdefault(change.area, set()).add(change.stitch)
+                if stitches := self._stitches.pop(change.absorbed, None):
+                    self._stitches.setdefault(change.area, set()).update(stitches)
+            else:
+                gained, copies = deque(change.ops), Counter(change.ops)
+            self.ops[change.area] = joined(gained, own) if change.in_front else joined(own, gained)
+            if copies:
+                self._copies.setdefault(change.area, Counter()).update(copies)
+
+    def states(self) -> Mapping[int, AreaState]:
+        states = {area: AreaState(area, tuple(ops), *self.kinds[area]) for area, ops in self.ops.items()}
+        for area, copies in self._copies.items():
+            originals = Counter(self.ops[area]) - copies
+            states[area] = states[area]._replace(copies=frozenset(self.ops[area]).difference(originals))
+        for area, stitches in self._stitches.items():
+            states[area] = states[area]._replace(stitches=tuple(sorted(stitches)))
+        return states
+
+    def _add(self, area: AreaState) -> None:
+        self.ops[area.id] = deque(area.ops)
+        self.kinds[area.id] = area.op_class, area.mode

@@ -1,0 +1,186 @@
+"""The TBE build panel: a simulated build scope by scope, and then a second one on the cache that it left."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from explorer.analysis.device import build as story
+from explorer.analysis.device.scopes import difference_rows, for_device
+from explorer.graph import ExplorerError
+from explorer.kernels.tbe import (
+    TUNE_MODES,
+    BufferFusion,
+    Build,
+    BuildProcess,
+    ScopeBuild,
+    SimulatedCompiler,
+    TbeGraph,
+    TbeKernel,
+)
+from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Frames, Json, Panel, State
+from explorer.widgets.views.context import Context
+from explorer.widgets.views.scopes import chosen_fusion, chosen_path, version_of
+
+_TUNE_DUMP = {"": "unset", "true": "true", "false": "false"}
+_SIMULATED = (
+    "Simulated: no TBE compiler runs. Click a scope in the graph to fail its kernel, and again to undo."
+)
+
+
+def panel(context: Context) -> Panel:
+    try:
+        fusion, cache = chosen_fusion(context), _cache(context)
+        view, builds = _builds(context, fusion, cache)
+    except ExplorerError as error:
+        return Panel([blocks.text(str(error), "bad")], _controls(context), scene="unfused")
+    frames = _frames(context, len(fusion.scopes))
+    turn, place = divmod(frames.current, len(fusion.scopes) + 1)
+    shown = _View(context, view, builds[turn])
+    if place < len(fusion.scopes):
+        scope = builds[turn].scopes[place]
+        content, tags = list(shown.scope_blocks(scope)), [shown.tag(scope)]
+    else:
+        content = list(shown.result_blocks(frames.current - place))
+        content = _with_cache(content, cache) if cache else content
+        tags = [shown.tag(scope) for scope in builds[turn].scopes if not scope.is_fused]
+    return Panel(
+        content,
+        _controls(context),
+        scene="unfused",
+        groups=[shown.group(scope, is_done=n <= place) for n, scope in enumerate(builds[turn].scopes)],
+        tags=tags,
+        frames=frames if fusion.scopes else None,
+    )
+
+
+def _frames(context: Context, scopes: int) -> Frames:
+    """Each build has a frame for each scope, and one for its result. The panel opens on the first result."""
+    count = 2 * (scopes + 1)
+    current = context.frame(count, scopes)
+    place = current % (scopes + 1)
+    phases = [
+        ("First build", 0),
+        ("Result", scopes),
+        ("Second build", scopes + 1),
+        ("Second result", count - 1),
+    ]
+    return Frames(count, current, phases, "result" if place == scopes else f"{place + 1:,} of {scopes:,}")
+
+
+def _controls(context: Context) -> list[Json]:
+    folder = "path of a real folder, to use as the cache"
+    return [
+        blocks.control("tune mode", "tune mode", context.option("tune mode", "NO_TUNE"), TUNE_MODES),
+        blocks.control("tune dump", "ENABLE_TUNE_DUMP", context.option("tune dump", ""), _TUNE_DUMP),
+        blocks.control("device", "device id", context.option("device", 0)),
+        blocks.control("kernel_meta", "kernel_meta", context.option("kernel_meta", ""), hint=folder),
+    ]
+
+
+def _cache(context: Context) -> KernelMeta | None:
+    folder = chosen_path(context, "kernel_meta")
+    if folder is None:
+        return None
+    return context.kept(("kernel_meta", version_of(folder)), lambda: read_kernel_meta(folder))
+
+
+def _failing(context: Context) -> list[str]:
+    return context.option("fail", "").split()
+
+
+def _builds(context: Context, fusion: BufferFusion, cache: KernelMeta | None) -> tuple[TbeGraph, list[Build]]:
+    mode, dump = context.option("tune mode", "NO_TUNE"), context.option("tune dump", "")
+    device, cached = context.option("device", 0), cache.cached_names if cache else frozenset()
+
+    def build_twice() -> tuple[TbeGraph, list[Build]]:
+        placed = context.kept(("on device", fusion, mode, device), lambda: for_device(fusion, mode, device))
+        process = BuildProcess(SimulatedCompiler(_failing(context)), cache=cached, tune_dump=dump)
+        return placed.view, [process.build(placed), process.restarted().build(placed)]
+
+    return context.kept(("builds", fusion, mode, dump, device, cached, *_failing(context)), build_twice)
+
+
+def _with_cache(content: list[Json], cache: KernelMeta) -> list[Json]:
+    lost = map(story.cache_row, cache.fusions_without_result)
+    rows = [{"ops": row["ops"], "kernel": row["kernel"]} for row in lost]
+    verdict = blocks.text(story.cache_headline(cache), "warning" if rows else "good")
+    return [verdict, *content, blocks.table("Fusions in the folder that left no result", rows)]
+
+
+@dataclass(frozen=True)
+class _View:
+    context: Context
+    view: TbeGraph
+    build: Build
+
+    def result_blocks(self, first_frame: int) -> Iterator[Json]:
+        yield blocks.text(story.headline(self.build), "lead")
+        if not self.build.scopes:
+            yield blocks.text("The buffer-fusion passes form none: see the TBE scopes tab.", "muted")
+            return
+        undo = {"options": {"fail": ""}} if _failing(self.context) else None
+        yield blocks.text(_SIMULATED, "muted", undo, "Let all succeed")
+        yield from (blocks.text(fault, "bad") for fault in story.faults(self.build, self.view))
+        rows = [story.scope_row(scope, self.view) for scope in self.build.scopes]
+        shown = [{column: row[column] for column in ("scope", "ops", "outcome", "fused")} for row in rows]
+        yield blocks.table("Scopes", shown, [{"frame": first_frame + place} for place in range(len(rows))])
+
+    def scope_blocks(self, scope: ScopeBuild) -> Iterator[Json]:
+        yield blocks.text(str(scope), "lead")
+        yield blocks.text(_SIMULATED, "muted")
+        if scope.kernel:
+            action = "Let it succeed" if scope.kernel.name in _failing(self.context) else "Make it fail"
+            yield blocks.code(scope.kernel.name, self._toggle(scope.kernel), action)
+        rows = [story.op_row(each, self.view) for each in scope.op_builds]
+        yield blocks.table(
+            "Built op by op (click one to make it fail)",
+            [{"op": row["op"], "outcome": row["outcome"], "why": row["reason"]} for row in rows],
+            [self._toggle(each.kernel) for each in scope.op_builds],
+        )
+        if scope.kernel:
+            yield from self._comparison(scope, scope.kernel)
+
+    def group(self, scope: ScopeBuild, *, is_done: bool) -> Json:
+        names = [self.view.graph.ops[number].name for number in scope.members]
+        badge = f"{scope.scope} · {scope.outcome.code}" if is_done else f"scope {scope.scope}"
+        colour = scope.scope if is_done and scope.is_fused else None
+        state: State | None = "refused" if is_done and not scope.is_fused else None
+        return blocks.group(names, badge, colour, state, self._toggle(scope.kernel))
+
+    def tag(self, scope: ScopeBuild) -> Json:
+        last = self.view.graph.ops[scope.members[-1]].name
+        return (
+            blocks.tag(last, "taken", "✓ fused")
+            if scope.is_fused
+            else blocks.tag(last, "refused", "✕ op by op")
+        )
+
+    def _toggle(self, kernel: TbeKernel | None) -> Json | None:
+        if kernel is None:
+            return None
+        return {"options": {"fail": " ".join(sorted({*_failing(self.context)} ^ {kernel.name}))}}
+
+    def _comparison(self, scope: ScopeBuild, kernel: TbeKernel) -> Iterator[Json]:
+        """With the scope that the user chose; else with one of the same ops, whose other name is a puzzle."""
+        firsts: dict[str, tuple[int, TbeKernel]] = {}
+        for each in self.build.scopes:
+            if each.kernel and each.kernel.name != kernel.name:
+                firsts.setdefault(each.kernel.name, (each.scope, each.kernel))
+        if not (others := dict(firsts.values())):
+            return
+        chosen = self.context.option("against", 0)
+        if chosen not in others:
+            words = set(kernel.name.split("_"))
+            chosen = min(others, key=lambda other: len(words ^ set(others[other].name.split("_"))))
+        rows = [
+            {"field": row["field"], f"scope {scope.scope}": row["first"], f"scope {chosen}": row["second"]}
+            for row in difference_rows(kernel, others[chosen])
+        ]
+        choices = [{"scope": other, "kernel": each.name} for other, each in others.items()]
+        if len(others) > 1:
+            table = blocks.table(
+                "Other kernels", choices, [{"options": {"against": each}} for each in others]
+            )
+            yield blocks.fold("Compare with another kernel", [table])
+        yield blocks.table(f"Why it does not share a name with scope {chosen}", rows)

@@ -1,0 +1,56 @@
+"""The Model panel: the whole graph after the split, with kernels collapsed."""
+
+from collections import Counter
+
+from explorer.analysis.tables import kernel_row
+from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
+from explorer.graph.graph import PLUMBING
+from explorer.kernels.composite import distinct_kernels
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.context import Context
+
+
+def panel(context: Context) -> Panel:
+    fusion = context.fusion
+    number = fusion.cluster_numbers
+    links = [context.step_link(k.split.name, op=k.body.ops[-1].name) for k in fusion.kernels]
+    groups = [
+        blocks.group([k.node.name], f"cluster {number[k.split.name]}", number[k.split.name] - 1, link=link)
+        for k, link in zip(fusion.kernels, links, strict=True)
+    ]
+    rows = [kernel_row(kernel) | {"cluster": number[kernel.split.name]} for kernel in fusion.kernels]
+    columns = ("cluster", "area", "ops", "types", "bytes", "source")
+    unfused = _unfused(fusion)
+    counts = {
+        "kernels": f"{len(fusion.kernels):,}, of which {distinct_kernels(fusion):,} distinct",
+        "areas": sum(len(split.areas) for split in fusion.splits),
+        "unfused ops": sum(row["count"] for row in unfused),
+    }
+    return Panel(
+        [
+            blocks.text(_lead(fusion), "lead"),
+            blocks.facts(counts),
+            blocks.table("Kernels", [{column: row[column] for column in columns} for row in rows], links),
+            blocks.table("Unfused ops", unfused, [{"why": [row["for example"], ""]} for row in unfused]),
+        ],
+        scene="kernels",
+        groups=groups,
+    )
+
+
+def _lead(fusion: Fusion) -> str:
+    if not fusion.kernels:
+        return "Nothing is fused. Click a row below to see why an op is left out."
+    clusters = counted(len(fusion.splits), "cluster")
+    return (
+        f"The model after the split, with kernels from {clusters}. Click a kernel to open it in the stepper."
+    )
+
+
+def _unfused(fusion: Fusion) -> list[Json]:
+    ops = [op for graph in fusion.final_graphs for op in graph.ops if not op.body and op.type not in PLUMBING]
+    first = {op.type: op.name for op in reversed(ops)}
+    counts = Counter(op.type for op in ops).most_common()
+    return [{"type": kind, "count": count, "for example": first[kind]} for kind, count in counts]

@@ -1,0 +1,219 @@
+"""The Parallel panel: which kernels share a launch, from the analysis graph to the packed JSON."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from explorer.analysis.device import parallel as story
+from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE, ParallelFusion, Step, Window, parallel_fusion
+from explorer.graph import Op
+from explorer.graph.graph import PLUMBING
+from explorer.kernels.composite_parallel import parallel_json
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.context import Context
+from explorer.widgets.views.kernel_json import written_blocks
+
+_MOST_TAGS = 40
+_MOST_CHIPS = 12
+
+
+def panel(context: Context) -> Panel:
+    most = context.option("most", PIPELINE_MAX_NUM_FOR_FUSE)
+    record = context.kept(("parallel", most), lambda: parallel_fusion(context.fusion, most))
+    if record.off:
+        return _off(context, record)
+    view = _View(context, record, story.kernel_labels(context.fusion))
+    frames = context.frames(len(record.steps), view.phases(), has_start=True)
+    if frames.is_result:
+        shown = view.result()
+    else:
+        shown = view.step(frames.current - 1) if frames.current else view.analysis()
+    control = blocks.control("most", "max_num_for_fuse", most, hint="The most kernels in one launch")
+    return replace(shown, controls=[control], scene="kernels", frames=frames, picks=("op",))
+
+
+def _off(context: Context, record: ParallelFusion) -> Panel:
+    settings = story.switched_on(context.fusion.settings)
+    about = "Parallel fusion packs kernels that do not depend on each other into one launch."
+    return Panel(
+        [
+            blocks.text(story.headline(record), "lead"),
+            blocks.text(f"{about} It runs on the target {settings['target']} with these flags:", "muted"),
+            blocks.code(settings["flags"], {"settings": settings}, "Switch it on"),
+        ],
+        scene="kernels",
+    )
+
+
+@dataclass(frozen=True)
+class _View:
+    """Frame 0 is the analysis graph, so a step's frame is its number counted from 1."""
+
+    context: Context
+    record: ParallelFusion
+    labels: dict[Op, str]
+
+    def phases(self) -> list[tuple[str, int]]:
+        starts = ((frame, step) for frame, step in enumerate(self.record.steps, 1) if step.kind == "group")
+        groups = [(f"Group {step.group + 1}", frame) for frame, step in starts]
+        return [("Analysis graph", 0), *(groups if len(groups) <= _MOST_CHIPS else [("Groups", 1)])]
+
+    def analysis(self) -> Panel:
+        graphs = self.record.graphs
+        tags = [blocks.tag(op.name, "visited", "looked through") for graph in graphs for op in graph.bridged]
+        cuts = [(tail, head) for graph in graphs for tail, head in graph.cuts if tail.type not in PLUMBING]
+        tags += [blocks.tag(tail.name, "trimmed", "✂") for tail, _ in cuts]
+        about = (
+            "A side feed is an unforked chain that hangs off an op with no producer, such as the load of a "
+            "weight. Its last edge (✂) is ignored while the search looks for branches that run side by side."
+        )
+        rows = [{"from": self._name(tail), "to": self._name(head)} for tail, head in cuts]
+        shown = [
+            blocks.text(story.analysis_sentence(self.record), "lead"),
+            blocks.text(about, "muted"),
+            blocks.table(
+                "Edges cut, other than those from Load and the like",
+                rows,
+                [{"op": tail.name} for tail, _ in cuts],
+            ),
+        ]
+        return Panel(shown, groups=self._groups(()), tags=tags)
+
+    def step(self, index: int) -> Panel:
+        record, step = self.record, self.record.steps[index]
+        group = record.groups[step.group]
+        branch_of = {node: number for number, branch in enumerate(group.branches) for node in branch}
+        earlier = [each.window for each in record.steps[: index + 1] if each.kind == "pack" and each.window]
+        branches = [
+            blocks.group([node.name], f"{self.labels[node]} · branch {number + 1}", number)
+            for node, number in branch_of.items()
+        ]
+        shown = [blocks.text(story.step_sentence(record, index, self.labels), "lead")]
+        if step.round is None:
+            rows = [
+                {"branch": number, "kernels": ", ".join(self.labels[node] for node in branch)}
+                for number, branch in enumerate(group.branches, 1)
+            ]
+            shown.append(blocks.table("Branches", rows, [{"op": each[0].name} for each in group.branches]))
+        else:
+            front = step.kernels if step.window is None else self._beside(step, step.window)
+            rows = [self._candidate_row(node, branch_of[node], step.window) for node in front]
+            shown.append(blocks.table("Candidates, heaviest first", rows, [{"op": n.name} for n in front]))
+            shown.append(
+                blocks.text(f"Weights and blocks are the {record.cost_model} cost model's.", "muted")
+            )
+        if step.kind == "pack" and step.window:
+            shown += self._launch_blocks(step.window)
+        groups = [*self._groups(()), *branches, *self._launch_groups(earlier)]
+        return Panel(shown, groups=groups, tags=self._tags(step)[:_MOST_TAGS])
+
+    def result(self) -> Panel:
+        record = self.record
+        launches = [story.launch_row(window, n, self.labels) for n, window in enumerate(record.packed, 1)]
+        left_out = [
+            ({"kernel": row["kernel"], "ops": row["types"], "why": row["reason"]}, _pick(node))
+            for node, row in zip(record.kernels, story.kernel_rows(record, self.labels), strict=True)
+            if row["reason"]
+        ]
+        links = [_pick(window.members[0]) for window in record.packed]
+        picked = self._picked()
+        current = story.launch_numbers(record).get(picked, 1) - 1 if picked else 0
+        shown = [
+            blocks.text(story.headline(record), "lead"),
+            *(blocks.text(fault, "bad") for fault in story.faults(record)),
+            self._verdict(picked),
+            blocks.folded_if_long(blocks.table("Launches", launches, links, current)),
+            blocks.folded_if_long(
+                blocks.table("Left out", [row for row, _ in left_out], [link for _, link in left_out])
+            ),
+            *(self._launch_blocks(record.packed[current]) if record.packed else ()),
+        ]
+        first = record.packed[current].members if record.packed and not picked else ()
+        tags = [blocks.tag(node.name, "taken", "✓") for node in first]
+        return Panel(shown, groups=self._groups(record.packed), tags=tags)
+
+    def _picked(self) -> Op | None:
+        name = self.context.option("op", "")
+        ops = (op for graph in self.context.fusion.final_graphs for op in graph.ops)
+        return next((op for op in ops if op.name == name), None)
+
+    def _verdict(self, node: Op | None) -> Json:
+        if node is None:
+            return blocks.text("Click a kernel to see why it is packed or left out.", "muted")
+        reason = self.record.why_left_out(node)
+        frames = [
+            frame
+            for frame, step in enumerate(self.record.steps, 1)
+            if (window := step.window) and node in (*window.members, window.refused)
+            if reason in (None, window.stop)
+        ]
+        link = {"frame": frames[-1]} if frames else None
+        name = f"Kernel {self.labels[node]}" if node in self.labels else node.short_name
+        if reason:
+            return blocks.text(f"{name} is left out: {reason}.", "warning", link, "Go to that step")
+        launch = story.launch_numbers(self.record)[node]
+        return blocks.text(f"{name} is in launch {launch}.", "good", link, "Go to that step")
+
+    def _beside(self, step: Step, window: Window) -> tuple[Op, ...]:
+        """A drop changes the front, so there only the pair that was tried is known."""
+        assert step.round is not None
+        if step.kind == "drop":
+            return (*window.members, *filter(None, [window.refused]))
+        return self.record.groups[step.group].rounds[step.round].front
+
+    def _candidate_row(self, node: Op, branch: int, window: Window | None) -> Json:
+        load = self.record.loads[node]
+        row = {
+            "kernel": self.labels[node],
+            "branch": branch + 1,
+            "weight": load.weight,
+            "blocks": load.blocks,
+        }
+        if window is None:
+            return row
+        inside = "taken" if window.is_packed else "alone"
+        return row | {"window": inside if node in window.members else "refused" * (node is window.refused)}
+
+    def _launch_blocks(self, window: Window) -> Iterator[Json]:
+        written = parallel_json(window, self.record, self.context.fusion)
+        packing = written.json["parallel_fusion"]
+        yield blocks.heading(f"JSON of launch {self.record.packed.index(window) + 1}")
+        yield blocks.facts({f"parallel_fusion.{key}": str(value) for key, value in packing.items() if value})
+        yield from written_blocks(written)
+
+    def _groups(self, packed: Iterable[Window]) -> list[Json]:
+        plain = [blocks.group([node.name], label) for node, label in self.labels.items()]
+        return plain + self._launch_groups(packed)
+
+    def _launch_groups(self, packed: Iterable[Window]) -> list[Json]:
+        return [
+            blocks.group([node.name], f"{self.labels[node]} · launch {number + 1}", number, "taken")
+            for number, window in enumerate(packed)
+            for node in window.members
+        ]
+
+    def _tags(self, step: Step) -> list[Json]:
+        if step.kind == "group":
+            group = self.record.groups[step.group]
+            heads = [blocks.tag(branch[0].name, "visited", "●") for branch in group.branches]
+            return [
+                *([blocks.tag(group.anchor.name, "visited", group.origin)] if group.anchor else []),
+                *heads,
+            ]
+        if step.window is None:
+            return [blocks.tag(node.name, "visited", f"#{n}") for n, node in enumerate(step.kernels, 1)]
+        if step.kind == "pack":
+            tags = [blocks.tag(node.name, "taken", "✓") for node in step.kernels]
+        else:
+            tags = [
+                blocks.tag(step.kernels[0].name, "trimmed", "given up" if step.kind == "drop" else "alone")
+            ]
+        refused = step.window.refused
+        return tags + ([blocks.tag(refused.name, "refused", "✕")] if refused else [])
+
+    def _name(self, node: Op) -> str:
+        return f"kernel {self.labels[node]}" if node in self.labels else node.short_name
+
+
+def _pick(node: Op) -> Json:
+    return {"op": node.name, "options": {"op": node.name}}

@@ -1,0 +1,109 @@
+"""One cluster for the stepper: its graph, the changes to replay, and the steps in words."""
+
+from explorer.analysis.narration import Account, accounts
+from explorer.analysis.tables import area_row, trim_rows
+from explorer.drawing.colours import area_colours
+from explorer.drawing.sketch import sketch_cluster
+from explorer.fusion.reason import counted
+from explorer.fusion.settings import NO_LIMIT
+from explorer.fusion.split.reasons import Circle
+from explorer.fusion.split.size_limit import SizeCheck
+from explorer.fusion.split.trace import Change, Copy, Merge, Split, Step
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json
+from explorer.widgets.views.scene import scene_view
+
+PAGE_SIZE = 500
+"""Steps are put into words a page at a time, so that a large cluster opens at once."""
+_HAS_CANDIDATES, _MERGES, _TRIMS = 1, 2, 4
+
+
+def cluster_view(split: Split, index: int) -> Json:
+    place = {pattern.name: number for number, pattern in enumerate(split.patterns)}
+    return {
+        "scene": scene_view(sketch_cluster(split.graph, split.broadcast_edges)),
+        "producers": split.graph.producers,
+        "colours": area_colours(split),
+        "modes": [area.mode for area in split.start],
+        "patterns": [
+            {"name": each.name, "summary": each.summary, "disabled": each.disabled and str(each.disabled)}
+            for each in split.patterns
+        ],
+        "steps": {
+            "pattern": [place[step.pattern] for step in split.steps],
+            "area": [step.area for step in split.steps],
+            "kind": [_kind(step) for step in split.steps],
+        },
+        "changes": [[n, *_change(change)] for n, step in enumerate(split.steps) for change in step.changes],
+        "pageSize": PAGE_SIZE,
+        "result": _result_blocks(split),
+        "limits": _limit_blocks(split, index),
+    }
+
+
+def steps_page(split: Split, page: int) -> list[Json]:
+    start, stop = page * PAGE_SIZE, (page + 1) * PAGE_SIZE
+    told = zip(split.steps[start:stop], accounts(split, start, stop), strict=True)
+    return [_step(step, account) for step, account in told]
+
+
+def _kind(step: Step) -> int:
+    has_candidates = bool(step.verdicts or step.changes)
+    return _HAS_CANDIDATES * has_candidates + _MERGES * bool(step.changes) + _TRIMS * step.is_trim
+
+
+def _change(change: Change) -> list[object]:
+    if isinstance(change, Merge):
+        return ["merge", change.area, change.mode, change.absorbed, change.in_front]
+    if isinstance(change, Copy):
+        return ["copy", change.area, change.mode, change.ops, change.in_front]
+    return ["detach", change.area, change.mode, change.new.id, change.new.ops[0]]
+
+
+def _step(step: Step, account: Account) -> Json:
+    circles = [verdict.refusal.path for verdict in step.verdicts if isinstance(verdict.refusal, Circle)]
+    return {
+        "label": account.label,
+        "op_class": account.op_class,
+        "sentence": account.sentence,
+        "outcomes": [outcome._asdict() for outcome in account.outcomes],
+        "circles": circles,
+        "size": step.size and _size(step.size),
+    }
+
+
+def _size(check: SizeCheck) -> Json:
+    budget = None if check.budget == NO_LIMIT else check.budget
+    return {
+        "held": check.held,
+        "kept": check.kept,
+        "dropped": check.dropped,
+        "budget": budget,
+        "text": str(check),
+    }
+
+
+def _result_blocks(split: Split) -> list[Json]:
+    kernels = sum(area.mode == "composite" for area in split.areas)
+    outcome = f"Done: {counted(len(split.graph.ops), 'op')} in {counted(len(split.areas), 'area')}"
+    if kernels == len(split.areas):
+        return [blocks.text(f"{outcome}; each area becomes a kernel.", "lead"), _area_table(split)]
+    basic = f"{counted(kernels, 'kernel')}; the ops of basic areas run as plain operators"
+    return [blocks.text(f"{outcome}, which give {basic}.", "lead"), _area_table(split)]
+
+
+def _area_table(split: Split) -> Json:
+    rows = [area_row(split, area) for area in split.areas]
+    firsts = (next((op for op in area.ops if op not in area.copies), area.ops[0]) for area in split.areas)
+    return blocks.table("Areas", rows, [{"op": split.graph.ops[op].name} for op in firsts])
+
+
+def _limit_blocks(split: Split, index: int) -> list[Json]:
+    if not split.trims:
+        largest = max((step.size.total for step in split.steps if step.size), default=0)
+        most = f": the largest merge came to {counted(largest, 'op')}" if largest else ""
+        return [blocks.text(f"The limit drops nothing in this cluster{most}.", "muted")]
+    columns = ("step", "area", "held", "kept", "dropped", "total", "budget")
+    shown = [{column: row[column] for column in columns} for row in trim_rows(split)]
+    links = [{"cluster": index, "step": number + 1} for number in split.trims]
+    return [blocks.table("Trims", shown, links)]

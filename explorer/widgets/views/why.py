@@ -1,0 +1,98 @@
+"""The Why panel: one answer for two ops, or else the boundaries that cost most."""
+
+from collections.abc import Iterator
+
+from explorer.analysis.why import Answer, boundaries, why
+from explorer.drawing.colours import distinct_colours
+from explorer.fusion.pipeline import Fusion
+from explorer.graph import ExplorerError
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.context import Context
+
+_HINT = "click an op, or type a name or file.py:52"
+_MOST_TAGS = 12
+
+
+def panel(context: Context) -> Panel:
+    a, b = context.option("a", "").strip(), context.option("b", "").strip()
+    shown, tags = [], []
+    if a or b:
+        try:
+            answer = context.kept(("why", a, b), lambda: why(context.fusion, *filter(None, (a, b))))
+        except ExplorerError as error:
+            shown = [blocks.text(str(error), "bad")]
+        else:
+            if context.option("fixes", False):
+                context.progress("Trying flags", None)
+                return Panel(list(_fix_blocks(answer)))
+            shown, tags = list(_answer_blocks(answer, context)), _tags(answer)
+        shown.append(blocks.text("", link={"options": {"a": "", "b": ""}}, action="Back to all boundaries"))
+    else:
+        lead = "Click two ops to ask why they are not in one kernel, or pick one of the boundaries below."
+        shown = [blocks.text(lead, "lead"), boundary_block(context)]
+    return Panel(
+        shown,
+        [blocks.control("a", "op A", a, hint=_HINT), blocks.control("b", "op B", b, hint=_HINT)],
+        scene="ops",
+        groups=context.kept("kernel groups", lambda: _kernel_groups(context.fusion)),
+        tags=tags,
+        picks=("a", "b"),
+    )
+
+
+def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
+    found = context.kept("boundaries", lambda: boundaries(context.fusion))
+    rows = [{"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found]
+    links = [
+        context.step_link(each.cluster, each.step, each.consumer.name)
+        if opens_stepper
+        else {"why": [each.producer.name, each.consumer.name]}
+        for each in found
+    ]
+    return blocks.table("Boundaries, the costliest first", rows, links)
+
+
+def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
+    yield blocks.text(answer.headline, "lead")
+    if link := context.step_link(answer.cluster, answer.step, answer.ops[0]):
+        place = "its result" if answer.step is None else f"step {answer.step:,}"
+        yield blocks.text("", link=link, action=f"Open cluster {link['cluster'] + 1} at {place}")
+    yield from (blocks.text(note, "muted") for note in answer.notes)
+    if not answer.fused:
+        yield blocks.later({"fixes": True})
+    if answer.attempts:
+        rows = [{"attempt": each.title, "why not": each.reason.text} for each in answer.attempts]
+        links = [context.step_link(each.cluster, each.step) for each in answer.attempts]
+        title = "Not fused with" if answer.fused else "Other attempts"
+        yield blocks.fold(f"{title} ({len(rows)})", [blocks.table(title, rows, links)])
+
+
+def _fix_blocks(answer: Answer) -> Iterator[Json]:
+    if answer.advice:
+        yield blocks.text(answer.advice, "warning")
+    if answer.fixes:
+        yield blocks.heading("Flags that were tried, and that work")
+    for fix in answer.fixes:
+        yield blocks.code(fix.flags or "(no flags)", {"settings": {"flags": fix.flags}}, "Apply")
+        yield blocks.text(f"{fix.effect}.", "muted")
+        yield from (blocks.text(warning, "warning") for warning in fix.warnings)
+
+
+def _tags(answer: Answer) -> list[Json]:
+    asked = [blocks.tag(op, "visited", f"op {letter}") for op, letter in zip(answer.ops, "AB", strict=False)]
+    blamed = [blocks.tag(op, "refused", "✕ in the way") for op in answer.blame if op not in answer.ops]
+    return asked + ([] if answer.fused else blamed[:_MOST_TAGS])
+
+
+def _kernel_groups(fusion: Fusion) -> list[Json]:
+    number = fusion.cluster_numbers
+    colours = {split: distinct_colours(split.result.users) for split in fusion.splits}
+    return [
+        blocks.group(
+            [op.name for op in kernel.body.ops],
+            f"{number[kernel.split.name]}.{kernel.area.id}" if len(number) > 1 else str(kernel.area.id),
+            colours[kernel.split][kernel.area.id] + number[kernel.split.name] - 1,
+        )
+        for kernel in fusion.kernels
+    ]
