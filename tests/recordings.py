@@ -2,7 +2,10 @@
 
 import json
 import os
+import tarfile
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -11,6 +14,8 @@ from explorer.readers import load
 
 DATA = Path(__file__).parent / "data"
 SPLIT_CASES = sorted(path.stem for path in (DATA / "split").glob("*.json"))
+RUNS = sorted(path.stem for path in (DATA / "runs").glob("*.json"))
+_UNPACKED = TemporaryDirectory(prefix="fusion-explorer-runs-")
 
 
 def public_folder():
@@ -34,3 +39,16 @@ def split_case(name):
     case = json.loads((DATA / "split" / f"{name}.json").read_text())
     model = load(DATA / "split" / f"{name}.ir.gz")
     return model, Settings.for_model(model, case["target"], flags=case["flags"]), case["graphs"]
+
+
+@cache
+def run_folder(name):
+    """A whole run of a device's own pipeline, such as `simple.ascend.2.10`. Tests share it: only read it."""
+    with tarfile.open(DATA / "runs" / f"{name}.tar.xz") as archive:
+        archive.extractall(_UNPACKED.name, filter="data")
+    return Path(_UNPACKED.name, name)
+
+
+def run_facts(name):
+    """What the compiler made of that run: `kernels`, `names` and `packs`."""
+    return json.loads((DATA / "runs" / f"{name}.json").read_text())
