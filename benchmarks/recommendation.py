@@ -8,12 +8,11 @@ import sys
 from pathlib import Path
 
 from benchmarks.real_pass import mindspore_python
-from explorer.analysis.measure import measure_limit
 from explorer.analysis.sweep import Measurement, sweep
-from explorer.analysis.sweep.measurement import seconds_text
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.live.capture import capture, script_command
+from explorer.live.measure import measure_limit, seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 NETWORKS = ("forces", "lorenz", "mixture")

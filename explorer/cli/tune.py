@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from explorer.analysis import diff as comparison
-from explorer.analysis import measure as measuring
 from explorer.analysis import sweep as sweeping
 from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
 from explorer.analysis.export import check_writable, to_csv, write_file
@@ -27,6 +26,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import ExplorerError
+from explorer.live import measure as measuring
 from explorer.live.capture import DEFAULT_TIMEOUT
 
 _FILE = click.Path(path_type=Path)
@@ -146,7 +146,12 @@ def measure(
         fusion-explorer step_seconds=0.00062
     """
     with progress_bar() as progress:
-        swept = measuring.measure(script, limits, args, python=python, timeout=timeout, progress=progress)
+        model, times = measuring.measure(
+            script, limits, args, python=python, timeout=timeout, progress=progress
+        )
+        fusion = fuse(model, Settings.for_model(model), progress=progress)
+        beyond = max(limits) if max(limits) > 2 * fusion.settings.limit else None
+        swept = sweeping.sweep(fusion, max_limit=beyond, progress=progress).with_measurements(times)
     advice = swept.recommend()
     if as_json:
         print_json({**run_json(swept.fusion), **swept.to_json(advice)})

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from explorer.analysis.sweep import Measurement, Plateau, Recommendation, Sweep
 from explorer.analysis.sweep.counts import LABELS
-from explorer.analysis.sweep.measurement import seconds_text
 from explorer.fusion.settings import NO_LIMIT
+from explorer.live.measure import seconds_text
 
 _ACCENT = "var(--fx-accent, #2563eb)"
 _GOOD = "var(--fx-good, #16a34a)"

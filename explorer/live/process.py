@@ -19,7 +19,6 @@ import psutil
 
 from explorer.graph import ExplorerError
 from explorer.readers import limits
-from explorer.readers.text import AnyPath
 
 Stream = Literal["stdout", "stderr"]
 _Lines = queue.Queue[tuple[Stream, str] | None]
@@ -44,7 +43,6 @@ def run_process(
     *,
     timeout: float,
     env: Mapping[str, str] | None = None,
-    cwd: AnyPath | None = None,
     on_tick: Callable[[float], None] | None = None,
 ) -> Outcome:
     """Run until the program exits, `on_line` returns True, or the time is up.
@@ -53,7 +51,7 @@ def run_process(
     However this returns or raises, Ctrl-C included, the program and its descendants are gone.
     """
     started = time.monotonic()
-    with _ends_on_termination(), _Tree.start(command, env, cwd) as tree:
+    with _ends_on_termination(), _Tree.start(command, env) as tree:
         open_streams, next_tick, deadline = 2, started, started + timeout
         status = None
         while (open_streams or status is None) and (now := time.monotonic()) < deadline:
@@ -86,13 +84,11 @@ class _Tree:
 
     @classmethod
     @contextmanager
-    def start(
-        cls, command: Sequence[str], env: Mapping[str, str] | None, cwd: AnyPath | None
-    ) -> Iterator[_Tree]:
+    def start(cls, command: Sequence[str], env: Mapping[str, str] | None) -> Iterator[_Tree]:
         pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
         try:
             child = subprocess.Popen(
-                command, stdin=nothing, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
+                command, stdin=nothing, stdout=pipe, stderr=pipe, env=env, start_new_session=True
             )
         except OSError as error:
             raise ExplorerError(f"Cannot run {command[0]}: {error.strerror}.") from None

@@ -1,9 +1,9 @@
 """The exact result for every size limit."""
 
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.analysis.sweep.measurement import Measurement, read_measurements
 from explorer.analysis.sweep.recommend import Recommendation
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.search import sweep
+from explorer.live.measure import Measurement, read_measurements
 
 __all__ = ["Counts", "Measurement", "Plateau", "Recommendation", "Sweep", "read_measurements", "sweep"]

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.sweep.counts import LABELS, Counts, Plateau
-from explorer.analysis.sweep.measurement import TIMES, Measurement, seconds_text
 from explorer.analysis.sweep.recommend import Recommendation, Rule, recommend
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
+from explorer.live.measure import TIMES, Measurement, seconds_text
 
 if TYPE_CHECKING:
     import pandas as pd

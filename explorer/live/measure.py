@@ -1,19 +1,21 @@
-"""Times the real compiler at a few limits, to set beside the sweep's counts."""
+"""Times the real compiler at a few limits, and reads such times back from JSON."""
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from explorer.analysis.sweep import Measurement, Sweep, sweep
 from explorer.fusion.flags import with_flag
-from explorer.fusion.pipeline import fuse
+from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError
+from explorer.graph import ExplorerError, InputError, Model
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 from explorer.live.capture import DEFAULT_TIMEOUT, capture, script_command, script_failure
@@ -25,6 +27,76 @@ _STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")
 _COMPILED = re.compile(rf"\[PROF\]compile_graph costs {_NUMBER} msec")
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """None stands for what was not measured."""
+
+    limit: int
+    compile_seconds: float | None = None
+    """By MindSpore's own clock, over all the graphs that the script compiled."""
+    total_seconds: float | None = None
+    """From the start of the script to its end."""
+    step_seconds: float | None = None
+    """As the script reported it."""
+    real_kernels: int | None = None
+    """The kernel files that MindSpore wrote: one for each distinct kernel."""
+    failure: str | None = None
+    """Why the script did not finish."""
+
+    @property
+    def text(self) -> str:
+        times = {"compile": self.compile_seconds, "total": self.total_seconds, "step": self.step_seconds}
+        known = [f"{name} {seconds_text(seconds)}" for name, seconds in times.items() if seconds is not None]
+        known += [counted(self.real_kernels, "real kernel")] if self.real_kernels is not None else []
+        return f"Measured at limit {self.limit}: " + ", ".join(filter(None, [*known, self.failure]))
+
+
+TIMES = ("compile_seconds", "total_seconds", "step_seconds")
+
+
+def seconds_text(seconds: float | None) -> str | None:
+    """Three digits, in the unit that suits."""
+    if seconds is None:
+        return None
+    scale, unit = (1, "s") if seconds >= 1 or not seconds else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def read_measurements(content: str | bytes, file: str = "The measurements") -> tuple[Measurement, ...]:
+    """The measurements in what `measure --json` printed. `file` is only for messages."""
+    try:
+        document = json.loads(content.removeprefix("\ufeff") if isinstance(content, str) else content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON: {error.msg}", file, error.lineno) from None
+    except (ValueError, RecursionError):
+        raise InputError("not JSON", file) from None
+    entries = document.get("measurements") if isinstance(document, dict) else None
+    if not isinstance(entries, list) or not entries:
+        raise InputError("no measurements here; `fusion-explorer measure --json` prints them", file)
+    for number, entry in enumerate(entries, 1):
+        if fault := _fault(entry):
+            raise InputError(f"measurement {number} has no valid {fault!r}", file)
+    return tuple(Measurement(**{name: entry.get(name) for name in _KINDS}) for entry in entries)
+
+
+_KINDS: dict[str, tuple[type, ...]] = {
+    "limit": (int,),
+    **dict.fromkeys(TIMES, (int, float, type(None))),
+    "real_kernels": (int, type(None)),
+    "failure": (str, type(None)),
+}
+
+
+def _fault(entry: Any) -> str | None:
+    """The first key that is missing, of the wrong type or out of range."""
+    for name, kinds in _KINDS.items():
+        value = entry.get(name) if isinstance(entry, dict) else None
+        lowest = 1 if name == "limit" else 0
+        if type(value) not in kinds or (isinstance(value, int | float) and not lowest <= value < 2**63):
+            return name
+    return None
+
+
 def measure(
     script: AnyPath,
     limits: Iterable[int],
@@ -33,21 +105,12 @@ def measure(
     python: AnyPath | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
-) -> Sweep:
-    """Run the script to its end at each limit, and return the sweep of its model with the measurements.
-
-    It is first captured once, for its graph and for the flags that it sets itself. `timeout` is in seconds,
-    for each run. The script may print `fusion-explorer step_seconds=NUMBER`; the last such line counts.
-    """
+) -> tuple[Model, list[Measurement]]:
+    """Capture the script for its graph and its own flags, then run it to its end at each limit."""
     wanted = _checked(limits)
     model = capture(script, args, python=python, timeout=timeout, progress=progress)
-    fusion = fuse(model, Settings.for_model(model), progress=progress)
-    beyond = wanted[-1] if wanted[-1] > 2 * fusion.settings.limit else None
-    swept = sweep(fusion, max_limit=beyond, progress=progress)
-    command = script_command(script, args, python)
-    return swept.with_measurements(
-        measure_limit(command, fusion.settings, limit, timeout=timeout, progress=progress) for limit in wanted
-    )
+    command, settings = script_command(script, args, python), Settings.for_model(model)
+    return model, [measure_limit(command, settings, n, timeout=timeout, progress=progress) for n in wanted]
 
 
 def measure_limit(

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import pytest
 
-from explorer.analysis.measure import measure, measure_limit
 from explorer.analysis.sweep import Measurement, read_measurements, sweep
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, InputError
+from explorer.live.measure import measure, measure_limit
 from tests.analysis.tuning import chain, run_of, stand_in_script
 from tests.recordings import mindspore_python, split_case
 
 
 def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path):
-    swept = measure(stand_in_script(tmp_path), [20, 5, 20], ["--epochs", "2"])
-    assert [replace(each, total_seconds=None) for each in swept.measurements] == [
+    _, measured = measure(stand_in_script(tmp_path), [20, 5, 20], ["--epochs", "2"])
+    assert [replace(each, total_seconds=None) for each in measured] == [
         Measurement(5, compile_seconds=5.5, step_seconds=1e-4 / 5, real_kernels=20),
         Measurement(20, compile_seconds=20.5, step_seconds=1e-4 / 20, real_kernels=5),
     ]
-    assert all(each.total_seconds > 0 for each in swept.measurements)
+    assert all(each.total_seconds > 0 for each in measured)
     own = split_case("bert-train.cpu.disable")[1].flags.text
     assert (tmp_path / "flags.txt").read_text().splitlines() == [
         f"{own} --composite_op_limit_size={limit} --opt_level=2 --epochs 2" for limit in (5, 20)
@@ -104,10 +104,11 @@ def test_the_real_compiler_builds_the_kernels_that_the_sweep_counts(tmp_path, mo
         "Net()(ms.Tensor(np.ones((8, 8), np.float32))).asnumpy()\n"
         "print('fusion-explorer step_seconds=0.25')\n"
     )
-    swept = measure(script, [2, 200], python=mindspore_python())
-    assert [each.real_kernels for each in swept.measurements] == [
+    model, measured = measure(script, [2, 200], python=mindspore_python())
+    swept = sweep(run_of(model))
+    assert [each.real_kernels for each in measured] == [
         swept.at(limit).counts.distinct_kernels for limit in (2, 200)
     ]
     assert swept.at(200).counts.kernels == 2  # one, had the script's own flags been lost
-    assert all(0 < each.compile_seconds < each.total_seconds for each in swept.measurements)
-    assert [each.step_seconds for each in swept.measurements] == [0.25, 0.25]
+    assert all(0 < each.compile_seconds < each.total_seconds for each in measured)
+    assert [each.step_seconds for each in measured] == [0.25, 0.25]
