@@ -13,7 +13,6 @@ from explorer.analysis import sweep as sweeps
 from explorer.analysis.tables import data_frame
 from explorer.api.run import Run
 from explorer.drawing.chart import sweep_chart
-from explorer.drawing.progress_bar import progress_bar
 from explorer.examples.sources import open_source
 from explorer.fusion import pipeline
 from explorer.fusion.settings import Settings
@@ -22,6 +21,7 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
 from explorer.readers.text import AnyPath
+from explorer.widgets.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd

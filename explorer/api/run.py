@@ -15,7 +15,6 @@ from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
 from explorer.api.device import Parallel, Selection, Tbe
 from explorer.drawing.picture import Picture, draw_step
-from explorer.drawing.still import still_html
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.pipeline import Fusion, fuse
@@ -25,7 +24,7 @@ from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
 from explorer.graph.errors import user_path
 from explorer.kernels.composite import composite_json
-from explorer.widgets.report import report_html
+from explorer.widgets.report import report_html, still_html
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ import click
 
 from explorer.cli.options import json_option
 from explorer.cli.output import print_json, print_run, run_json, say
-from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.live import capture as capturing
+from explorer.widgets.progress_bar import progress_bar
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -10,7 +10,6 @@ import click
 from explorer.analysis.export import check_writable, write_file
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
-from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -23,6 +22,7 @@ from explorer.readers.composite import read_composite
 from explorer.readers.kernel_files import KernelFile, find_kernel_files
 from explorer.readers.kernel_meta import read_kernel_meta
 from explorer.readers.tbe import inspect_tbe, is_tbe
+from explorer.widgets.progress_bar import progress_bar
 
 _NAME_START, _NAME_END = 100, 40
 """How much of a long name a file's name keeps. The end holds the hash."""

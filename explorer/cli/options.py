@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from explorer.drawing.progress_bar import progress_bar
 from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, TARGETS
 from explorer.graph import Model
+from explorer.widgets.progress_bar import progress_bar
 
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")

@@ -9,9 +9,9 @@ from explorer.analysis.export import check_writable, write_file
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, run_json, say
 from explorer.drawing.picture import draw_step
-from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
+from explorer.widgets.progress_bar import progress_bar
 from explorer.widgets.report import report_html
 
 _FILE = click.Path(path_type=Path)

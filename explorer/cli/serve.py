@@ -12,11 +12,11 @@ import click
 from explorer.cli.options import Choice, settings_options
 from explorer.cli.output import say
 from explorer.cli.server import HOST, free_port, new_token, serve
-from explorer.drawing.progress_bar import progress_bar
 from explorer.examples import FIRST_EXAMPLE
 from explorer.examples.sources import EXAMPLE_PREFIX, open_source
 from explorer.graph import ExplorerError
 from explorer.widgets.app_page import TEMPLATE, write_app
+from explorer.widgets.progress_bar import progress_bar
 
 _PACKAGE = Path(__file__).parent.parent
 _NEWS_FROM_THE_NETWORK = "@jupyterlab/apputils-extension:announcements"

@@ -20,7 +20,6 @@ from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.drawing.chart import sweep_chart
-from explorer.drawing.progress_bar import progress_bar
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
@@ -28,6 +27,7 @@ from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import ExplorerError
 from explorer.live import measure as measuring
 from explorer.live.capture import DEFAULT_TIMEOUT
+from explorer.widgets.progress_bar import progress_bar
 
 _FILE = click.Path(path_type=Path)
 _WHOLE = click.IntRange(min=1)

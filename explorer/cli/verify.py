@@ -7,9 +7,9 @@ import click
 from explorer.analysis import verify as verification
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, say
-from explorer.drawing.progress_bar import progress_bar
 from explorer.examples.sources import open_source
 from explorer.fusion.reason import counted
+from explorer.widgets.progress_bar import progress_bar
 
 
 @click.command()

@@ -1,1 +1,1 @@
-"""DOT, layout, charts and the HTML report."""
+"""Layout, DOT and charts."""

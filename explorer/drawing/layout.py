@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import graphviz
 
 from explorer.drawing.render import RenderError, render
-from explorer.drawing.sketch import Sketch, heights
+from explorer.drawing.sketch import Node, Sketch, heights
 
 Point = tuple[float, float]
 
@@ -112,3 +112,30 @@ def _curve(sketch: Sketch, centres: Sequence[Point], tail: int, head: int, below
         return [(x0 + 20 * side, y0), (x0 + swing, y0 + _GAP), (x1 + swing, y1 - _GAP), (x1 + 20 * side, y1)]
     x1 += max(-20, min(20, (x0 - x1) / 4))
     return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]
+
+
+def scene_view(sketch: Sketch) -> dict[str, Any]:
+    """The laid-out graph, as the page draws it."""
+    layout = lay_out(sketch)
+    nodes = [
+        _node(node, centre, index in sketch.results)
+        for index, (node, centre) in enumerate(zip(sketch.nodes, layout.centres, strict=True))
+    ]
+    edges = [[*edge, _path(curve)] for edge, curve in zip(sketch.edges, layout.curves, strict=True)]
+    return {"id": str(hash(repr((nodes, edges)))), "nodes": nodes, "edges": edges}
+
+
+def _node(node: Node, centre: Point, is_result: bool) -> dict[str, Any]:
+    view: dict[str, Any] = {"kind": node.kind, "label": node.label, "box": [*map(round, centre), *node.size]}
+    if op := node.op:
+        view |= {"name": op.name, "detail": node.detail, "result": is_result}
+        if op.body:
+            view["holds"] = [member.name for member in op.body.ops]
+        elif op.source:
+            view["source"] = str(op.source)
+    return view
+
+
+def _path(curve: list[Point]) -> str:
+    start, *rest = (f"{x:.0f},{y:.0f}" for x, y in curve)
+    return f"M{start}C{' '.join(rest)}"

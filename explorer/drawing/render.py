@@ -3,11 +3,12 @@
 import subprocess
 import sys
 from functools import lru_cache
-from pathlib import Path
 
 from explorer.graph import ExplorerError
 
-_WORKER = Path(__file__).with_name("graphviz_worker.py")
+_WORKER = """import sys, pygraphviz
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))"""
 
 
 class RenderError(ExplorerError):
@@ -16,7 +17,7 @@ class RenderError(ExplorerError):
 
 @lru_cache(maxsize=64)
 def render(dot: str, output_format: str, seconds: float = 30) -> str:
-    command = [sys.executable, "-P", str(_WORKER), output_format]
+    command = [sys.executable, "-P", "-c", _WORKER, output_format]
     try:
         done = subprocess.run(
             command, input=dot.encode(errors="replace"), capture_output=True, timeout=seconds

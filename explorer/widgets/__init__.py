@@ -1,1 +1,1 @@
-"""The Jupyter widget."""
+"""The application: the page, its presenters, the widget and the report."""

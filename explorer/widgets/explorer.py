@@ -9,19 +9,18 @@ from typing import Any
 import anywidget
 import traitlets
 
-from explorer.drawing.still import still_html
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress
 from explorer.widgets import frontend
-from explorer.widgets.report import report_html
-from explorer.widgets.session import Session
-from explorer.widgets.uploads import Uploads
-from explorer.widgets.views.viewer import PANELS, Viewer
+from explorer.widgets.report import report_html, still_html
+from explorer.widgets.session import Session, Uploads
+from explorer.widgets.views.panels import PANELS
+from explorer.widgets.views.viewer import Viewer
 
 _PROGRESS_INTERVAL = 0.1
-_TABS = ("steps", *(name for name in PANELS if name != "summary"))  # only a report has a summary
+_TABS = [name for name, entry in PANELS.items() if entry.is_live]
 
 
 class _Cancelled(Exception):  # noqa: N818

@@ -1,32 +1,42 @@
-"""The report: the widget's page in one file, with the answers that it would have asked a kernel for."""
+"""A run as HTML that needs no kernel: the report, and a still for where no script can run."""
 
 import gzip
 import json
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from math import ceil
 from pathlib import Path
 from string import Template
 from typing import Any
 
+from explorer.analysis.markup import html_table, paragraphs
+from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.tables import kernel_row
+from explorer.drawing.picture import draw_step
+from explorer.drawing.render import RenderError
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.progress import Progress, silent
 from explorer.widgets import frontend
-from explorer.widgets.views.overview import run_view
+from explorer.widgets.views.panels import PANELS
 from explorer.widgets.views.stepper import PAGE_SIZE
-from explorer.widgets.views.viewer import Viewer
+from explorer.widgets.views.viewer import Viewer, run_view
 
 _TEMPLATE = Path(__file__).with_name("page") / "report.html"
+_MOST_ROWS = 20
+_MOST_AREAS = 300
+_COLUMNS = ("cluster", "area", "class", "ops", "types", "source")
 
 
 def report_html(fusion: Fusion, progress: Progress = silent) -> str:
+    """The widget's page in one file, with the answers that it would have asked a kernel for."""
     viewer, questions = Viewer(fusion), list(_questions(fusion))
     answers = []
     for done, (question, details) in enumerate(questions):
         progress("Writing the report", done / len(questions))
         answers.append([question, details, viewer.answer(question, details)])
-    content = json.dumps({"run": run_view(fusion), "answers": answers}, separators=(",", ":"))
+    content = json.dumps({"run": run_view(fusion, is_live=False), "answers": answers}, separators=(",", ":"))
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         title=escape(fusion.model.name),
         stylesheet=frontend.stylesheet(),
@@ -37,8 +47,9 @@ def report_html(fusion: Fusion, progress: Progress = silent) -> str:
 
 def _questions(fusion: Fusion) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "scene", {"kind": "kernels"}
-    for name in ("summary", "model"):
-        yield "panel", {"name": name, "options": {}}
+    for entry in PANELS.values():
+        if entry.in_report and entry.present:
+            yield "panel", {"name": entry.name, "options": {}}
     for cluster, split in enumerate(fusion.splits):
         yield "cluster", {"cluster": cluster}
         for page in range(ceil(len(split.steps) / PAGE_SIZE)):
@@ -47,3 +58,30 @@ def _questions(fusion: Fusion) -> Iterator[tuple[str, dict[str, Any]]]:
             yield "json", {"cluster": cluster, "step": len(split.steps), "area": area.id, "form": "composite"}
         for op in split.graph.ops:
             yield "op", {"name": op.name}
+
+
+def still_html(fusion: Fusion) -> str:
+    """A picture of the largest cluster, and the kernels."""
+    title = (
+        f"<b>{escape(fusion.model.name)}</b>: {escape(headline(fusion))} ({escape(settings_line(fusion))})"
+    )
+    notes = "".join(f"<br><small>{escape(remark)}</small>" for remark in remarks(fusion))
+    layout = "display:flex;flex-wrap:wrap;gap:1.5em;align-items:flex-start"
+    return f'<p>{title}{notes}</p><div style="{layout}">{_picture(fusion)}{_table(fusion)}</div>'
+
+
+def _picture(fusion: Fusion) -> str:
+    split = fusion.largest_split
+    if split and len(split.areas) <= _MOST_AREAS:
+        with suppress(RenderError):
+            picture = draw_step(split, len(split.steps))
+            return picture.as_image("The areas of the largest cluster", "max-height:480px")
+    return ""
+
+
+def _table(fusion: Fusion) -> str:
+    shown = fusion.kernels[:_MOST_ROWS]
+    rows = [kernel_row(each) | {"cluster": fusion.cluster_numbers[each.split.name]} for each in shown]
+    table = html_table(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+    rest = len(fusion.kernels) - len(shown)
+    return f"<div>{table}{paragraphs([f'and {rest:,} more kernels'] if rest else [])}</div>"

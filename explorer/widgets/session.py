@@ -1,8 +1,10 @@
 """The state behind a page: the run on show, and the ways to get to another."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from explorer.examples import gallery
@@ -12,8 +14,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.graph.progress import Progress
 from explorer.widgets.views.blocks import Json
-from explorer.widgets.views.overview import run_view
-from explorer.widgets.views.viewer import Viewer
+from explorer.widgets.views.viewer import Viewer, run_view
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,33 @@ class Session:
             "examples": examples,
             "tab": example.tab if example and is_example else "steps",
         }
+
+
+class Uploads:
+    """A private folder that holds one upload until it is read. Websocket messages bring it in pieces."""
+
+    def __init__(self) -> None:
+        self._scratch = TemporaryDirectory(prefix="fusion-explorer-")
+        self.folder = Path(self._scratch.name) / "upload"
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def append(self, name: str, piece: bytes | memoryview) -> None:
+        """`name` is relative to the upload, and may hold folders."""
+        path = (self.folder / name).resolve()
+        if self.folder.resolve() not in path.parents:
+            raise ExplorerError(f"Cannot upload {name!r}: it is not a plain file name.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(piece)
+        except OSError as error:
+            raise ExplorerError(f"Cannot store {name!r}: {error.strerror}.") from error
+
+    def entries(self) -> list[Path]:
+        return sorted(self.folder.glob("*"))
+
+    def as_user_knows(self, message: str) -> str:
+        """The message without the private folder's path."""
+        return message.replace(f"{self.folder}/", "").replace(f"{self.folder}\\", "")

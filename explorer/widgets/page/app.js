@@ -5,23 +5,6 @@ import { Status } from "./status.js";
 import { StepsTab } from "./steps.js";
 import { Toolbar } from "./toolbar.js";
 
-const LIVE_TABS = [
-  ["steps", "Steps"],
-  ["model", "Model"],
-  ["why", "Why not?"],
-  ["tune", "Tune"],
-  ["compare", "Compare"],
-  ["parallel", "Parallel"],
-  ["scopes", "TBE scopes"],
-  ["build", "TBE build"],
-  ["select", "GPU selection"],
-];
-const REPORT_TABS = [
-  ["summary", "Summary"],
-  ["steps", "Steps"],
-  ["model", "Model"],
-];
-
 export class App {
   status = new Status();
   #tabs = new Map();
@@ -80,7 +63,7 @@ export class App {
 
   set(changes) {
     Object.assign(this.state, changes);
-    const tabs = this.backend.isLive ? LIVE_TABS : REPORT_TABS;
+    const tabs = this.run.panels.map(({ name, title }) => [name, title]);
     if (!tabs.some(([name]) => name === this.state.tab)) this.state.tab = "steps";
     const tab = this.#tab(this.state.tab);
     if (this.#body.firstChild !== tab.element) {
@@ -99,7 +82,8 @@ export class App {
   }
 
   #tab(name) {
-    const earlier = name === "build" ? this.#tab("scopes") : null;
+    const { buildsOn } = this.run.panels.find((panel) => panel.name === name);
+    const earlier = buildsOn && this.#tab(buildsOn);
     if (!this.#tabs.has(name))
       this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name, earlier));
     return this.#tabs.get(name);

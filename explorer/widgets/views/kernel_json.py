@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from explorer.analysis.device.scopes import generic_note
-from explorer.drawing.json_listing import listing
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import listed
@@ -14,6 +13,7 @@ from explorer.kernels.tbe import Refusal, TbeGraph, TbeKernel, TbeOptions, fusio
 from explorer.kernels.tbe.registry import Layout
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
+from explorer.widgets.views.json_listing import listing
 
 
 def area_json_blocks(fusion: Fusion, split: Split, step: int, area: int, form: str) -> list[Json]:

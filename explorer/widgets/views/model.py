@@ -1,8 +1,10 @@
-"""The Model panel: the whole graph after the split, with kernels collapsed."""
+"""The model as a whole: its graph after the split, with kernels collapsed; and a report's first page."""
 
 from collections import Counter
 
-from explorer.analysis.tables import kernel_row
+from explorer.analysis.summary import headline, settings_line
+from explorer.analysis.sweep.counts import LABELS, tally, total
+from explorer.analysis.tables import kernel_row, trim_rows
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph.graph import PLUMBING
@@ -10,6 +12,7 @@ from explorer.kernels.composite import distinct_kernels
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
+from explorer.widgets.views.why import boundary_block
 
 
 def panel(context: Context) -> Panel:
@@ -54,3 +57,30 @@ def _unfused(fusion: Fusion) -> list[Json]:
     first = {op.type: op.name for op in reversed(ops)}
     counts = Counter(op.type for op in ops).most_common()
     return [{"type": kind, "count": count, "for example": first[kind]} for kind, count in counts]
+
+
+def summary(context: Context) -> Panel:
+    fusion = context.fusion
+    counts = total([tally(split) for split in fusion.splits])
+    return Panel(
+        [
+            blocks.text(f"{fusion.model.name}: {headline(fusion)} ({settings_line(fusion)}).", "lead"),
+            blocks.table("", [{label: getattr(counts, name) for name, label in LABELS.items()}]),
+            blocks.text("Boundary bytes are all that the areas read and write, inputs included.", "muted"),
+            _trims(context),
+            boundary_block(context, opens_stepper=True),
+        ]
+    )
+
+
+def _trims(context: Context) -> Json:
+    rows, links = [], []
+    for index, split in enumerate(context.fusion.splits):
+        rows += [row | {"cluster": index + 1} for row in trim_rows(split)]
+        links += [context.step_link(split.name, step + 1) for step in split.trims]
+    if not rows:
+        return blocks.text("The size limit drops nothing in this model.", "muted")
+    columns = ("cluster", "step", "pattern", "area", "kept", "dropped", "reason")
+    return blocks.table(
+        "Size-limit decisions", [{name: row[name] for name in columns} for row in rows], links
+    )

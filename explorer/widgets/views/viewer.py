@@ -1,36 +1,29 @@
 """Answers the page's questions about one run."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from explorer.analysis.device.graphs import unfused_graphs
+from explorer.analysis.summary import headline, op_types, remarks
+from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_model
+from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
+from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import Op
 from explorer.graph.errors import look_up
 from explorer.graph.progress import Progress, silent
-from explorer.widgets.views import build, compare, model, parallel, scopes, select, summary, tune, why
-from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.kernel_json import area_json_blocks
-from explorer.widgets.views.op import op_blocks
-from explorer.widgets.views.scene import scene_view
-from explorer.widgets.views.stepper import cluster_view, steps_page
+from explorer.widgets.views.panels import PANELS
+from explorer.widgets.views.stepper import cluster_view, op_blocks, steps_page
 
-PANELS: Mapping[str, Callable[[Context], Panel]] = {
-    "summary": summary.panel,
-    "model": model.panel,
-    "why": why.panel,
-    "tune": tune.panel,
-    "compare": compare.panel,
-    "parallel": parallel.panel,
-    "scopes": scopes.panel,
-    "build": build.panel,
-    "select": select.panel,
-}
+_TYPES_LENGTH = 44
 
 
 class Viewer:
@@ -55,10 +48,8 @@ class Viewer:
             case "scene", {"kind": str(kind)}:
                 progress("Laying out the graph", None)
                 return self._scene(kind)
-            case "panel", {"name": str(name), "options": dict(options)} if name in PANELS:
-                return PANELS[name](
-                    Context(self.fusion, options, progress, self._kept, self.lasting)
-                ).to_json()
+            case "panel", {"name": str(name), "options": dict(options)} if present := PANELS[name].present:
+                return present(Context(self.fusion, options, progress, self._kept, self.lasting)).to_json()
         raise ValueError(f"The page asked an unknown question: {question} {details}")
 
     def _op(self, name: str) -> list[Json]:
@@ -79,3 +70,34 @@ class Viewer:
             return scene_view(sketch_model(unfused_graphs(self.fusion.model)))
         graphs = [replace(each.graph, ops=tuple(each.graph.leaves())) for each in self.fusion.prepared]
         return scene_view(sketch_model(graphs))
+
+
+def run_view(fusion: Fusion, *, is_live: bool = True) -> Json:
+    """The frame of the page: the settings, the headline, the panels and the list of clusters."""
+    settings, splits, largest = fusion.settings, fusion.splits, fusion.largest_split
+    return {
+        "name": fusion.model.name,
+        "lesson": fusion.model.lesson,
+        "headline": headline(fusion),
+        "remarks": remarks(fusion),
+        **settings.to_json(),
+        "targets": list(TARGETS),
+        "releases": list(RELEASES),
+        "limit": settings[LIMIT],
+        "panels": [
+            {"name": each.name, "title": each.title, "buildsOn": each.builds_on}
+            for each in PANELS.values()
+            if (each.is_live if is_live else each.in_report)
+        ],
+        "clusters": [_cluster(split) for split in splits],
+        "largest": splits.index(largest) if largest else 0,
+    }
+
+
+def _cluster(split: Split) -> Json:
+    ops = split.graph.ops
+    types = op_types(split.graph, range(len(ops)))
+    if len(types) > _TYPES_LENGTH:
+        types = types[:_TYPES_LENGTH].rpartition(" ")[0] + " …"
+    label = f"{counted(len(ops), 'op')} → {counted(len(split.areas), 'area')}: {types}"
+    return {"name": split.name, "label": label, "ops": [op.name for op in ops]}
