@@ -16,7 +16,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import ExplorerError, Model
 from explorer.kernels import tbe
-from explorer.kernels.composite_parallel import parallel_json
+from explorer.kernels.composite import parallel_json
 from explorer.kernels.selection import OpSelection
 from explorer.kernels.tbe.op_json import RequestKind
 from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
 from html import escape
-from importlib import resources
 from numbers import Integral
 from types import EllipsisType
 from typing import Any, Literal
@@ -21,6 +18,7 @@ from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
+from explorer.graph.data import table
 from explorer.readers.text import AnyPath
 
 Status = Literal["blank", "right", "wrong"]
@@ -196,13 +194,8 @@ def _draw_before(split: Split, index: int) -> Picture:
     return draw_step(replace(split, steps=split.steps[:index], areas=areas), index)
 
 
-@cache
-def _hints() -> dict[str, str]:
-    return tomllib.loads(resources.files("explorer.api").joinpath("hints.toml").read_text("utf-8"))
-
-
 def _hint(code: str) -> str:
-    return _hints().get(code, _ANY_HINT)
+    return table("api/hints").get(code, _ANY_HINT)
 
 
 def _purpose(split: Split, index: int) -> str:

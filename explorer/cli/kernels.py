@@ -14,8 +14,8 @@ from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
-from explorer.kernels.composite_names import NameMatches, NoHashInName, check_name, io_bytes
-from explorer.kernels.composite_parallel import composite_files
+from explorer.kernels.composite import composite_files
+from explorer.kernels.composite.names import NameMatches, NoHashInName, check_name, io_bytes
 from explorer.kernels.tbe import LAYOUTS, TbeGraph, TbeKernel, TbeOptions, fusion_kernel
 from explorer.kernels.tbe.registry import Layout
 from explorer.readers.composite import read_composite

@@ -1,40 +1,82 @@
-"""From areas back to a graph: a fused node for each composite area, plain ops for each basic one."""
+"""Kernels, and the graph that they form: a fused node for each composite area, plain ops for the rest."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+from explorer.fusion.ordering import execution_order
 from explorer.fusion.split.snapshot import AreaState, Snapshot
 from explorer.fusion.split.trace import Split
 from explorer.graph import Graph, Op
+from explorer.graph.graph import PLUMBING
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A composite area. `node` is named after the cluster and the area; its body bears MindSpore's label."""
+    """A composite area. What is learnt about it later, such as its time, is kept in mappings by kernel."""
 
     split: Split
     area: AreaState
-    node: Op
+    body: Graph
+    cluster: int = 1
+    """The number of its cluster in the run, from 1."""
 
     @property
-    def body(self) -> Graph:
-        assert self.node.body is not None
-        return self.node.body
+    def name(self) -> str:
+        """Ours, unique in the run."""
+        return f"{self.split.name}/area{self.area.id}"
+
+    @property
+    def short_name(self) -> str:
+        """`2.5` is area 5 of cluster 2."""
+        return f"{self.cluster}.{self.area.id}"
+
+    @cached_property
+    def label(self) -> str:
+        """MindSpore's `graph_kernel` attribute, such as `Exp_ReduceSum_split`.
+
+        It names the node `GraphKernel_<label>-op0`, and the compiled code `Fused_<label>_<hash>`.
+        It is given before repeated ops are merged, so it may list more ops than the JSON does.
+        """
+        if self.is_whole_cluster:
+            return self.body.name
+        return "_".join([*(op.type for op in execution_order(self.body) if op.type not in PLUMBING), "split"])
+
+    @property
+    def is_whole_cluster(self) -> bool:
+        return self.body is self.split.graph
+
+    @cached_property
+    def node(self) -> Op:
+        """What stands for it in the graph after the split."""
+        return self.body.as_node(self.name)
+
+    @property
+    def annotations(self) -> Mapping[Op, Mapping[str, Any]]:
+        """The attributes that the splitter puts on its ops."""
+        return {self.split.graph.ops[number]: {"stitch": "common"} for number in self.area.stitches}
+
+    @property
+    def is_stitched(self) -> bool:
+        """By this split, or by the one that wrote the file from which it was read."""
+        return bool(self.area.stitches) or any("stitch" in op.attrs for op in self.body.ops)
 
 
-def kernel_of(split: Split, area: AreaState, snapshot: Snapshot | None = None) -> Kernel:
-    """An area of the snapshot, by default the result. A whole cluster keeps its label and order of inputs."""
+def kernel_of(split: Split, area: AreaState, snapshot: Snapshot | None = None, cluster: int = 1) -> Kernel:
+    """An area of the snapshot, by default the result. A whole cluster keeps its order of inputs."""
     snapshot = snapshot or split.result
-    if len(snapshot.areas) == 1:
-        body = split.graph
-    else:
-        label = "_".join(split.graph.ops[number].type for number in sorted(set(area.ops))) + "_split"
-        body = snapshot.body(area, label)
-    return Kernel(split, area, body.as_node(f"{split.name}/area{area.id}"))
+    body = split.graph if len(snapshot.areas) == 1 else snapshot.body(area, f"area{area.id}")
+    return Kernel(split, area, body, cluster)
 
 
-def kernels_of(split: Split) -> list[Kernel]:
-    return [kernel_of(split, area) for area in split.areas if area.mode == "composite"]
+def kernels_of(splits: Iterable[Split]) -> tuple[Kernel, ...]:
+    return tuple(
+        kernel_of(split, area, cluster=cluster)
+        for cluster, split in enumerate(splits, 1)
+        for area in split.areas
+        if area.mode == "composite"
+    )
 
 
 def assemble(graph: Graph, splits: Mapping[str, Split], kernels: Iterable[Kernel]) -> Graph:

@@ -46,7 +46,7 @@ class Fusion:
     @cached_property
     def kernels(self) -> tuple[Kernel, ...]:
         """The composite areas of all clusters."""
-        return tuple(kernel for split in self.splits for kernel in kernels_of(split))
+        return kernels_of(self.splits)
 
     @cached_property
     def final_graphs(self) -> tuple[Graph, ...]:

@@ -142,6 +142,16 @@ class Graph:
         ]
         return Graph(name, tuple(inputs), tuple(self.ops[number] for number in ordered), tuple(outputs))
 
+    def components(self, groups: Iterable[Iterable[int]]) -> dict[int, int]:
+        """Each op's strongly connected component, once each group of ops is taken as one node."""
+        import networkx as nx  # slow to import
+
+        graph = nx.DiGraph(dict(enumerate(self.users)))
+        for group in groups:
+            nx.add_cycle(graph, group)
+        found = nx.strongly_connected_components(graph)
+        return {number: index for index, component in enumerate(found) for number in component}
+
     def as_node(self, name: str) -> Op:
         """A fused node with this graph as its body."""
         return Op(name, FUSED, self.inputs, self.outputs, body=self)

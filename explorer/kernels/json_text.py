@@ -1,4 +1,4 @@
-"""JSON text exactly as MindSpore's JSON library prints it, since kernel names are hashes of that text."""
+"""JSON text exactly as MindSpore's JSON library prints it, and the hash of it that ends a kernel's name."""
 
 import json
 import math
@@ -6,6 +6,11 @@ import struct
 from collections.abc import Mapping
 from json.encoder import encode_basestring
 from typing import Any, Self
+
+_MULTIPLIER = 0xC6A4A7935BD1E995
+_SEED = 0xC70F6907
+_SHIFT = 47
+_MASK = 2**64 - 1
 
 
 class Number(float):
@@ -42,6 +47,20 @@ def dumps(value: Any) -> str:
     if isinstance(value, float):
         return value.token if isinstance(value, Number) else _float_text(value)
     return json.dumps(value)
+
+
+def std_hash(text: str) -> int:
+    """64-bit libstdc++ `std::hash<std::string>`, which is MurmurHash64A."""
+    data = text.encode()
+    whole = len(data) // 8 * 8
+    state = _SEED ^ (len(data) * _MULTIPLIER & _MASK)
+    for word in struct.unpack(f"<{whole // 8}Q", data[:whole]):
+        word = word * _MULTIPLIER & _MASK
+        state = (state ^ (word ^ word >> _SHIFT) * _MULTIPLIER) * _MULTIPLIER & _MASK
+    if whole < len(data):
+        state = (state ^ int.from_bytes(data[whole:], "little")) * _MULTIPLIER & _MASK
+    state = (state ^ state >> _SHIFT) * _MULTIPLIER & _MASK
+    return state ^ state >> _SHIFT
 
 
 def as_float32(value: float) -> float:

@@ -10,18 +10,16 @@ from explorer.fusion.kernel import Kernel, kernel_of
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import GraphBuilder, Model
-from explorer.kernels import composite_doubts as doubts
-from explorer.kernels.composite import composite_json, distinct_kernels, kernel_identity
-from explorer.kernels.composite_names import (
+from explorer.kernels.composite import composite_json, distinct_kernels, doubts, kernel_identity
+from explorer.kernels.composite.names import (
     NameDiffers,
     NameMatches,
     NoHashInName,
     check_name,
     kernel_name,
 )
-from explorer.kernels.composite_values import unrounded
-from explorer.kernels.hashing import std_hash
-from explorer.kernels.json_text import as_float32, dumps, loads
+from explorer.kernels.composite.values import unrounded
+from explorer.kernels.json_text import as_float32, dumps, loads, std_hash
 from explorer.readers import load
 from explorer.readers.composite import read_composite
 from tests.recordings import DATA, public_folder
@@ -39,7 +37,7 @@ def written(model, **settings):
     fusion = fuse(model, Settings.of(**settings))
     split = fusion.splits[0]
     whole = split.start[0]._replace(ops=tuple(range(len(split.start))))
-    return composite_json(Kernel(replace(split, areas=(whole,)), whole, split.graph.as_node("whole")), fusion)
+    return composite_json(Kernel(split, whole, split.graph), fusion)
 
 
 def operands(op):
@@ -173,7 +171,7 @@ def test_stitches_name_their_tensors():
     x = g.input("x", (64, 1024))
     fusion = fused(g.build(x - g.op("ReduceMax", x, axis=1, keep_dims=True)), target="gpu")
     split = fusion.splits[0]
-    plain = Kernel(split, split.areas[0]._replace(stitches=()), split.graph.as_node("whole"))
+    plain = Kernel(split, split.areas[0]._replace(stitches=()), split.graph)
     stitched = replace(plain, area=plain.area._replace(stitches=(0,)))
     assert composite_json(stitched, fusion).json["buffer_stitch"] == {"stitch_op": [["output_0_0"]]}
     assert "buffer_stitch" not in composite_json(plain, fusion).json

@@ -7,8 +7,8 @@ from explorer.fusion.parallel.reasons import NoPartnerLeft
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Model
-from explorer.kernels.composite_names import NameMatches, check_name
-from explorer.kernels.composite_parallel import composite_files, parallel_json
+from explorer.kernels.composite import composite_files, parallel_json
+from explorer.kernels.composite.names import NameMatches, check_name
 from explorer.kernels.json_text import loads
 from explorer.readers.composite import read_composite
 from tests.fusion.parallel_graphs import Net

@@ -1,6 +1,6 @@
 import pytest
 
-from explorer.kernels.hashing import std_hash
+from explorer.kernels.json_text import std_hash
 
 FROM_LIBSTDCXX = {
     "": 6142509188972423790,

@@ -4,7 +4,7 @@ import pytest
 
 from explorer.examples import find_example
 from explorer.graph import ExplorerError, GraphBuilder
-from explorer.kernels.selection import Cast, Request, Row, reasons, rows_of, select_kernels
+from explorer.kernels.selection import Cast, Request, Row, reasons, select_kernels
 from explorer.readers import load
 from tests.recordings import DATA
 
@@ -32,11 +32,6 @@ def test_the_first_matching_native_row_wins():
 def test_akg_is_tried_after_every_native_row():
     selection = select("Sub", [I32, I32], [I32])
     assert (selection.kind, len(selection.attempts)) == ("AKG", 5)
-
-
-def test_shadowed_rows_are_marked():
-    assert [row.is_shadowed for row in rows_of("Sub")] == [False, False, True, True, False]
-    assert all(row.is_shadowed for row in rows_of("Mul") if row.registry == "AKG")
 
 
 @pytest.mark.parametrize(

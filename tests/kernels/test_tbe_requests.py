@@ -1,8 +1,7 @@
 import pytest
 
 from explorer.graph import ExplorerError, InputError
-from explorer.kernels.hashing import std_hash
-from explorer.kernels.json_text import dumps
+from explorer.kernels.json_text import dumps, std_hash
 from explorer.kernels.tbe import (
     LAYOUTS,
     Refusal,

@@ -78,7 +78,7 @@ def _why_barred(kernel: Kernel, settings: Settings) -> Reason | None:
         return DynamicShape(device)
     if has_ascend_filter and (matmul := next((op for op in ops if op.type in _MATMULS), None)):
         return HoldsMatMul(matmul.type)
-    return Stitched() if kernel.area.stitches or any("stitch" in op.attrs for op in ops) else None
+    return Stitched() if kernel.is_stitched else None
 
 
 def _groups(number: int, graph: AnalysisGraph, search: Search, *, by_level: bool) -> list[Group]:

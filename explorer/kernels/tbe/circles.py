@@ -36,7 +36,7 @@ class CircleFinder:
 
     def __init__(self, view: TbeGraph, scopes: Iterable[Sequence[int]]) -> None:
         self._view = view
-        self._component = _components(view, scopes)
+        self._component = view.graph.components(scopes)  # a circle lies within one of them
         self._fused: dict[int, Sequence[int]] = {}
 
     def fuse(self, members: Sequence[int]) -> None:
@@ -74,15 +74,3 @@ class CircleFinder:
         path.reverse()
         names = tuple(self._view.graph.ops[number].short_name for number in path)
         return Circle(tuple(path), names, upstream_checks=not self._view.options.is_legacy)
-
-
-def _components(view: TbeGraph, scopes: Iterable[Sequence[int]]) -> dict[int, int]:
-    """The strong components of the graph with all scopes fused. A circle lies within one of them."""
-    import networkx as nx  # slow to import
-
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_edges_from((number, user) for number, users in enumerate(view.graph.users) for user in users)
-    for members in scopes:
-        nx.add_cycle(graph, members)
-    components = nx.strongly_connected_components(graph)
-    return {number: index for index, component in enumerate(components) for number in component}

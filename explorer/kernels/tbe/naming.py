@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from explorer.kernels.hashing import std_hash
-from explorer.kernels.json_text import dumps
+from explorer.kernels.json_text import dumps, std_hash
 
 Json = Mapping[str, Any]
 

@@ -8,10 +8,10 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
 from os import PathLike
 from typing import Any, Literal, NamedTuple
 
+from explorer.graph.data import table
 from explorer.graph.errors import ExplorerError, InputError, look_up, unknown_name, user_path
 
 Layout = Literal["v1.3", "v0.5"]
@@ -101,7 +101,7 @@ class Registry:
     @staticmethod
     @cache
     def built_in() -> Registry:
-        return Registry(tomllib.loads(files(__package__).joinpath("registrations.toml").read_text("utf-8")))
+        return Registry(table("kernels/tbe/registrations"))
 
     def extended(self, file: str | PathLike[str]) -> Registry:
         """These registrations plus those of a TOML file. An op that is in both takes the file's."""
@@ -133,18 +133,18 @@ class Registry:
 
 
 def _check_sections(tables: Mapping[str, Any]) -> None:
-    for section, table in tables.items():
+    for section, entries in tables.items():
         kind = look_up("section", section, _SECTIONS)
-        if not isinstance(table, dict) or not all(isinstance(entry, kind) for entry in table.values()):
+        if not isinstance(entries, dict) or not all(isinstance(entry, kind) for entry in entries.values()):
             raise ValueError(f"each entry of [{section}] must be a {kind.__name__}")
-        if kind is list and not all(isinstance(word, str) for entry in table.values() for word in entry):
+        if kind is list and not all(isinstance(word, str) for entry in entries.values() for word in entry):
             raise ValueError(f"the lists of [{section}] must hold text")
 
 
 def _registrations(ops: Mapping[str, Any], layout: Layout) -> dict[str, Registration]:
     registered = {}
-    for op, table in ops.items():
-        fields = dict(table)
+    for op, entry in ops.items():
+        fields = dict(entry)
         older = fields.pop("v05", {})
         try:
             if layout == "v1.3":

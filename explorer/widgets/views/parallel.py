@@ -7,7 +7,7 @@ from explorer.analysis.device import parallel as story
 from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE, ParallelFusion, Step, Window, parallel_fusion
 from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_parallel import parallel_json
+from explorer.kernels.composite import parallel_json
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context

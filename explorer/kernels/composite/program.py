@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from explorer.fusion.ordering import execution_order
 from explorer.graph import Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_values import is_from_json, written_attrs, written_value
+from explorer.kernels.composite.values import is_from_json, written_attrs, written_value
 from explorer.kernels.json_text import dumps
 
-Marks = Mapping[Op, Mapping[str, Any]]
+Annotations = Mapping[Op, Mapping[str, Any]]
 """The attributes that the splitter and later passes put on ops."""
 
 
@@ -56,9 +56,9 @@ class Lowered(NamedTuple):
     """The ops that were dropped, each with the one that does its work."""
 
 
-def lower(body: Graph, marks: Marks | None = None) -> Lowered:
+def lower(body: Graph, annotations: Annotations | None = None) -> Lowered:
     builder = ProgramBuilder()
-    return builder.finish(body.inputs, builder.add(body, marks))
+    return builder.finish(body.inputs, builder.add(body, annotations))
 
 
 class ProgramBuilder:
@@ -71,7 +71,7 @@ class ProgramBuilder:
         self._outside: dict[Hashable, int] = {}
         self._results = count()
 
-    def add(self, body: Graph, marks: Marks | None = None) -> tuple[int, ...]:
+    def add(self, body: Graph, annotations: Annotations | None = None) -> tuple[int, ...]:
         """Append the body's ops, and return the numbers of its outputs."""
         computes = any(op.type not in PLUMBING for op in body.ops)
         made: dict[Hashable, int] = {}
@@ -84,8 +84,8 @@ class ProgramBuilder:
             if computes and op.type in PLUMBING:
                 same.update(zip(op.outputs, operands, strict=False))
                 continue
-            if marks and op in marks:
-                signature = signature._replace(attrs=_attrs_text({**marks[op], **op.attrs}))
+            if annotations and op in annotations:
+                signature = signature._replace(attrs=_attrs_text({**annotations[op], **op.attrs}))
             if may_merge and (first := firsts.setdefault((signature, operands), op)) is not op:
                 same.update(zip(op.outputs, first.outputs, strict=True))
                 self._repeats[op] = first

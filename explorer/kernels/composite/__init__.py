@@ -1,4 +1,4 @@
-"""The JSON file that MindSpore writes for a composite kernel, with its name."""
+"""The JSON file that MindSpore writes for a composite kernel or a pack of them, with its name."""
 
 from __future__ import annotations
 
@@ -8,17 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from explorer.fusion.kernel import Kernel
-from explorer.fusion.ordering import execution_order
+from explorer.fusion.parallel import ParallelFusion, Window
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
-from explorer.fusion.settings import Settings
-from explorer.graph import Op
-from explorer.graph.graph import PLUMBING
-from explorer.kernels.composite_doubts import doubts_on_op, doubts_on_run
-from explorer.kernels.composite_machine import Machine, recorded_machine, target_info
-from explorer.kernels.composite_names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
-from explorer.kernels.composite_program import Lowered, lower
-from explorer.kernels.composite_text import Json, describe
+from explorer.kernels.composite.doubts import doubts_on_op, doubts_on_run
+from explorer.kernels.composite.machine import recorded_machine, target_info
+from explorer.kernels.composite.names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
+from explorer.kernels.composite.program import Lowered, ProgramBuilder, lower
+from explorer.kernels.composite.text import Json, describe
 from explorer.kernels.json_text import dumps
 
 _VERSION = 2
@@ -52,15 +49,15 @@ class CompositeJson:
 
 
 def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
-    lowered = lower(kernel.body, stitch_marks(kernel))
-    written = write(lowered, describe(lowered.program)[0], label_of(kernel), fusion)
-    own_hash = hash_in(kernel.split.name) if len(kernel.split.areas) == 1 else None
-    return (own_hash and _as_read(written, own_hash, label_of(kernel))) or written
+    lowered = lower(kernel.body, kernel.annotations)
+    written = _write(lowered, describe(lowered.program)[0], kernel.label, fusion)
+    own_hash = hash_in(kernel.split.name) if kernel.is_whole_cluster else None
+    return (own_hash and _as_read(written, own_hash, kernel.label)) or written
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:
     """Equal for two kernels of one target exactly when their hashes are, and far cheaper than the hash."""
-    return lower(kernel.body, stitch_marks(kernel)).program
+    return lower(kernel.body, kernel.annotations).program
 
 
 def distinct_kernels(fusion: Fusion) -> int:
@@ -68,29 +65,42 @@ def distinct_kernels(fusion: Fusion) -> int:
     return len(set(map(kernel_identity, fusion.kernels)))
 
 
-def label_of(kernel: Kernel) -> str:
-    """The splitter labels a kernel before repeated ops are merged, so the label may list more ops."""
-    if len(kernel.split.areas) == 1:
-        return kernel.body.name
-    return "_".join([*(op.type for op in execution_order(kernel.body) if op.type not in PLUMBING), "split"])
+def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> CompositeJson:
+    """One of `parallel.packed` as a single kernel."""
+    members = [parallel.kernels[node] for node in window.members]
+    fusion_type, last = window.estimate.fusion_type, members[-1].body
+    carriers = [op for op in last.ops if not set(op.outputs).isdisjoint(last.outputs[:1])]
+    builder = ProgramBuilder()
+    outputs = [builder.add(member.body) for member in members[:-1]]
+    outputs.append(builder.add(last, {op: {"parallel_fusion_type": fusion_type} for op in carriers}))
+    inputs = [tensor for member in members for tensor in member.body.inputs]
+    lowered = builder.finish(inputs, [number for part in outputs for number in part])
+    described, names = describe(lowered.program)
+    described["parallel_fusion"] = {
+        "core_num": list(window.estimate.blocks),
+        "fusion_type": fusion_type,
+        "sub_graph": [[names[number] for number in part] for part in outputs],
+        "type_info": [],
+    }
+    return _write(lowered, described, "_".join([*(member.label for member in members), "parallel"]), fusion)
 
 
-def stitch_marks(kernel: Kernel) -> dict[Op, Mapping[str, Any]]:
-    return {kernel.split.graph.ops[number]: {"stitch": "common"} for number in kernel.area.stitches}
+def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJson]:
+    """One for each distinct kernel. Those that were packed appear only in their pack."""
+    alone: dict[Hashable, Kernel] = {}
+    for kernel in fusion.kernels:
+        if kernel.node in parallel.left_out:
+            alone.setdefault(kernel_identity(kernel), kernel)
+    packs: dict[int, CompositeJson] = {}
+    for window in parallel.packed:
+        written = parallel_json(window, parallel, fusion)
+        packs.setdefault(written.hash, written)
+    return [*(composite_json(kernel, fusion) for kernel in alone.values()), *packs.values()]
 
 
-def write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> CompositeJson:
+def _write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> CompositeJson:
     """Complete the description of a program with the run's target, and name it."""
-    machine = recorded_machine(fusion)
-    doubts = [*doubts_on_run(fusion, knows_machine=bool(machine))]
-    doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op))
-    written = _completed(lowered, described, label, fusion.settings, machine)
-    return replace(written, doubts=tuple(dict.fromkeys(doubts)))
-
-
-def _completed(
-    lowered: Lowered, described: Json, label: str, settings: Settings, recorded: Machine
-) -> CompositeJson:
+    settings, recorded = fusion.settings, recorded_machine(fusion)
     if settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]:
         _shrink_fake_outputs(described)
     positions = {op.name: position for position, op in enumerate(lowered.ops)}
@@ -111,7 +121,9 @@ def _completed(
         whole["target_info"] = dict(machine)
     if len(label) > STEM_LIMIT:
         whole["op_full_name"] = f"Fused_{label}"
-    return _named(whole, label, positions)
+    doubts = [*doubts_on_run(fusion, knows_machine=bool(recorded))]
+    doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op))
+    return replace(_named(whole, label, positions), doubts=tuple(dict.fromkeys(doubts)))
 
 
 def _shrink_fake_outputs(described: Json) -> None:

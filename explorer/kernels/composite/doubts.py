@@ -7,7 +7,7 @@ from typing import ClassVar
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import Op
-from explorer.kernels.composite_values import is_lone_item, is_rounded, unrounded
+from explorer.kernels.composite.values import is_lone_item, is_rounded, unrounded
 
 
 @dataclass(frozen=True, slots=True)

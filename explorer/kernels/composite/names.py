@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 
 from explorer.fusion.reason import Reason
 from explorer.graph.tensor import DTYPE_BYTES
-from explorer.kernels.hashing import std_hash
-from explorer.kernels.json_text import dumps
+from explorer.kernels.json_text import dumps, std_hash
 
 STEM_LIMIT = 80
 

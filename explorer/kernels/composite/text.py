@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from explorer.kernels.composite_program import Program, Slot
+from explorer.kernels.composite.program import Program, Slot
 from explorer.kernels.json_text import loads
 
 Json = dict[str, Any]
