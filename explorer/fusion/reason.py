@@ -1,24 +1,101 @@
 """The base of every typed reason."""
 
-from dataclasses import dataclass, fields
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
 from typing import Any, ClassVar
+
+from explorer.graph import Op
+
+
+class Rank(IntEnum):
+    """How far a refused merge stayed from happening. The closest one explains the cut."""
+
+    SIZE_LIMIT = 0
+    GUARD = 1
+    CIRCLE = 2
+    CONDITION = 3
+    """The pattern is meant for these two, and one of its conditions failed."""
+    CLASS = 4
+    IMMOVABLE = 5
+    """A light area could not move into its users, whatever they are."""
+    SHAPE = 6
+    """The plain elementwise merge failed, which the backward patterns exist to make up for."""
+    NEVER = 7
+    """Never the cause: a later form of the pattern handles this case, or the attempt was only at a copy."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reason:
     """Why a rule decided as it did: a stable code, the evidence as fields, and a sentence made from them.
 
-    `str()` gives a lower-case clause without a full stop, to be set into a longer sentence.
+    `str()` gives a lower-case clause without a full stop, to be set into a longer sentence. The rest is what
+    `why` asks of a splitter's refusal, and the defaults suit most.
     """
 
     code: ClassVar[str]
+    rank: ClassVar[Rank] = Rank.CONDITION
+    selects_area: ClassVar[bool] = False
+    """Given of the visited area, it only says that the pattern is for something else. That is no attempt."""
+    is_flag: ClassVar[bool] = False
+    """It is the doing of a splitter's flag, and not of the graph."""
 
     def __str__(self) -> str:
         raise NotImplementedError
 
     @property
     def evidence(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def rank_for_light_area(self, of_producer: bool) -> Rank:
+        """The rank where a light area refuses its producer, or else its user."""
+        return self.rank
+
+    def explain(self, edge: RefusedEdge, area: int) -> str:
+        """In the user's terms, with ops and source lines in place of areas. `area` is the one refused."""
+        return edge.stops_at(area, str(self))
+
+    def candidate_fixes(self, flags: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Values of flags, each of which might lift the refusal. `flags` has those in force."""
+        return {}
+
+
+@dataclass
+class RefusedEdge:
+    """An edge at the step that refused it. It names areas by their ops, and notes the ops to blame."""
+
+    pattern: str
+    visited: int
+    ends: Mapping[int, Op]
+    """The producer and then the consumer, each under the area that holds it."""
+    dominant: Callable[[int], Op]
+    refusal: Callable[[int], Reason | None]
+    """What the step held against another neighbour."""
+    label: Callable[[Op], str]
+    cite: Callable[[Op], str]
+    blamed: list[Op] = field(default_factory=list)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.label(op) for op in self.ends.values()]
+
+    def blame(self, area: int) -> Op:
+        self.blamed.append(self.dominant(area))
+        return self.blamed[-1]
+
+    def name(self, area: int) -> str:
+        return self.label(self.ends[area]) if area in self.ends else self.cite(self.blame(area))
+
+    def name_with_dominant(self, area: int) -> str:
+        if area in self.ends and self.ends[area] is not self.dominant(area):
+            return f"{self.name(area)}, with {self.cite(self.blame(area))},"
+        return self.name(area)
+
+    def stops_at(self, area: int, clause: str) -> str:
+        subject = self.name_with_dominant(area).rstrip(",")
+        return f"the pattern that comes closest, {self.pattern}, stops at {subject}: {clause}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,9 +8,11 @@ from explorer.analysis.why import boundaries, boundary_table, find_op, why
 from explorer.analysis.why.reasons import Fused, InTheWay, MovedOut, NoPattern
 from explorer.examples import find_example
 from explorer.fusion.pipeline import fuse
+from explorer.fusion.reason import Rank, Reason
 from explorer.fusion.settings import Settings
 from explorer.fusion.split import reasons as rules
 from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.gpu import reasons as gpu_reasons
 from explorer.fusion.split.op_classes import LIGHT, OPAQUE, REDUCE
 from explorer.graph import CompiledGraph, ExplorerError, GraphBuilder, Model
 from tests.recordings import split_case
@@ -177,6 +179,25 @@ def test_a_pattern_of_ones_own_has_its_say():
     own = CustomPattern("mine", visits=lambda area: True, takes=lambda area, other: "not today")
     fusion = fuse(chain("Transpose", "Exp"), Settings.of(), [own])
     assert why(fusion, "Transpose", "Exp").reason.rule == rules.Declined("not today")
+
+
+def test_a_new_reason_brings_its_own_rank_wording_and_fix(monkeypatch):
+    class Shy(Reason):
+        code, rank = "shy", Rank.GUARD
+
+        def __str__(self):
+            return "it is shy"
+
+        def explain(self, edge, area):
+            return f"{edge.name(area)} is shy"
+
+        def candidate_fixes(self, flags):
+            return {"reduce_fuse_depth": 99}
+
+    monkeypatch.setattr(gpu_reasons, "OverReduceDepth", lambda size, bound: Shy())
+    answer = why(run(chain(*["Exp", "Log"] * 11, "ReduceSum"), target="gpu"), "Log-op10", "ReduceSum")
+    assert (answer.reason.code, answer.reason.text) == ("shy", "Log-op10 is shy")
+    assert [fix.flags for fix in answer.fixes] == ["--reduce_fuse_depth=99"]
 
 
 def test_on_gpu_a_trailing_reshape_moves_out():

@@ -4,7 +4,7 @@ from itertools import pairwise
 import networkx as nx
 import pytest
 
-from explorer.fusion.cluster.detours import Ways
+from explorer.fusion.cluster.detours import DetourFinder
 from explorer.graph import GraphBuilder
 
 
@@ -20,10 +20,10 @@ def test_a_detour_is_found_exactly_where_there_is_one(seed):
         values.append(rng.choice(values[-4:]) + rng.choice(values[-rng.choice([4, 300]) :]))
     graph = graph_of(g, *values[1:])
     edges = nx.DiGraph((each, node) for node, producers in enumerate(graph.producers) for each in producers)
-    ways = Ways(graph)
+    finder = DetourFinder(graph)
     for first, last in list(edges.edges):
         edges.remove_edge(first, last)
-        way = ways.detour(first, last)
+        way = finder.detour(first, last)
         assert bool(way) == nx.has_path(edges, first, last)
         assert all(edges.has_edge(*step) for step in pairwise([first, *way]))
         assert not way or nx.has_path(edges, way[-1], last)
@@ -36,4 +36,4 @@ def test_a_long_way_is_not_walked_to_its_end():
     for _ in range(1000):
         value = -value
     graph = graph_of(g, start + value)
-    assert 0 < len(Ways(graph).detour(0, len(graph.ops) - 1)) < 100
+    assert 0 < len(DetourFinder(graph).detour(0, len(graph.ops) - 1)) < 100

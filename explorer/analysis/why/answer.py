@@ -56,34 +56,45 @@ class Remedy(NamedTuple):
     obstacle: Obstacle | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Located:
+    """What has a reason, and so the cluster and the step that gave it."""
+
+    reason: Cause
+
+    @property
+    def cluster(self) -> str | None:
+        return self.reason.cluster
+
+    @property
+    def step(self) -> int | None:
+        return self.reason.step
+
+
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(Located):
     """One more refusal that bears on the question."""
 
     title: str
     """The pattern that refused, or the edge that was cut."""
-    reason: Cause
-    cluster: str | None
-    step: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answer:
+class Answer(Located):
     """Whether ops are in one kernel, why, and which flags would change that."""
 
     ops: tuple[str, ...]
     """The full names of the op or the two ops that the answer is about."""
     fused: bool
-    reason: Cause
     headline: str
-    cluster: str | None
-    step: int | None
-    """Counted from 1, as on the page."""
-    blame: tuple[str, ...]
-    """The full names of the ops that the reason turns on."""
     attempts: tuple[Attempt, ...]
     notes: tuple[str, ...]
     _search: Callable[[], Remedy] = field(default=Remedy)
+
+    @property
+    def blame(self) -> tuple[str, ...]:
+        """The full names of the ops that the reason turns on."""
+        return tuple(op.name for op in self.reason.blame)
 
     @cached_property
     def _remedy(self) -> Remedy:
@@ -176,10 +187,6 @@ class Answer:
             title = f"{self._attempts_title} ({len(self.attempts)})"
             parts.append(f"<details><summary>{title}</summary><ul>{items}</ul></details>")
         return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
-
-
-def step_number(index: int | None) -> int | None:
-    return None if index is None else index + 1
 
 
 def _reason_json(reason: Cause) -> dict[str, str]:

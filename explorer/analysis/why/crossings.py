@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.why.answer import step_number
-from explorer.analysis.why.inquiry import Inquiry, inquiry_into
-from explorer.analysis.why.layout import Edge
-from explorer.analysis.why.reasons import Cause, Finding, Recomputed
+from explorer.analysis.why.answer import Located
+from explorer.analysis.why.explainer import Explainer, explainer_of
+from explorer.analysis.why.placement import Edge
+from explorer.analysis.why.reasons import Cause, Recomputed
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Op, Tensor
 from explorer.graph.collector import collector_paused
@@ -19,8 +20,12 @@ if TYPE_CHECKING:
 COLUMNS = ("producer", "consumer", "bytes", "code", "text", "source", "readers", "cluster", "step")
 
 
-class Boundary(NamedTuple):
-    """One tensor on its way into one kernel or plain op. It is read once, however many ops there use it."""
+@dataclass(frozen=True)
+class Boundary(Located):
+    """One tensor on its way into one kernel or plain op. It is read once, however many ops there use it.
+
+    The reason is the one that `why` gives for the producer and the consumer.
+    """
 
     producer: Op
     readers: tuple[Op, ...]
@@ -28,10 +33,6 @@ class Boundary(NamedTuple):
     """The producer and the consumer, as a user would name them."""
     bytes: int | None
     """None if a dimension is unknown."""
-    reason: Cause
-    """As `why` gives it for the producer and the consumer."""
-    cluster: str | None
-    step: int | None
 
     @property
     def consumer(self) -> Op:
@@ -49,36 +50,32 @@ class Boundary(NamedTuple):
 @collector_paused()
 def boundaries(fusion: Fusion) -> list[Boundary]:
     """The largest first; those of unknown size last."""
-    inquiry = inquiry_into(fusion)
-    layout = inquiry.layout
+    explainer = explainer_of(fusion)
+    placement = explainer.placement
     crossings: dict[tuple[Tensor, object], list[Edge]] = {}
-    for edge in layout.edges():
-        split = layout.places[edge.consumer].split
-        sources = layout.areas(edge.producer) if layout.cluster(edge.producer, edge.consumer) else ()
-        for area in layout.areas(edge.consumer) if split else [None]:
+    for edge in placement.edges():
+        split = placement.places[edge.consumer].split
+        sources = placement.areas(edge.producer) if placement.cluster(edge.producer, edge.consumer) else ()
+        for area in placement.areas(edge.consumer) if split else [None]:
             if area is None or area.mode == "basic":
                 crossings[edge.tensor, edge.consumer] = [edge]
             elif not any(area is source for source in sources):
                 crossings.setdefault((edge.tensor, (split, area.id)), []).append(edge)
-    rows = [_boundary(inquiry, edges) for edges in crossings.values()]
+    rows = [_boundary(explainer, edges) for edges in crossings.values()]
     return sorted(rows, key=lambda row: 1 if row.bytes is None else -row.bytes)
 
 
-def _boundary(inquiry: Inquiry, edges: Sequence[Edge]) -> Boundary:
-    edge = next(filter(inquiry.is_cut, edges), edges[0])
-    if inquiry.is_cut(edge):
-        finding = inquiry.edge(edge)
+def _boundary(explainer: Explainer, edges: Sequence[Edge]) -> Boundary:
+    placement = explainer.placement
+    edge = next(filter(placement.is_cut, edges), edges[0])
+    if placement.is_cut(edge):
+        cause = explainer.edge(edge)
     else:
-        rule, split = (
-            Recomputed(inquiry.layout.label(edge.consumer)),
-            inquiry.layout.places[edge.consumer].split,
-        )
-        finding = Finding(rule, str(rule), cluster=split.name if split else None)
+        rule, split = Recomputed(placement.label(edge.consumer)), placement.places[edge.consumer].split
+        cause = Cause(rule, str(rule), cluster=split.name if split else None)
     readers = tuple(dict.fromkeys(each.consumer for each in (edge, *edges)))
-    reason = Cause(finding.rule, finding.text)
-    title = " → ".join(map(inquiry.layout.cite, edge[:2]))
     return Boundary(
-        edge.producer, readers, title, edge.tensor.nbytes, reason, finding.cluster, step_number(finding.step)
+        cause, edge.producer, readers, " → ".join(map(placement.cite, edge[:2])), edge.tensor.nbytes
     )
 
 

@@ -9,9 +9,8 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from explorer.analysis.why.answer import Fix, Obstacle, Remedy
-from explorer.analysis.why.inquiry import Inquiry
-from explorer.analysis.why.reasons import Cause
-from explorer.analysis.why.split_fixes import SplitSearch
+from explorer.analysis.why.explainer import Explainer
+from explorer.analysis.why.trials import SplitSearch
 from explorer.fusion.cluster.admission import Admission, admissions
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.reason import counted, listed
@@ -28,10 +27,10 @@ _COSTLY = "This fuses the pair, but at the price of far more kernels elsewhere: 
 _PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
 
 
-def find_fixes(inquiry: Inquiry, first: Op, second: Op | None = None) -> Remedy:
+def find_fixes(explainer: Explainer, first: Op, second: Op | None = None) -> Remedy:
     """For one op, the fixes that fuse it with a neighbour, or else those that get it into kernels at all."""
-    ends = (end for edge in inquiry.layout.around(first) for end in edge[:2] if end is not first)
-    search, fixes = _Search(inquiry), dict[str, Fix]()
+    ends = (end for edge in explainer.placement.around(first) for end in edge[:2] if end is not first)
+    search, fixes = _Search(explainer), dict[str, Fix]()
     for other in [second] if second else islice(dict.fromkeys(ends), _MOST_NEIGHBOURS):
         fixes |= {fix.flags: fix for fix in search.run(first, other)}
         if any(len(fix.changed) == 1 for fix in fixes.values()):
@@ -39,7 +38,9 @@ def find_fixes(inquiry: Inquiry, first: Op, second: Op | None = None) -> Remedy:
     if found := list(fixes.values()) or ([] if second else search.enter(first)):
         return _leanest(found)
     remedy = search.failure()
-    return remedy._replace(advice=f"{remedy.advice}{_outlook(inquiry, first, second)}") if second else remedy
+    return (
+        remedy._replace(advice=f"{remedy.advice}{_outlook(explainer, first, second)}") if second else remedy
+    )
 
 
 def _leanest(fixes: Sequence[Fix]) -> Remedy:
@@ -47,16 +48,16 @@ def _leanest(fixes: Sequence[Fix]) -> Remedy:
     return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
 
 
-def _outlook(inquiry: Inquiry, first: Op, second: Op) -> str:
+def _outlook(explainer: Explainer, first: Op, second: Op) -> str:
     """Where the limit is the reason and yet raising it does not help, what stands behind it."""
-    for edge in filter(inquiry.is_cut, inquiry.route(first, second)):
-        split = inquiry.layout.cluster(edge.producer, edge.consumer)
-        if split and (finding := inquiry.within(split).without_limit(edge.producer, edge.consumer)):
-            return f" Even with no limit, {finding.text}."
+    for edge in filter(explainer.placement.is_cut, explainer.placement.route(first, second)):
+        split = explainer.placement.cluster(edge.producer, edge.consumer)
+        if split and (cause := explainer.within(split).without_limit(edge.producer, edge.consumer)):
+            return f" Even with no limit, {cause.text}."
     return ""
 
 
-class _Miss(NamedTuple):
+class _FailedTry(NamedTuple):
     """A run that admitted ops, and still left the two apart."""
 
     outside: int
@@ -68,57 +69,57 @@ class _Miss(NamedTuple):
 class _Search:
     """Admits the ops that keep the two out of one cluster, round by round; then turns to the splitter."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
+    def __init__(self, explainer: Explainer) -> None:
+        self._explainer = explainer
         self._tried: set[str] = set()
         self._untried: dict[str, None] = {}
         self._refused: dict[str, None] = {}
-        self._misses: list[_Miss] = []
+        self._failures: list[_FailedTry] = []
         self._is_lost = False
 
     def run(self, first: Op, second: Op) -> list[Fix]:
-        places = self._inquiry.layout.places
+        places = self._explainer.placement.places
         if places[first].graph != places[second].graph:
             return []
         fixes: dict[str, Fix] = {}
-        seen = {self._inquiry.fusion.settings.flags.text}
-        queue = deque([(self._inquiry.fusion.settings, tuple[str, ...]())])
+        seen = {self._explainer.fusion.settings.flags.text}
+        queue = deque([(self._explainer.fusion.settings, tuple[str, ...]())])
         while queue:
             settings, warnings = queue.popleft()
-            run = self._inquiry.rerun(settings)
+            run = self._explainer.rerun(settings)
             if not (pairs := self._pairs(run, first, second)):
                 continue
             self._tried.add(settings.flags.text)
-            if any(run.layout.cluster(*pair) for pair in pairs):
+            if any(run.placement.cluster(*pair) for pair in pairs):
                 fixes |= {
                     found.flags.text: self._fix(run, found, warnings) for found in self._split(run, pairs)
                 }
             elif not fixes:
-                for admitted, more in self._admitting(run, _blockers(run, *pairs[0])):
+                for admitted, more in self._admitting(run, run.blockers(*pairs[0])):
                     if admitted.flags.text not in seen and len(seen) <= _MOST_RUNS:
                         seen.add(admitted.flags.text)
                         queue.append((admitted, (*warnings, *more)))
-            if not fixes and run is not self._inquiry:
-                self._misses.append(_miss(run, pairs))
+            if not fixes and run is not self._explainer:
+                self._failures.append(_failed_try(run, pairs))
         return list(fixes.values())
 
     def enter(self, op: Op) -> list[Fix]:
         """For an op outside all clusters, the flags that have it or its parts generated as kernels."""
-        own, fixes = self._inquiry, []
-        place = own.layout.places[op]
+        own, fixes = self._explainer, []
+        place = own.placement.places[op]
         for settings, warnings in () if place.split else self._admitting(own, [op]):
             run = own.rerun(settings)
             self._tried.add(settings.flags.text)
             parts = run.lineage.follow(op, own.lineage.forms[place.graph])
-            if kernels := run.layout.count_kernels(parts):
-                outcome = f"{own.layout.label(op)} becomes {counted(kernels, 'generated kernel')}"
+            if kernels := run.placement.count_kernels(parts):
+                outcome = f"{own.placement.label(op)} becomes {counted(kernels, 'generated kernel')}"
                 fixes.append(replace(self._fix(run, settings, warnings), outcome=outcome))
         return fixes
 
     def failure(self) -> Remedy:
-        if not self._misses:
+        if not self._failures:
             return Remedy(advice=self._advice())
-        _, have_met, obstacle = min(self._misses, key=lambda miss: (not miss.have_met, miss.outside))
+        _, have_met, obstacle = min(self._failures, key=lambda each: (not each.have_met, each.outside))
         flags = f'"{obstacle.flags}"' if obstacle.flags else "default flags"
         gain = "they reach the splitter in one cluster" if have_met else "more ops enter clusters"
         return Remedy((), f"{self._advice()} With {flags} {gain}, but then {obstacle.reason}.", obstacle)
@@ -129,7 +130,7 @@ class _Search:
                 f"{listed(list(self._untried), 'or')} might help, but could not be tried: that needs the "
                 "dump from before expansion (the last stage0 file) as well."
             )
-        if count := len(self._tried - {self._inquiry.fusion.settings.flags.text}):
+        if count := len(self._tried - {self._explainer.fusion.settings.flags.text}):
             return f"No flag helps: {counted(count, 'other setting')} tried, and none fuses them."
         if self._is_lost:
             return "No fix could be checked: under other flags, simplification rewrites one of these ops."
@@ -137,38 +138,40 @@ class _Search:
             return f"No flag helps: none gets {listed(list(self._refused), 'or')} into a cluster."
         return "No flag helps: none bears on this."
 
-    def _pairs(self, run: Inquiry, first: Op, second: Op) -> list[tuple[Op, Op]]:
+    def _pairs(self, run: Explainer, first: Op, second: Op) -> list[tuple[Op, Op]]:
         """The two in another run, where each may be several ops. It is enough that one pair is fused."""
-        if run is self._inquiry:
+        if run is self._explainer:
             return [(first, second)]
-        form = self._inquiry.lineage.forms[self._inquiry.layout.places[first].graph]
+        form = self._explainer.lineage.forms[self._explainer.placement.places[first].graph]
         firsts, seconds = run.lineage.follow(first, form), run.lineage.follow(second, form)
         if firsts == seconds and run.merged(firsts):
             return [(firsts[0], firsts[0])]
         if not firsts or not seconds or firsts == seconds:
             self._is_lost = True
             return []
-        return [link[:2] for link in run.links(firsts, seconds)] or [run.closest_pair(firsts, seconds)]
+        return [link[:2] for link in run.placement.links(firsts, seconds)] or [
+            run.placement.closest_pair(firsts, seconds)
+        ]
 
-    def _split(self, run: Inquiry, pairs: Sequence[tuple[Op, Op]]) -> list[Settings]:
-        layout = run.layout
-        if any(layout.kernel(*pair) for pair in pairs):
+    def _split(self, run: Explainer, pairs: Sequence[tuple[Op, Op]]) -> list[Settings]:
+        placement = run.placement
+        if any(placement.kernel(*pair) for pair in pairs):
             return [run.fusion.settings]
-        split = next(filter(None, (layout.cluster(*pair) for pair in pairs)))
-        inside = (pair for pair in pairs if layout.cluster(*pair) is split)
+        split = next(filter(None, (placement.cluster(*pair) for pair in pairs)))
+        inside = (pair for pair in pairs if placement.cluster(*pair) is split)
         search = SplitSearch(
-            run.trials, split, [(layout.places[a].number, layout.places[b].number) for a, b in inside]
+            run.trials, split, [(placement.places[a].number, placement.places[b].number) for a, b in inside]
         )
         found = search.run()
         self._tried |= search.tried
         return found
 
-    def _admitting(self, run: Inquiry, ops: Sequence[Op]) -> Iterator[tuple[Settings, list[str]]]:
+    def _admitting(self, run: Explainer, ops: Sequence[Op]) -> Iterator[tuple[Settings, list[str]]]:
         """Settings that let all the ops into clusters, each in one of the ways that it has."""
         if not (blockers := {op.type: op for op in ops}):
             return
-        number = run.layout.places[ops[0]].graph
-        graph = run.layout.graphs[number]
+        number = run.placement.places[ops[0]].graph
+        graph = run.placement.graphs[number]
         ways = {op: len(admissions(op, graph, run.fusion.settings)) for op in blockers.values()}
         self._refused |= {op.type: None for op, count in ways.items() if not count}
         for choice in islice(product(*map(range, ways.values())), _MOST_RUNS):
@@ -183,12 +186,12 @@ class _Search:
                 self._untried[f'"{settings.flags.text}"' if settings.flags.text else "Default flags"] = None
 
     def _can_try(self, taken: Sequence[Admission], graph: int) -> bool:
-        has_early_dump = self._inquiry.fusion.model.graphs[graph].unfused is not None
+        has_early_dump = self._explainer.fusion.model.graphs[graph].unfused is not None
         return has_early_dump or all(_ADDING_FLAGS.issuperset(each.changes) for each in taken)
 
-    def _fix(self, run: Inquiry, settings: Settings, warnings: Sequence[str]) -> Fix:
-        own = self._inquiry.fusion
-        before, after = self._inquiry.trials.kernel_sizes(own.settings), run.trials.kernel_sizes(settings)
+    def _fix(self, run: Explainer, settings: Settings, warnings: Sequence[str]) -> Fix:
+        own = self._explainer.fusion
+        before, after = self._explainer.trials.kernel_sizes(own.settings), run.trials.kernel_sizes(settings)
         old, new = own.settings.flags.given, settings.flags.given
         notes = [note for each in run.fusion.prepared for note in each.notes]
         known = {note for each in own.prepared for note in each.notes}
@@ -210,14 +213,9 @@ class _Search:
         )
 
 
-def _blockers(run: Inquiry, first: Op, second: Op) -> list[Op]:
-    return run.front.blockers(first, second, run.route(first, second))
-
-
-def _miss(run: Inquiry, pairs: Sequence[tuple[Op, Op]]) -> _Miss:
-    met = [pair for pair in pairs if run.layout.cluster(*pair)]
+def _failed_try(run: Explainer, pairs: Sequence[tuple[Op, Op]]) -> _FailedTry:
+    met = [pair for pair in pairs if run.placement.cluster(*pair)]
     firsts, seconds = zip(*(met or pairs), strict=True)
-    pair = run.closest_pair(firsts, seconds)
-    finding = run.pair(*pair, run.route(*pair))
-    obstacle = Obstacle(run.fusion.settings.flags.text, Cause(finding.rule, finding.text))
-    return _Miss(0 if met else len(_blockers(run, *pair)), bool(met), obstacle)
+    pair = run.placement.closest_pair(firsts, seconds)
+    obstacle = Obstacle(run.fusion.settings.flags.text, run.pair(*pair))
+    return _FailedTry(0 if met else len(run.blockers(*pair)), bool(met), obstacle)

@@ -5,49 +5,20 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 from operator import itemgetter
 from typing import NamedTuple
 
-from explorer.analysis.why.layout import Grouping
-from explorer.fusion.reason import Reason
+from explorer.analysis.why.placement import Grouping
+from explorer.fusion.reason import Rank, Reason
 from explorer.fusion.split.gpu.recompute import RECOMPUTE
-from explorer.fusion.split.op_classes import LIGHT, REDUCE, OpClass
-from explorer.fusion.split.reasons import TooHeavy
+from explorer.fusion.split.op_classes import LIGHT, REDUCE
 from explorer.fusion.split.trace import Change, Copy, Detach, Merge, Side, Split, Step
 
 
-class Distance(IntEnum):
-    """How far an attempt stayed from a merge. The closest miss is the one that explains the cut."""
-
-    TRIMMED = 0
-    VETOED = 1
-    CIRCLE = 2
-    DETAIL = 3
-    """The pattern is meant for these two, and one of its conditions failed."""
-    CLASS = 4
-    STAYED = 5
-    """A light area could not move into its users, whatever they are."""
-    SHAPE = 6
-    """The plain elementwise merge failed, which the backward patterns exist to make up for."""
-    ASIDE = 7
-    """Never the cause: a later form of the pattern handles this case, or the attempt was only at a copy."""
-
-
-_OTHER_BUSINESS = frozenset({"wrong-class", "wrong-op", "lacks-op", "lacks-attribute", "declined"})
-"""An area that is passed over with one of these is not what the pattern is for. That is no attempt."""
-_FORKS = frozenset({"producer-count", "user-count"})
-_DISTANCES = {
-    "circle": Distance.CIRCLE,
-    **dict.fromkeys(("class", "outranked"), Distance.CLASS),
-    **dict.fromkeys((*_FORKS, "basic-mode"), Distance.ASIDE),
-}
-
-
-class Miss(NamedTuple):
+class Rejection(NamedTuple):
     """One pattern's refusal to merge across an edge. Areas are those of that step."""
 
-    distance: Distance
+    rank: Rank
     step: int
     rule: Reason
     producer: int
@@ -56,17 +27,17 @@ class Miss(NamedTuple):
     """The one of the two that the rule speaks of."""
 
 
-def _rank(miss: Miss) -> tuple[int, int]:
+def _closeness(rejection: Rejection) -> tuple[int, int]:
     """The first trim made the cut. Of other refusals, the last is about the areas nearest the result."""
-    return miss.distance, miss.step if miss.distance is Distance.TRIMMED else -miss.step
+    return rejection.rank, rejection.step if rejection.rank is Rank.SIZE_LIMIT else -rejection.step
 
 
 @dataclass(eq=False, slots=True)
-class _Bundle:
-    """The cut edges from one area to another. When merges bring two bundles together, a parent takes over."""
+class _Cut:
+    """The cut edges from one area to another. When merges bring two cuts together, a parent takes over."""
 
-    misses: list[Miss] = field(default_factory=list)
-    parent: _Bundle | None = None
+    rejections: list[Rejection] = field(default_factory=list)
+    parent: _Cut | None = None
     was_merged: bool = False
 
 
@@ -75,8 +46,8 @@ class _Node:
     """A living area that has cut edges. It changes its id rather than its identity, to keep merges cheap."""
 
     id: int
-    producers: dict[_Node, _Bundle] = field(default_factory=dict)
-    users: dict[_Node, _Bundle] = field(default_factory=dict)
+    producers: dict[_Node, _Cut] = field(default_factory=dict)
+    users: dict[_Node, _Cut] = field(default_factory=dict)
 
 
 class History:
@@ -87,10 +58,10 @@ class History:
         """The step at which an op was moved out of its area."""
         self._sides = sides
         self._classes = {area.id: area.op_class for area in split.start}
-        self._leads = {area.id: [(-1, area.ops[0])] for area in split.start}
+        self._dominants = {area.id: [(-1, area.ops[0])] for area in split.start}
         self._nodes: dict[int, _Node] = {}
-        self._leaves: dict[tuple[int, int], _Bundle] = {}
-        self._summaries: dict[_Bundle, tuple[dict[Distance, Miss], bool]] = {}
+        self._leaves: dict[tuple[int, int], _Cut] = {}
+        self._summaries: dict[_Cut, tuple[dict[Rank, Rejection], bool]] = {}
         self._refusals: dict[int, dict[int, Reason | None]] = {}
         self._link_cut_edges()
         for number, step in enumerate(split.steps):
@@ -101,14 +72,14 @@ class History:
             for change in step.changes:
                 self._apply(number, change)
 
-    def lead(self, area: int, step: int) -> int:
+    def dominant(self, area: int, step: int) -> int:
         """The dominant op of the area as this step found it."""
-        leads = self._leads[area]
-        return leads[max(bisect_left(leads, step, key=itemgetter(0)) - 1, 0)][1]
+        dominants = self._dominants[area]
+        return dominants[max(bisect_left(dominants, step, key=itemgetter(0)) - 1, 0)][1]
 
     def origin(self, area: int) -> int:
         """The op that the area started from."""
-        return self._leads[area][0][1]
+        return self._dominants[area][0][1]
 
     def refusal(self, step: int, area: int) -> Reason | None:
         """What that step held against one neighbour."""
@@ -116,30 +87,30 @@ class History:
             self._refusals[step] = {each.area: each.refusal for each in self.split.steps[step].verdicts}
         return self._refusals[step].get(area)
 
-    def misses(self, producer: int, consumer: int) -> Iterator[Miss]:
-        bundle = self._leaves.get((producer, consumer))
-        while bundle:
-            yield from bundle.misses
-            bundle = bundle.parent
+    def rejections(self, producer: int, consumer: int) -> Iterator[Rejection]:
+        cut = self._leaves.get((producer, consumer))
+        while cut:
+            yield from cut.rejections
+            cut = cut.parent
 
-    def closest(self, producer: int, consumer: int) -> list[Miss]:
-        """The most telling miss at each distance, closest first."""
-        return sorted(self._summary(producer, consumer)[0].values(), key=_rank)
+    def closest(self, producer: int, consumer: int) -> list[Rejection]:
+        """The most telling rejection of each rank, closest first."""
+        return sorted(self._summary(producer, consumer)[0].values(), key=_closeness)
 
     def was_merged(self, producer: int, consumer: int) -> bool:
         """Whether the two ops once shared an area."""
         return self._summary(producer, consumer)[1]
 
-    def _summary(self, producer: int, consumer: int) -> tuple[Mapping[Distance, Miss], bool]:
-        chain, bundle = [], self._leaves.get((producer, consumer))
-        while bundle and bundle not in self._summaries:
-            chain.append(bundle)
-            bundle = bundle.parent
-        best, merged = self._summaries[bundle] if bundle else ({}, False)
-        for bundle in reversed(chain):
-            ranked = sorted([*best.values(), *bundle.misses], key=_rank, reverse=True)
-            best, merged = {miss.distance: miss for miss in ranked}, merged or bundle.was_merged
-            self._summaries[bundle] = best, merged
+    def _summary(self, producer: int, consumer: int) -> tuple[Mapping[Rank, Rejection], bool]:
+        chain, cut = [], self._leaves.get((producer, consumer))
+        while cut and cut not in self._summaries:
+            chain.append(cut)
+            cut = cut.parent
+        best, merged = self._summaries[cut] if cut else ({}, False)
+        for cut in reversed(chain):
+            ranked = sorted([*best.values(), *cut.rejections], key=_closeness, reverse=True)
+            best, merged = {each.rank: each for each in ranked}, merged or cut.was_merged
+            self._summaries[cut] = best, merged
         return best, merged
 
     def _link_cut_edges(self) -> None:
@@ -148,64 +119,54 @@ class History:
             for producer in producers:
                 if not self.grouping.kernel(producer, consumer):
                     source, target = (self._node(first_area[op]) for op in (producer, consumer))
-                    bundle = self._leaves[producer, consumer] = _Bundle()
-                    source.users[target] = target.producers[source] = bundle
+                    cut = self._leaves[producer, consumer] = _Cut()
+                    source.users[target] = target.producers[source] = cut
 
     def _node(self, area: int) -> _Node:
         return self._nodes.get(area) or self._nodes.setdefault(area, _Node(area))
 
     def _note_passed_over(self, number: int, step: Step, rule: Reason, node: _Node) -> None:
-        if rule.code in _OTHER_BUSINESS:
+        if rule.selects_area:
             return
         is_light = self._classes[node.id] <= LIGHT
-        distance = Distance.ASIDE if rule.code in _FORKS else Distance.STAYED if is_light else Distance.DETAIL
+        rank = rule.rank if rule.rank is Rank.NEVER else Rank.IMMOVABLE if is_light else Rank.CONDITION
         side = self._sides.get(step.pattern)
-        for other, bundle in {"producer": node.producers, "user": node.users}.get(side or "", {}).items():
+        for other, cut in {"producer": node.producers, "user": node.users}.get(side or "", {}).items():
             if self._classes[other.id] <= (REDUCE if is_light else LIGHT):  # else its class is the cause
                 ends = (other.id, node.id) if side == "producer" else (node.id, other.id)
-                bundle.misses.append(Miss(distance, number, rule, *ends, node.id))
+                cut.rejections.append(Rejection(rank, number, rule, *ends, node.id))
 
     def _note_verdicts(self, number: int, step: Step, node: _Node) -> None:
         trimmed = {offer.area for offer in step.size.dropped} if step.size else ()
         vetoes = {veto.area: veto.refusal for veto in step.vetoes}
         for area, side, refusal in step.verdicts:
             other = self._nodes.get(area)
-            bundle = other and (node.producers if side == "producer" else node.users).get(other)
-            if not bundle:
+            cut = other and (node.producers if side == "producer" else node.users).get(other)
+            if not cut:
                 continue
-            rule: Reason | None
-            if refusal:
-                rule, distance = refusal, _distance(refusal, side, self._classes[node.id])
-            elif area in trimmed:
-                rule, distance = step.size, Distance.TRIMMED
+            if refusal and self._classes[node.id] <= LIGHT:
+                rank = refusal.rank_for_light_area(side == "producer")
             else:
-                rule, distance = vetoes.get(area), Distance.VETOED
-            if rule:
-                distance = Distance.ASIDE if step.pattern == RECOMPUTE.name else distance
+                refusal = refusal or (step.size if area in trimmed else None)
+                rank = refusal.rank if refusal else Rank.GUARD
+            if rule := refusal or vetoes.get(area):
+                rank = Rank.NEVER if step.pattern == RECOMPUTE.name else rank
                 ends = (area, node.id) if side == "producer" else (node.id, area)
-                bundle.misses.append(Miss(distance, number, rule, *ends, area))
+                cut.rejections.append(Rejection(rank, number, rule, *ends, area))
 
     def _apply(self, number: int, change: Change) -> None:
         self._classes[change.area] = change.op_class
         if isinstance(change, Detach):
             self.detached[change.new.ops[0]] = number
             self._classes[change.new.id] = change.new.op_class
-            self._leads[change.new.id] = [(number, change.new.ops[0])]
+            self._dominants[change.new.id] = [(number, change.new.ops[0])]
         elif isinstance(change, Merge):
             if change.in_front:
-                self._leads[change.area].append((number, self._leads[change.absorbed][-1][1]))
+                self._dominants[change.area].append((number, self._dominants[change.absorbed][-1][1]))
             if gone := self._nodes.pop(change.absorbed, None):
                 kept = self._nodes.get(change.area)
                 self._nodes[change.area] = node = _merged(kept, gone) if kept else gone
                 node.id = change.area
-
-
-def _distance(rule: Reason, side: Side, visitor: OpClass) -> Distance:
-    if rule.code in ("relation", "volume") and side == "producer" and visitor <= LIGHT:
-        return Distance.SHAPE
-    if isinstance(rule, TooHeavy) and rule.found <= LIGHT and visitor <= LIGHT:
-        return Distance.ASIDE
-    return _DISTANCES.get(rule.code, Distance.DETAIL)
 
 
 def _merged(first: _Node, second: _Node) -> _Node:
@@ -215,18 +176,18 @@ def _merged(first: _Node, second: _Node) -> _Node:
     return large
 
 
-_Neighbours = Callable[[_Node], dict[_Node, _Bundle]]
+_Neighbours = Callable[[_Node], dict[_Node, _Cut]]
 
 
 def _move(source: _Node, target: _Node, outward: _Neighbours, inward: _Neighbours) -> None:
-    for other, bundle in outward(source).items():
+    for other, cut in outward(source).items():
         del inward(other)[source]
         if other is target:
-            bundle.was_merged = True
+            cut.was_merged = True
             continue
         if known := outward(target).get(other):
-            known.parent = bundle.parent = _Bundle()
-        outward(target)[other] = inward(other)[target] = bundle.parent or bundle
+            known.parent = cut.parent = _Cut()
+        outward(target)[other] = inward(other)[target] = cut.parent or cut
 
 
 class Joins:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 
-from explorer.analysis.why.history import Distance
-from explorer.analysis.why.layout import Layout
-from explorer.analysis.why.reasons import Finding, Fused, MovedOut, NoKernel, NoPattern
-from explorer.analysis.why.trials import Record, Trials
-from explorer.analysis.why.wording import Teller, class_text, size_text
+from explorer.analysis.why.history import History, Rejection
+from explorer.analysis.why.placement import Placement
+from explorer.analysis.why.reasons import Cause, Fused, MovedOut, NoKernel, NoPattern
+from explorer.analysis.why.trials import SplitIndex, Trials
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.reason import Rank, Reason, RefusedEdge
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.reasons import PatternDisabled
+from explorer.fusion.split.op_classes import LIGHT
+from explorer.fusion.split.reasons import PatternDisabled, too_heavy
 from explorer.fusion.split.size_limit import SizeCheck
 from explorer.fusion.split.trace import Split
 from explorer.graph import Op
@@ -22,37 +25,38 @@ UNLIMITED = -1
 class ClusterCauses:
     """The refusal on record is not always the cause, so the cluster is also split with the flags lifted."""
 
-    def __init__(self, split: Split, layout: Layout, trials: Trials) -> None:
-        self._split, self._layout, self._trials = split, layout, trials
+    def __init__(self, split: Split, placement: Placement, trials: Trials) -> None:
+        self._split, self._placement, self._trials = split, placement, trials
         self._settings = trials.fusion.settings
-        self._own = trials.record(split)
+        self._own = trials.index(split)
 
-    def fused(self, first: Op, second: Op) -> Finding:
-        kernel, step = self._layout.kernel(first, second), self._own.joins.step(*self._numbers(first, second))
+    def fused(self, first: Op, second: Op) -> Cause:
+        kernel, step = (
+            self._placement.kernel(first, second),
+            self._own.joins.step(*self._numbers(first, second)),
+        )
         assert kernel is not None and step is not None
-        rule = Fused(self._split.steps[step].pattern, len(kernel.ops))
-        return Finding(rule, str(rule), (), self._split.name, step)
+        return self._cause(Fused(self._split.steps[step].pattern, len(kernel.ops)), (), step)
 
-    def edge(self, producer: Op, consumer: Op) -> Finding:
+    def edge(self, producer: Op, consumer: Op) -> Cause:
         refusal = self._refusal(self._own, producer, consumer)
         if isinstance(refusal.rule, SizeCheck):
             return refusal
         if cause := self.flag_behind(producer, consumer, refusal):
             return cause
         if self._disabled and refusal.step is None:  # the patterns that would have had a say did not run
-            return self._refusal(self._lifted(self._all_patterns), producer, consumer)._replace(step=None)
+            return replace(self._refusal(self._lifted(self._all_patterns), producer, consumer), step=None)
         return refusal
 
-    def attempts(self, producer: Op, consumer: Op) -> list[tuple[str, Finding]]:
+    def attempts(self, producer: Op, consumer: Op) -> list[tuple[str, Cause]]:
         """Each pattern's last word of each kind, in the order of the steps."""
         history, steps = self._own.history, self._split.steps
-        misses = history.misses(*self._numbers(producer, consumer))
-        last = {(steps[miss.step].pattern, miss.rule.code): miss for miss in misses}
-        teller = Teller(self._layout, history, producer, consumer)
-        ordered = sorted(last.values(), key=lambda miss: miss.step)
-        return [(steps[miss.step].pattern, teller.finding(miss)) for miss in ordered]
+        rejections = history.rejections(*self._numbers(producer, consumer))
+        last = {(steps[each.step].pattern, each.rule.code): each for each in rejections}
+        ordered = sorted(last.values(), key=lambda each: each.step)
+        return [(steps[each.step].pattern, self._word(history, each, producer, consumer)) for each in ordered]
 
-    def without_limit(self, producer: Op, consumer: Op) -> Finding | None:
+    def without_limit(self, producer: Op, consumer: Op) -> Cause | None:
         """What would still cut an edge that the limit cut, if there were no limit."""
         if not self._limit_binds or not isinstance(
             self._refusal(self._own, producer, consumer).rule, SizeCheck
@@ -62,7 +66,7 @@ class ClusterCauses:
         is_fused = lifted.grouping.kernel(*self._numbers(producer, consumer))
         return None if is_fused else self._refusal(lifted, producer, consumer)
 
-    def flag_behind(self, first: Op, second: Op, apparent: Finding) -> Finding | None:
+    def flag_behind(self, first: Op, second: Op, apparent: Cause) -> Cause | None:
         """The size limit or a disabled pattern, if the two are fused without it."""
         pair = self._numbers(first, second)
         for settings in self._liftings():
@@ -82,8 +86,8 @@ class ClusterCauses:
             if self._lifted(self._all_patterns).split.trims:
                 yield self._all_patterns.with_limit(UNLIMITED)
 
-    def _lifted(self, settings: Settings) -> Record:
-        return self._trials.record(self._split, settings)
+    def _lifted(self, settings: Settings) -> SplitIndex:
+        return self._trials.index(self._split, settings)
 
     @cached_property
     def _limit_binds(self) -> bool:
@@ -110,47 +114,89 @@ class ClusterCauses:
         return settings
 
     def _numbers(self, first: Op, second: Op) -> tuple[int, int]:
-        return self._layout.places[first].number, self._layout.places[second].number
+        return self._placement.places[first].number, self._placement.places[second].number
 
-    def _refusal(self, record: Record, producer: Op, consumer: Op) -> Finding:
+    def _cause(self, rule: Reason, blame: Iterable[Op], index: int | None = None, text: str = "") -> Cause:
+        step = None if index is None else index + 1
+        return Cause(rule, text or str(rule), tuple(dict.fromkeys(blame)), self._split.name, step)
+
+    def _refusal(self, index: SplitIndex, producer: Op, consumer: Op) -> Cause:
         """What the steps themselves say."""
-        pair, history, name = self._numbers(producer, consumer), record.history, self._split.name
-        if record.grouping.shared(*pair):
-            return Finding(NoKernel(), str(NoKernel()), (producer, consumer), name, record.joins.step(*pair))
+        pair, history = self._numbers(producer, consumer), index.history
+        if index.grouping.shared(*pair):
+            return self._cause(NoKernel(), (producer, consumer), index.joins.step(*pair))
         if history.was_merged(*pair):
-            op = consumer if pair[1] in history.detached else producer
-            rule = MovedOut(self._layout.label(op))
-            return Finding(rule, str(rule), (op,), name, history.detached.get(self._layout.places[op].number))
-        misses = history.closest(*pair)
-        if misses and misses[0].distance is not Distance.ASIDE:
-            return Teller(self._layout, history, producer, consumer).decisive(misses)
-        return self._no_pattern(record, producer, consumer)
-
-    def _no_pattern(self, record: Record, producer: Op, consumer: Op) -> Finding:
-        source, target = (record.grouping.areas[number][0] for number in self._numbers(producer, consumer))
+            op, number = (consumer, pair[1]) if pair[1] in history.detached else (producer, pair[0])
+            return self._cause(MovedOut(self._placement.label(op)), (op,), history.detached.get(number))
+        rejections = history.closest(*pair)
+        if rejections and rejections[0].rank is not Rank.NEVER:
+            return self._closest(history, rejections, producer, consumer)
+        source, target = (index.grouping.areas[number][0] for number in pair)
         op, area, other = (
             (consumer, target, producer)
             if target.op_class > source.op_class
             else (producer, source, consumer)
         )
-        lead = self._split.graph.ops[area.ops[0]]
-        text = class_text(self._layout, op, lead, area.op_class, other)
-        return Finding(NoPattern(source.op_class, target.op_class), text, (lead,), self._split.name)
+        label, dominant = self._placement.label, self._split.graph.ops[area.ops[0]]
+        joined = None if dominant is op else self._placement.cite(dominant)
+        text = too_heavy(label(op), area.op_class, dominant, joined, label(other))
+        return self._cause(NoPattern(source.op_class, target.op_class), (dominant,), text=text)
 
-    def _earlier_trim(self, first: Op, second: Op, apparent: Finding) -> Finding:
+    def _closest(
+        self, history: History, rejections: Sequence[Rejection], producer: Op, consumer: Op
+    ) -> Cause:
+        """The first rejection. A difference in shape is told with what became of the way round it."""
+        closest, name = rejections[0], self._placement.label(producer)
+        cause = self._word(history, closest, producer, consumer)
+        shape = next((each for each in rejections if each.rank is Rank.SHAPE), None)
+        area = history.grouping.areas[self._placement.places[producer].number][0]
+        if shape is closest and area.op_class > LIGHT:
+            dominant = self._split.graph.ops[area.ops[0]]
+            text = f"{cause}, and {name} was taken into the kernel of {self._placement.cite(dominant)}"
+            return replace(cause, text=text, blame=(*cause.blame, dominant))
+        moved = history.split.steps[closest.step].area == closest.producer
+        if (
+            shape
+            and moved
+            and closest.rank in (Rank.CONDITION, Rank.IMMOVABLE)
+            and shape.rule != closest.rule
+        ):
+            way = f"so {name} would have to move into the ops that read it"
+            return replace(
+                cause, text=f"{self._word(history, shape, producer, consumer)}, {way}; but {cause}"
+            )
+        return cause
+
+    def _word(self, history: History, rejection: Rejection, producer: Op, consumer: Op) -> Cause:
+        step = history.split.steps[rejection.step]
+        edge = RefusedEdge(
+            step.pattern,
+            step.area,
+            {rejection.producer: producer, rejection.consumer: consumer},
+            lambda area: self._split.graph.ops[history.dominant(area, rejection.step)],
+            partial(history.refusal, rejection.step),
+            self._placement.label,
+            self._placement.cite,
+        )
+        text = rejection.rule.explain(edge, rejection.subject)
+        return self._cause(rejection.rule, edge.blamed or (producer, consumer), rejection.step, text)
+
+    def _earlier_trim(self, first: Op, second: Op, apparent: Cause) -> Cause:
         ops = [*apparent.blame, first, second]
-        nearby = [area.id for op in ops if self._layout.cluster(op, first) for area in self._layout.areas(op)]
+        nearby = [
+            area.id for op in ops if self._placement.cluster(op, first) for area in self._placement.areas(op)
+        ]
         cuts = self._undone_trims
         number, dropped = next((cuts[area] for area in nearby if area in cuts), self._first_trim)
         step, history = self._split.steps[number], self._own.history
         assert step.size is not None
         ends = tuple(self._split.graph.ops[history.origin(area)] for area in (step.area, dropped))
-        where = " and ".join(map(self._layout.cite, ends))
+        where = " and ".join(map(self._placement.cite, ends))
         text = (
-            f"the size limit cut between {where}: {size_text(step.size)}. "
+            f"the size limit cut between {where}: {step.size} (--{LIMIT}). "
             f"Without the limit they are fused; after that cut, {apparent.text}"
         )
-        return Finding(step.size, text, ends, self._split.name, number)
+        return self._cause(step.size, ends, number, text)
 
     def _trims(self) -> Iterator[tuple[int, int]]:
         """Each trim's step, with each area that it dropped."""
@@ -174,7 +220,7 @@ class ClusterCauses:
                     found.setdefault(own.grouping.areas[end][0].id, (number, dropped))
         return found
 
-    def _missing_pattern(self, lifted: Record, pair: tuple[int, int], *, limit_too: bool) -> Finding:
+    def _missing_pattern(self, lifted: SplitIndex, pair: tuple[int, int], *, limit_too: bool) -> Cause:
         """The disabled pattern that joins the two, or else one that prepares the way for another."""
         joined = lifted.joins.step(*pair)
         kernel = lifted.grouping.kernel(*pair)
@@ -183,4 +229,4 @@ class ClusterCauses:
         rule = next(self._disabled[name] for name in (*at_work, *self._disabled) if name in self._disabled)
         also = ", if the size limit is lifted too" if limit_too else ""
         text = f"the pattern {rule}, and when it runs they are fused"
-        return Finding(rule, text + also, tuple(self._split.graph.ops[n] for n in pair), self._split.name)
+        return self._cause(rule, (self._split.graph.ops[n] for n in pair), text=text + also)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from explorer.analysis.why.inquiry import Inquiry, inquiry_into
+from explorer.analysis.why.explainer import Explainer, explainer_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError, Frame, Op
 from explorer.graph.errors import nearest
@@ -27,9 +27,9 @@ def find_op(fusion: Fusion, name: str) -> Named:
         raise ExplorerError(
             f"Name an op by its name, a part of it, or a line like model.py:52, not {name!r}."
         )
-    inquiry, name = inquiry_into(fusion), name.strip()
+    explainer, name = explainer_of(fusion), name.strip()
     line = _SOURCE_LINE.fullmatch(name)
-    if line and (ops := _on_line(inquiry, line[1], int(line[2]))):
+    if line and (ops := _on_line(explainer, line[1], int(line[2]))):
         return Named(name, ops)
     tests: tuple[Callable[[str], bool], ...] = (
         name.__eq__,
@@ -38,25 +38,27 @@ def find_op(fusion: Fusion, name: str) -> Named:
         lambda full: name.lower() in full.lower(),
     )
     for test in tests:
-        if found := _by_name(inquiry, name, test):
+        if found := _by_name(explainer, name, test):
             return found
-    raise _no_such_line(inquiry, line[1], int(line[2])) if line else _no_such_name(inquiry, name)
+    raise _no_such_line(explainer, line[1], int(line[2])) if line else _no_such_name(explainer, name)
 
 
-def _by_name(inquiry: Inquiry, name: str, test: Callable[[str], bool]) -> Named | None:
-    own = [op for op in inquiry.layout.places if test(op.name)]
+def _by_name(explainer: Explainer, name: str, test: Callable[[str], bool]) -> Named | None:
+    own = [op for op in explainer.placement.places if test(op.name)]
     if len(own) == 1:
-        return Named(inquiry.layout.label(own[0]), (own[0], *inquiry.lineage.copies(own[0])))
-    others = list({op.name: op for op in inquiry.lineage.other_ops if test(op.name)}.values())
+        return Named(explainer.placement.label(own[0]), (own[0], *explainer.lineage.copies(own[0])))
+    others = list({op.name: op for op in explainer.lineage.other_ops if test(op.name)}.values())
     if len(others) == 1:
-        parts = inquiry.lineage.follow(others[0], inquiry.lineage.other_ops[others[0]])
+        parts = explainer.lineage.follow(others[0], explainer.lineage.other_ops[others[0]])
         if not parts and not own:
             raise ExplorerError(
                 f"{others[0].name} is not in this run: the passes before the splitter removed it."
             )
         if set(own) <= set(parts):
             return Named(others[0].short_name, parts)
-    if matches := [inquiry.layout.cite(op) for op in own[:_SHOWN]] or [op.name for op in others[:_SHOWN]]:
+    if matches := [explainer.placement.cite(op) for op in own[:_SHOWN]] or [
+        op.name for op in others[:_SHOWN]
+    ]:
         count = len(own or others)
         more = f" and {count - _SHOWN:,} more" if count > _SHOWN else ""
         raise ExplorerError(f"{name!r} fits {count:,} ops: {', '.join(matches)}{more}. Name one of them.")
@@ -67,22 +69,22 @@ def _in_file(frame: Frame, file: str) -> bool:
     return f"/{frame.file}".replace("\\", "/").endswith("/" + file.replace("\\", "/").lstrip("/"))
 
 
-def _on_line(inquiry: Inquiry, file: str, line: int) -> tuple[Op, ...]:
+def _on_line(explainer: Explainer, file: str, line: int) -> tuple[Op, ...]:
     """The ops written on the line; else those that it makes through calls; else those thought to be near."""
 
     def having(ops: Iterable[Op], frames: Callable[[Op], Sequence[Frame | None]]) -> tuple[Op, ...]:
         return tuple(op for op in ops if any(f and f.line == line and _in_file(f, file) for f in frames(op)))
 
-    sure = [op for op in inquiry.layout.inputs if not op.stack_is_approximate]
+    sure = [op for op in explainer.placement.inputs if not op.stack_is_approximate]
     return (
         having(sure, lambda op: (op.source,))
         or having(sure, lambda op: op.stack)
-        or having(inquiry.layout.inputs, lambda op: op.stack)
+        or having(explainer.placement.inputs, lambda op: op.stack)
     )
 
 
-def _no_such_line(inquiry: Inquiry, file: str, line: int) -> ExplorerError:
-    sources = {source for op in inquiry.layout.inputs if (source := op.source)}
+def _no_such_line(explainer: Explainer, file: str, line: int) -> ExplorerError:
+    sources = {source for op in explainer.placement.inputs if (source := op.source)}
     lines = sorted({each.line for each in sources if _in_file(each, file)}, key=lambda n: (abs(n - line), n))
     if lines:
         hint = f"Nearest: {', '.join(f'{file}:{each}' for each in sorted(lines[:4]))}."
@@ -93,11 +95,11 @@ def _no_such_line(inquiry: Inquiry, file: str, line: int) -> ExplorerError:
     return ExplorerError(f"No op comes from {file}:{line}. {hint}")
 
 
-def _no_such_name(inquiry: Inquiry, name: str) -> ExplorerError:
-    layout = inquiry.layout
-    labels: dict[str, str] = {op.short_name: op.name for op in inquiry.lineage.other_ops}
-    labels |= {op.short_name: layout.label(op) for op in layout.inputs}
+def _no_such_name(explainer: Explainer, name: str) -> ExplorerError:
+    placement = explainer.placement
+    labels: dict[str, str] = {op.short_name: op.name for op in explainer.lineage.other_ops}
+    labels |= {op.short_name: placement.label(op) for op in placement.inputs}
     close = [labels[each] for each in nearest(name.rpartition("/")[2], labels, 5)]
-    examples = [layout.label(op) for op in list(layout.inputs)[:3]]
+    examples = [placement.label(op) for op in list(placement.inputs)[:3]]
     hint = f"Nearest: {', '.join(close)}" if close else f"Names look like: {', '.join(examples)}"
     return ExplorerError(f"No op is named {name!r}. {hint}.")

@@ -1,7 +1,7 @@
 """The reasons that no single rule gives, and the form in which an answer gives any reason."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.fusion.split.op_classes import OpClass
@@ -9,14 +9,18 @@ from explorer.graph import Op
 
 
 @dataclass(frozen=True, slots=True)
-class Cause(Reason):
-    """A rule's reason, told in terms of the user's ops. The code and the evidence are the rule's."""
+class Cause:
+    """A rule's reason, told in terms of the user's ops, and where it was given."""
 
     rule: Reason
     text: str
+    blame: tuple[Op, ...] = field(default=(), compare=False, repr=False)
+    cluster: str | None = field(default=None, compare=False)
+    step: int | None = field(default=None, compare=False)
+    """Counted from 1, as on the page."""
 
     @property
-    def code(self) -> str:  # type: ignore[override]
+    def code(self) -> str:
         return self.rule.code
 
     @property
@@ -25,14 +29,6 @@ class Cause(Reason):
 
     def __str__(self) -> str:
         return self.text
-
-
-class Finding(NamedTuple):
-    rule: Reason
-    text: str
-    blame: tuple[Op, ...] = ()
-    cluster: str | None = None
-    step: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

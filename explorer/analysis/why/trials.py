@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from explorer.analysis.why.history import History, Joins
-from explorer.analysis.why.layout import Grouping
+from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion, split_cluster
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.catalog import split_model
+from explorer.fusion.split.cpp.catalog import pattern_names, split_model
 from explorer.fusion.split.gpu.engine import gpu_patterns
 from explorer.fusion.split.gpu.horizontal import SiblingPattern
 from explorer.fusion.split.trace import Side, Split
 
+_CAREFUL_OPS = 5_000
+"""Every limit that changes a decision is tried, until this many ops have been split. Then it grows faster."""
+_GROWTH = 1.6
+_ONLY, _DISABLE = "enable_fusion_pattern_only", "disable_fusion_pattern"
 
-class Record:
+
+class SplitIndex:
     """A split, with the indexes into its steps."""
 
     def __init__(self, split: Split, grouping: Grouping, sides: Mapping[str, Side]) -> None:
@@ -60,15 +66,15 @@ class Trials:
 
     def __init__(self, fusion: Fusion) -> None:
         self.fusion = fusion
-        self._records: dict[tuple[Split, str], Record] = {}
+        self._indexes: dict[tuple[Split, str], SplitIndex] = {}
         self._outcomes: dict[tuple[Split, str], Outcome] = {}
 
-    def record(self, split: Split, settings: Settings | None = None) -> Record:
+    def index(self, split: Split, settings: Settings | None = None) -> SplitIndex:
         settings = settings or self.fusion.settings
-        if (key := (split, settings.flags.text)) not in self._records:
+        if (key := (split, settings.flags.text)) not in self._indexes:
             again = self._split(split, settings)
-            self._records[key] = Record(again, Grouping(again.areas), self._sides)
-        return self._records[key]
+            self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides)
+        return self._indexes[key]
 
     def outcome(self, split: Split, settings: Settings) -> Outcome:
         if (key := (split, settings.flags.text)) not in self._outcomes:
@@ -80,7 +86,7 @@ class Trials:
         return [size for split in self.fusion.splits for size in self.outcome(split, settings).kernel_sizes]
 
     def _split(self, split: Split, settings: Settings) -> Split:
-        if known := self._records.get((split, settings.flags.text)):
+        if known := self._indexes.get((split, settings.flags.text)):
             return known.split
         own = self.fusion.settings
         only_limit_differs = {**settings.values, LIMIT: None} == {**own.values, LIMIT: None}
@@ -94,3 +100,80 @@ class Trials:
         built_in = gpu_patterns(settings) if settings.target.name == "gpu" else split_model(settings).patterns
         patterns = (each for each in (*built_in, *self.fusion.custom) if not isinstance(each, SiblingPattern))
         return {each.name: "producer" if each.direction == "forward" else "user" for each in patterns}
+
+
+class SplitSearch:
+    """Looks for settings under which one of the pairs of ops, given by number, is in a kernel."""
+
+    def __init__(self, trials: Trials, split: Split, pairs: Collection[tuple[int, int]]) -> None:
+        self.tried: set[str] = set()
+        self._trials, self._split, self._pairs = trials, split, pairs
+        self._own = trials.fusion.settings
+
+    def run(self) -> list[Settings]:
+        """Flags that allow more come first. Those that hold the splitter back are a last resort."""
+        switches = list(dict.fromkeys(self._switches_on()))
+        return (
+            list(self._higher_limit(self._own))
+            or list(filter(self._fuses, switches))
+            or list(islice((raised for each in switches for raised in self._higher_limit(each)), 1))
+            or list(islice(filter(self._fuses, self._restraints()), 1))
+        )
+
+    def _outcome(self, settings: Settings) -> Outcome:
+        self.tried.add(settings.flags.text)
+        return self._trials.outcome(self._split, settings)
+
+    def _fuses(self, settings: Settings) -> bool:
+        grouping = self._outcome(settings).grouping
+        return any(grouping.kernel(*pair) for pair in self._pairs)
+
+    def _higher_limit(self, settings: Settings) -> Iterator[Settings]:
+        """The first that works, if any. The walk ends where the limit no longer binds, so it misses none."""
+        work = 0
+        while limit := self._trials.outcome(self._split, settings).next_limit:
+            work += len(self._split.graph.ops)
+            if work > _CAREFUL_OPS:
+                limit = max(limit, int(settings.limit * _GROWTH))
+            if self._fuses(settings := settings.with_limit(limit)):
+                yield settings
+                return
+
+    def _switches_on(self) -> Iterator[Settings]:
+        """Each pattern that is off, alone, and then all of them."""
+        own = everything = self._own
+        for rule in filter(None, (pattern.disabled for pattern in self._split.patterns)):
+            for flag, value in rule.candidate_fixes(own.values).items():
+                yield _with(own, flag, value)
+                everything = _with(everything, flag, value if isinstance(value, bool) else ())
+        if everything is not own:
+            yield everything.with_flag(_DISABLE, None)
+        yield from (_with(own, flag, value) for flag, value in self._candidates() if flag != LIMIT)
+
+    def _restraints(self) -> Iterator[Settings]:
+        """An op may join its neighbour if nothing else takes it first, or if its area stays small."""
+        index = self._trials.index(self._split)
+        areas = [index.grouping.areas[op][0] for pair in self._pairs for op in pair]
+        builders = dict.fromkeys(name for area in areas for name in index.builders[area.id])
+        if not self._own[_ONLY]:
+            for name in filter(pattern_names(self._own).__contains__, builders):
+                yield self._own.with_flag(_DISABLE, (*self._own[_DISABLE], name))
+        largest = max(len(area.ops) for area in areas)
+        limits = {largest >> shift for shift in range(1, largest.bit_length())}
+        limits.update(value for flag, value in self._candidates() if flag == LIMIT)
+        for limit in sorted(limits, reverse=True):
+            if 1 < limit < self._own.limit:
+                yield self._own.with_limit(limit)
+
+    def _candidates(self) -> Iterator[tuple[str, Any]]:
+        """What the refusals of the pairs themselves suggest."""
+        history = self._trials.index(self._split).history
+        for edge in (edge for pair in self._pairs for edge in (pair, pair[::-1])):
+            for rejection in history.closest(*edge):
+                yield from rejection.rule.candidate_fixes(self._own.values).items()
+
+
+def _with(settings: Settings, flag: str, value: Any) -> Settings:
+    """The flag is left out where that gives it this value."""
+    without = settings.with_flag(flag, None)
+    return without if without[flag] == value else settings.with_flag(flag, value)

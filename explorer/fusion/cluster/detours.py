@@ -1,8 +1,9 @@
 """Finds an indirect way between two nodes, at a cost that does not grow with their distance.
 
 In a training graph, thousands of forward ops each feed a backward op half the graph away. To search each
-way to its end would be quadratic, so a long search stops once it is on a spine: a chain in which each node
-is the deepest producer of the next. Whether a spine leads to the goal is known without walking it.
+way to its end would be quadratic, so a long search stops once it is on a critical path: a chain in which
+each node is the deepest producer of the next. Whether such a path leads to the goal is known without
+walking it.
 """
 
 from bisect import bisect_left
@@ -17,7 +18,7 @@ _NEAR = 32
 """A way that turns up within this many nodes is given whole, and is a shortest one."""
 
 
-class Ways:
+class DetourFinder:
     """All nodes go by their numbers in the graph."""
 
     def __init__(self, graph: Graph) -> None:
@@ -32,16 +33,17 @@ class Ways:
         """The nodes in between on an indirect way, or the start of a long one. Empty if there is none."""
         starts, entries = self._outlets(first), self._entries(last)
         came_from: dict[int, int] = {}
-        on_spine = None
+        on_critical_path = None
         for node, origin in reached(starts, self._graph.users, first, last - 1):
             came_from[node] = origin
             if node in entries:
                 return _trail(node, came_from)
             if len(came_from) >= _NEAR:
                 unchecked = came_from if len(came_from) == _NEAR else (node,)
-                on_spine = next((each for each in unchecked if self._leads(each, last)), None)
-            if on_spine is not None:
-                return [*_trail(on_spine, came_from), *islice(self._onward(on_spine, last), _NEAR)]
+                on_critical_path = next((each for each in unchecked if self._leads(each, last)), None)
+            if on_critical_path is not None:
+                onward = islice(self._onward(on_critical_path, last), _NEAR)
+                return [*_trail(on_critical_path, came_from), *onward]
         return []
 
     def _find_outlets(self, node: int) -> tuple[int, ...]:
@@ -55,7 +57,7 @@ class Ways:
             yield node
 
     def _leads(self, node: int, goal: int) -> bool:
-        """Whether a spine runs from the node to a producer of the goal."""
+        """Whether a critical path runs from the node to a producer of the goal."""
         places, span = self._entry_places(goal), self._spans[node]
         return bisect_left(places, span.start) < bisect_left(places, span.stop)
 
@@ -64,7 +66,7 @@ class Ways:
 
     @cached_property
     def _spans(self) -> list[range]:
-        """The spines form a forest. In its preorder, each node's span holds it and all that it leads to."""
+        """Critical paths form a forest. In its preorder, a node's span holds it and all that it leads to."""
         root = len(self._graph.ops)
         depths, sizes, parents = [0] * (root + 1), [1] * (root + 1), []
         for node, producers in enumerate(self._graph.producers):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
-from explorer.fusion.cluster.detours import Ways, reached
+from explorer.fusion.cluster.detours import DetourFinder, reached
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.op_lists import generator
 from explorer.fusion.cluster.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
@@ -19,7 +19,7 @@ from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
 
 _SPLIT_NAME = re.compile(r"GraphKernel_\w+_split-op\d+")
-_ways_in = lru_cache(maxsize=2)(Ways)
+_detours_in = lru_cache(maxsize=2)(DetourFinder)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +114,8 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
     if first == last:
         raise ExplorerError(f"{a.short_name} and {b.short_name} are the same node.")
     upstream, downstream = graph.ops[first], graph.ops[last]
-    ways = _ways_in(graph)
-    are_neighbours = ways.are_neighbours(first, last)
+    detours = _detours_in(graph)
+    are_neighbours = detours.are_neighbours(first, last)
     plain = [node for node in (upstream, downstream) if node.body is None]
     if are_neighbours and plain:
         refusal = why_unfused(plain[0], graph, settings)
@@ -123,7 +123,7 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
             return refusal
     if are_neighbours and any(_SPLIT_NAME.search(node.name) for node in (upstream, downstream)):
         return SplitEarlier(upstream, downstream)
-    path = tuple(graph.ops[number] for number in ways.detour(first, last))
+    path = tuple(graph.ops[number] for number in detours.detour(first, last))
     if not path and are_neighbours and _are_of_two_passes(upstream, downstream, settings):
         return SplitEarlier(upstream, downstream)
     if not path:

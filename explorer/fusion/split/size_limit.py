@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from explorer.fusion.reason import Reason
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.reason import Rank, Reason, RefusedEdge
 from explorer.graph import Graph
 
 DVM_CAP = 96
@@ -20,6 +21,8 @@ class SizeCheck(Reason):
     """The limit's arithmetic on one proposal."""
 
     code: ClassVar[str] = "size-limit"
+    rank = Rank.SIZE_LIMIT
+    is_flag = True
     held: int
     """The size of the visited area."""
     kept: tuple[Offer, ...]
@@ -52,6 +55,10 @@ class SizeCheck(Reason):
         if self.gained_by_overflowing:
             text += f" (a list within it would have had {self.io_count} less, for its inputs and outputs)"
         return text
+
+    def explain(self, edge: RefusedEdge, area: int) -> str:
+        ends = " and ".join(edge.labels)
+        return f"with the ops already fused to {ends}, the kernel would be too big: {self} (--{LIMIT})"
 
     def _budget_text(self) -> str:
         bound = f"DVM's cap of {DVM_CAP}" if self.cap < self.limit else f"the limit of {self.limit}"

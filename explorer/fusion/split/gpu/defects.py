@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from explorer.fusion.reason import Reason, listed
+from explorer.fusion.reason import Rank, Reason, RefusedEdge, listed
 from explorer.fusion.split.op_classes import OpClass
 from explorer.fusion.split.reasons import Circle
 
@@ -13,12 +13,16 @@ class StalePath(Circle):
     """A circle that is only in MindSpore's reach table. `path` names the ends and the first area between."""
 
     code: ClassVar[str] = "stale-path"
+    rank = Rank.CONDITION
 
     def __str__(self) -> str:
         return (
             f"MindSpore's reach table has a path {self.path[0]} → {self.path[1]} → … → {self.path[2]}, "
             "over an edge that recompute has since taken away"
         )
+
+    def explain(self, edge: RefusedEdge, area: int) -> str:
+        return edge.stops_at(area, str(self))
 
 
 @dataclass(frozen=True, slots=True)

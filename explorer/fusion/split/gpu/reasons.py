@@ -1,9 +1,10 @@
 """Reasons that only the GPU splitter gives. "It" is the area that the verdict is on; ops go by name."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from explorer.fusion.reason import Reason, counted
+from explorer.fusion.reason import Reason, RefusedEdge, counted
 from explorer.fusion.split.reasons import PatternDisabled
 from explorer.graph.tensor import Shape, shape_text
 
@@ -72,6 +73,9 @@ class OverReduceDepth(Reason):
 
     def __str__(self) -> str:
         return f"it holds {counted(self.size, 'op')}, over the {self.bound} that --reduce_fuse_depth allows"
+
+    def candidate_fixes(self, flags: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {"reduce_fuse_depth": self.size}
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,15 +183,27 @@ class StitchPrefixDiffers(Reason):
 
 
 @dataclass(frozen=True, slots=True)
-class AxesDiffer(Reason):
+class _DiffersFromArea(Reason):
+    def __str__(self) -> str:
+        return self._clause(lambda area: f"area {area}")
+
+    def explain(self, edge: RefusedEdge, area: int) -> str:
+        return edge.stops_at(area, self._clause(edge.name))
+
+    def _clause(self, name: Callable[[int], str]) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class AxesDiffer(_DiffersFromArea):
     code: ClassVar[str] = "reduce-axes"
     axes: tuple[int, ...]
     other_area: int
     other_axes: tuple[int, ...]
 
-    def __str__(self) -> str:
+    def _clause(self, name: Callable[[int], str]) -> str:
         return (
-            f"it reduces axes {list(self.axes)}, and area {self.other_area} reduces {list(self.other_axes)}"
+            f"it reduces axes {list(self.axes)}, and {name(self.other_area)} reduces {list(self.other_axes)}"
         )
 
 
@@ -264,17 +280,17 @@ class NotTheReader(Reason):
 
 
 @dataclass(frozen=True, slots=True)
-class ShapeDiffers(Reason):
+class ShapeDiffers(_DiffersFromArea):
     code: ClassVar[str] = "shape"
     tensor: Literal["input", "result"]
     shape: Shape
     other_area: int
     other_shape: Shape
 
-    def __str__(self) -> str:
+    def _clause(self, name: Callable[[int], str]) -> str:
         return (
-            f"the {self.tensor} of its dominant op is {shape_text(self.shape)}, and that of area "
-            f"{self.other_area} is {shape_text(self.other_shape)}"
+            f"the {self.tensor} of its dominant op is {shape_text(self.shape)}, and that of "
+            f"{name(self.other_area)} is {shape_text(self.other_shape)}"
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Grouping:
         return area if area and area.mode == "composite" else None
 
 
-class Layout:
+class Placement:
     def __init__(self, fusion: Fusion) -> None:
         self.graphs = [prepared.graph for prepared in fusion.prepared]
         self.groupings = {split: Grouping(split.areas) for split in fusion.splits}
@@ -134,7 +134,47 @@ class Layout:
                 if tensor.dtype != MONAD:
                     sources[tensor] = op, tensor, None
 
-    def route(self, starts: Collection[Op], ends: Collection[Op], *, directed: bool = True) -> list[Edge]:
+    def is_cut(self, edge: Edge) -> bool:
+        return self.kernel(edge.producer, edge.consumer) is None
+
+    def links(self, firsts: Sequence[Op], seconds: Sequence[Op]) -> list[tuple[Op, Op, Edge]]:
+        """The edges between two sets of ops, either way, each with its end in the first and the second."""
+        others = set(seconds)
+        return [
+            (op, other, edge)
+            for op in firsts
+            for edge in self.around(op)
+            if (other := edge.consumer if edge.producer is op else edge.producer) in others
+        ]
+
+    def closest_pair(self, firsts: Sequence[Op], seconds: Sequence[Op]) -> tuple[Op, Op]:
+        """The two ops that stand for a question about two sets of them.
+
+        That is the costliest edge between the sets, of those whose ends have not been fused with the other
+        set at all. Failing that it is a fused pair, or else the ends of the shortest way.
+        """
+        links = self.links(firsts, seconds)
+        settled = {op for link in links if not self.is_cut(link[2]) for op in link[:2]}
+        if apart := [link for link in links if settled.isdisjoint(link[:2])]:
+            return max(apart, key=lambda link: link[2].tensor.nbytes or 0)[:2]
+        if links:
+            return next(link[:2] for link in links if not self.is_cut(link[2]))
+        if len(firsts) + len(seconds) > 2 and (route := self._shortest_path(firsts, seconds, directed=False)):
+            return _end(route[0], firsts), _end(route[-1], seconds)
+        return firsts[0], next((op for op in seconds if op is not firsts[0]), seconds[0])
+
+    def route(self, first: Op, second: Op) -> list[Edge]:
+        """The edges that would have to be fused: a single cut if there is one, else the flow of data."""
+        if direct := [edge for edge in self.around(first) if second in (edge.producer, edge.consumer)]:
+            return direct[:1]
+        any_way = self._shortest_path([first], [second], directed=False)
+        if sum(map(self.is_cut, any_way)) <= 1:
+            return any_way
+        return self._shortest_path([first], [second]) or self._shortest_path([second], [first]) or any_way
+
+    def _shortest_path(
+        self, starts: Collection[Op], ends: Collection[Op], *, directed: bool = True
+    ) -> list[Edge]:
         """The path that leaves a kernel least often, from a start to an end. Empty if there is none."""
         goal = set(ends).difference(starts)
         came: dict[Op, Edge | None] = {}
@@ -181,3 +221,7 @@ def _trail(op: Op, came: Mapping[Op, Edge | None]) -> list[Edge]:
         edges.append(edge)
         op = edge.producer if edge.consumer is op else edge.consumer
     return edges[::-1]
+
+
+def _end(edge: Edge, among: Collection[Op]) -> Op:
+    return edge.producer if edge.producer in among else edge.consumer
