@@ -48,5 +48,5 @@ def test_every_pattern_has_an_example():
 
 def test_every_refusal_of_the_cpp_splitter_has_an_example():
     kinds = [kind for _, kind in inspect.getmembers(reasons, inspect.isclass) if issubclass(kind, Reason)]
-    codes = {kind.code for kind in kinds if kind not in (Reason, reasons.Declined)}
+    codes = {kind.code for kind in kinds if hasattr(kind, "code") and kind is not reasons.Declined}
     assert codes <= {item for example in STEPPED for item in example.shows}
