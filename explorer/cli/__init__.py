@@ -16,7 +16,7 @@ _COMMANDS = {
     "lab": "serve",
     "capture": "capture",
     "split": "split",
-    "verify": "verify",
+    "verify": "split",
     "why": "why",
     "boundaries": "why",
     "sweep": "tune",

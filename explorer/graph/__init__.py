@@ -1,9 +1,16 @@
 """Tensors, ops, graphs and models: the values that every other layer works on."""
 
-from explorer.graph.builder import GraphBuilder, Value
+from explorer.graph.builder import Value
 from explorer.graph.errors import ExplorerError, InputError
 from explorer.graph.graph import Frame, Graph, Op
-from explorer.graph.model import CompiledGraph, Model, RecordedArea, RecordedMatch, RecordedSplit
+from explorer.graph.model import (
+    CompiledGraph,
+    GraphBuilder,
+    Model,
+    RecordedArea,
+    RecordedMatch,
+    RecordedSplit,
+)
 from explorer.graph.tensor import DEFAULT_FORMAT, MONAD, Shape, Tensor
 
 __all__ = [

@@ -6,13 +6,12 @@ import inspect
 import linecache
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.graph.errors import ExplorerError, look_up, nearest
 from explorer.graph.graph import Frame, Graph, Op, UniqueNames
 from explorer.graph.inference import Result, as_tuple, can_infer, infer, inferable_ops, reduced_axes
-from explorer.graph.model import Model
 from explorer.graph.tensor import DEFAULT_FORMAT, DTYPE_BYTES, UNKNOWN_RANK, Shape, Tensor
 
 _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll")
@@ -40,7 +39,7 @@ def _operator(op_type: str, *, reflected: bool = False) -> Callable[[Value, Valu
 class Value:
     """A tensor under construction. Python's operators add ops; `/` is RealDiv."""
 
-    builder: GraphBuilder
+    builder: OpBuilder
     tensor: Tensor
 
     @property
@@ -67,8 +66,8 @@ class Value:
         return repr(self.tensor)
 
 
-class GraphBuilder:
-    """Collects inputs and ops, inferring shapes and dtypes, until `build` turns them into a model."""
+class OpBuilder:
+    """Collects inputs and ops, inferring shapes and dtypes. `GraphBuilder` makes a model of them."""
 
     def __init__(self, name: str = "graph") -> None:
         self._name = name
@@ -133,10 +132,6 @@ class GraphBuilder:
             return values
         return tuple(self.op("TupleGetItem", v, self.constant(i, "int64")) for i, v in enumerate(values))
 
-    def build(self, *outputs: Value, cluster: bool = True) -> Model:
-        """The ops that the outputs need: as one cluster, or as a graph to be expanded and clustered first."""
-        return Model.of_graph(self._graph(outputs), cluster=cluster)
-
     def _graph(self, outputs: Sequence[Value]) -> Graph:
         if not outputs or not all(isinstance(output, Value) for output in outputs):
             raise ExplorerError("build() takes the graph's outputs, as in build(y) or build(y, z).")
@@ -176,6 +171,13 @@ class GraphBuilder:
             attrs.setdefault("strides", (1,) * len(attrs["begin"]))
         given = [attrs.pop(name) for name in CONSTANT_OPERANDS.get(op_type, ()) if name in attrs]
         return [self.constant(as_tuple(value), "int64").tensor for value in given]
+
+
+def inferred_op(name: str, op_type: str, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Op:
+    """One op on tensors that were made elsewhere."""
+    builder = OpBuilder()
+    builder.op(op_type, *(Value(builder, tensor) for tensor in inputs), name=name, **attrs)
+    return replace(builder._ops[0], stack=())
 
 
 def _dimensions(shape: Sequence[int | str]) -> Shape:

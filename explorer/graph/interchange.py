@@ -7,22 +7,21 @@ where the producer has several results, the `item` that it carries.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import networkx as nx
 
-from explorer.graph.builder import GraphBuilder, Value
+from explorer.graph.builder import inferred_op
 from explorer.graph.errors import ExplorerError
 from explorer.graph.graph import Graph, Op, UniqueNames
-from explorer.graph.model import Model
 from explorer.graph.tensor import DEFAULT_FORMAT, Tensor
 
 INPUT, CONSTANT = "Input", "Constant"
 
 
-def to_networkx(model: Model) -> nx.MultiDiGraph[str]:
-    result: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=model.name)
-    graphs = [compiled.latest for compiled in model.graphs]
+def to_networkx(name: str, graphs: Sequence[Graph]) -> nx.MultiDiGraph[str]:
+    result: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=name)
     names = UniqueNames(op.name for graph in graphs for op in graph.leaves())
     origin: dict[Tensor, tuple[str, int]] = {}
     for graph in graphs:
@@ -59,7 +58,7 @@ def _describe(tensor: Tensor) -> dict[str, Any]:
     return always | {key: value for key, value in optional.items() if value}
 
 
-def from_networkx(source: nx.DiGraph[Any], *, cluster: bool) -> Model:
+def from_networkx(source: nx.DiGraph[Any]) -> Graph:
     if not isinstance(source, nx.DiGraph) or not nx.is_directed_acyclic_graph(source):
         raise ExplorerError("Expected a networkx graph that is directed and has no cycle.")
     position = {node: index for index, node in enumerate(source)}
@@ -85,8 +84,7 @@ def from_networkx(source: nx.DiGraph[Any], *, cluster: bool) -> Model:
             outputs += op.outputs
     if not ops:
         raise ExplorerError("The networkx graph has no ops.")
-    graph = Graph(source.name or "graph", tuple(inputs), tuple(ops), tuple(outputs))
-    return Model.of_graph(graph, cluster=cluster)
+    return Graph(source.name or "graph", tuple(inputs), tuple(ops), tuple(outputs))
 
 
 def _tensor(name: str, data: dict[str, Any]) -> Tensor:
@@ -111,7 +109,4 @@ def _op(name: str, data: dict[str, Any], inputs: tuple[Tensor, ...]) -> Op:
         dtype = {"dtype": inputs[0].dtype} if inputs else {}
         outputs = tuple(_tensor(name, dtype | each) for each in data.get("results", [data]))
         return Op(name, data["type"], inputs, outputs, attrs)
-    builder = GraphBuilder()
-    result = builder.op(data["type"], *(Value(builder, tensor) for tensor in inputs), name=name, **attrs)
-    built = next(builder.build(result).graphs[0].latest.leaves())
-    return Op(name, built.type, built.inputs, built.outputs, built.attrs)
+    return inferred_op(name, data["type"], inputs, attrs)

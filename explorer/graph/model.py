@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from explorer.graph.builder import OpBuilder, Value
 from explorer.graph.graph import Graph, Op
 
 if TYPE_CHECKING:
@@ -98,14 +99,22 @@ class Model:
         """Read a directed graph whose nodes have a `type`. Missing shapes and dtypes are inferred."""
         from explorer.graph.interchange import from_networkx  # networkx is slow to import
 
-        return from_networkx(graph, cluster=cluster)
+        return cls.of_graph(from_networkx(graph), cluster=cluster)
 
     def to_networkx(self) -> nx.MultiDiGraph[str]:
         """A node for each input, constant and op, and an edge for each operand."""
         from explorer.graph.interchange import to_networkx
 
-        return to_networkx(self)
+        return to_networkx(self.name, [compiled.latest for compiled in self.graphs])
 
     def __repr__(self) -> str:
         ops = sum(1 for compiled in self.graphs for _ in compiled.latest.leaves())
         return f"<Model {self.name}: {ops} ops>"
+
+
+class GraphBuilder(OpBuilder):
+    """Collects inputs and ops, inferring shapes and dtypes, until `build` turns them into a model."""
+
+    def build(self, *outputs: Value, cluster: bool = True) -> Model:
+        """The ops that the outputs need: as one cluster, or as a graph to be expanded and clustered first."""
+        return Model.of_graph(self._graph(outputs), cluster=cluster)

@@ -9,8 +9,7 @@ from typing import Any
 from explorer.graph import DEFAULT_FORMAT, Graph, InputError, Op, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.readers import limits
-from explorer.readers.json_fields import field, shape_field
-from explorer.readers.text import AnyPath
+from explorer.readers.text import AnyPath, field, shape_field
 
 
 def is_composite(obj: Any) -> bool:

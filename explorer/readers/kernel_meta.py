@@ -16,7 +16,6 @@ EntryState = Literal["loads", "no-result", "no-binary", "damaged"]
 
 @dataclass(frozen=True)
 class CacheEntry:
-    request_file: Path
     kernel: TbeInspection
     state: EntryState
     """no-result: the compiler left no `.json`. no-binary: it did, but the `.o` is gone.
@@ -55,7 +54,7 @@ def read_kernel_meta(folder: AnyPath) -> KernelMeta:
     entries = []
     for file in requests:
         if is_tbe(request := read_json(file)):
-            entries.append(CacheEntry(file, inspect_tbe(request, file), _state(file)))
+            entries.append(CacheEntry(inspect_tbe(request, file), _state(file)))
     if not entries:
         raise InputError("no .info file here is a TBE request; give the kernel_meta folder itself", path)
     return KernelMeta(path, tuple(entries))

@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from explorer.graph import DEFAULT_FORMAT, ExplorerError, Graph, InputError, Op, Tensor
+from explorer.graph import DEFAULT_FORMAT, Graph, Op, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.kernels.tbe.naming import kernel_name
 from explorer.kernels.tbe.nodes import CAST_CODES
-from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.registry import Registration, Registry
 from explorer.kernels.tbe.shapes import device_shape
 from explorer.readers.tbe_file import Descriptor, Member, TbeFile, is_tbe, parse_tbe
 from explorer.readers.text import AnyPath
 
-__all__ = ["TbeInspection", "inspect_tbe", "is_tbe", "read_tbe", "read_tbe_options"]
+__all__ = ["TbeInspection", "inspect_tbe", "is_tbe", "read_tbe"]
 
 
 @dataclass(frozen=True)
@@ -49,22 +48,6 @@ def inspect_tbe(obj: Any, file: AnyPath) -> TbeInspection:
     recomputed = kernel_name(parsed.request, ops[0], _device_id(name))
     inputs = tuple(each.nbytes for each in parsed.inputs)
     return TbeInspection(name, recomputed, parsed.layout, parsed.is_fusion, ops, inputs, tuple(outputs))
-
-
-def read_tbe_options(obj: Any, file: AnyPath) -> TbeOptions:
-    """The options under which the request was written."""
-    parsed = parse_tbe(obj, file)
-    if parsed.layout == "v0.5":
-        return TbeOptions(layout="v0.5")
-    soc = parsed.request["SocInfo"]
-    try:
-        return TbeOptions(
-            device_id=_device_id(_stated_name(parsed, file)),
-            tune_mode=str(soc.get("autoTilingMode", TbeOptions.tune_mode)),
-            soc_version=str(soc.get("socVersion", TbeOptions.soc_version)),
-        )
-    except ExplorerError as error:
-        raise InputError(str(error), file) from None
 
 
 def read_tbe(obj: Any, file: AnyPath) -> Graph:

@@ -8,8 +8,7 @@ from typing import Any
 from explorer.graph import InputError, Shape
 from explorer.kernels.tbe.registry import Layout
 from explorer.kernels.tbe.shapes import TBE_DTYPES, byte_size
-from explorer.readers.json_fields import field, shape_field
-from explorer.readers.text import AnyPath
+from explorer.readers.text import AnyPath, field, shape_field
 
 _BARE_OP_KEYS = {"name", "inputs", "outputs", "attrs"}
 

@@ -1,24 +1,26 @@
-"""Files as text, whatever packed, encoded or coloured them, and within the limits."""
+"""Files as text or JSON, whatever packed, encoded or coloured them, and within the limits."""
 
 import gzip
 import io
 import json
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from explorer.graph import InputError
+from explorer.graph import InputError, Shape
 from explorer.graph.progress import Progress, silent
 from explorer.kernels.json_text import Number
 from explorer.readers import limits
 
 AnyPath = str | PathLike[str]
 
+_T = TypeVar("_T")
+_KIND_NAMES = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
 _BLOCK = 2**20
 _HEAD = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -87,6 +89,25 @@ def parse_json(text: str, file: AnyPath | None = None, line: int = 1) -> Any:
     except ValueError as error:
         raise InputError(f"not valid JSON: {error}", file, line) from None
     return value
+
+
+def field(owner: Any, key: str, kind: type[_T], place: str, default: _T | None = None) -> _T:
+    """A field that is absent or null takes the default, if there is one. A fault raises ValueError."""
+    if not isinstance(owner, Mapping):
+        raise ValueError(f"{place} is not an object")
+    value = default if owner.get(key) is None else owner[key]
+    if value is None:
+        raise ValueError(f"{place} has no {key!r}")
+    if not isinstance(value, kind):
+        raise ValueError(f"{key!r} of {place} is not {_KIND_NAMES[kind]}")
+    return value
+
+
+def shape_field(owner: Any, key: str, place: str) -> Shape:
+    shape = field(owner, key, list, place)
+    if len(shape) > limits.RANK or not all(type(length) is int and -2 <= length < 2**63 for length in shape):
+        raise ValueError(f"{key!r} of {place} is not a list of at most {limits.RANK} lengths")
+    return tuple(shape)
 
 
 def _decoded(path: Path, max_bytes: int, size: int, progress: Progress) -> Generator[str, None, None]:

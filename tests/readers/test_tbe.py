@@ -5,16 +5,23 @@ import pytest
 from explorer.graph import InputError
 from explorer.kernels.json_diff import differences
 from explorer.kernels.json_text import loads
-from explorer.kernels.tbe import LAYOUTS, TbeGraph, form_scopes, op_kernel
-from explorer.readers.tbe import inspect_tbe, is_tbe, read_tbe, read_tbe_options
+from explorer.kernels.tbe import LAYOUTS, TbeGraph, TbeOptions, form_scopes, op_kernel
+from explorer.readers.tbe import inspect_tbe, is_tbe, read_tbe
 from explorer.readers.text import read_json
 from tests.kernels.tbe_graphs import training_step
 from tests.recordings import public_folder
 
 
+def options_of(obj, file):
+    if not (soc := obj.get("SocInfo")):
+        return TbeOptions(layout="v0.5")
+    device = int(inspect_tbe(obj, file).name.rpartition("_")[2])
+    return TbeOptions(device_id=device, tune_mode=soc["autoTilingMode"], soc_version=soc["socVersion"])
+
+
 def written_again(obj, file):
     """Through the graph, and for a fusion through the passes too."""
-    view = TbeGraph(read_tbe(obj, file), read_tbe_options(obj, file))
+    view = TbeGraph(read_tbe(obj, file), options_of(obj, file))
     return form_scopes(view).kernel(1) if "fusion_op" in obj else op_kernel(view, 0)
 
 
