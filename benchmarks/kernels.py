@@ -53,7 +53,7 @@ def all_json(fusion: Fusion) -> object:
 
 
 def selection(fusion: Fusion) -> object:
-    return select_kernels(fusion.final_graphs[0])
+    return select_kernels(fusion.model)
 
 
 def growth(title: str, work: Callable[[Fusion], object], make: Callable[[int], Fusion], ops: int) -> None:

@@ -195,7 +195,7 @@ def _draw_before(split: Split, index: int) -> Picture:
 
 
 def _hint(code: str) -> str:
-    return table("api/hints").get(code, _ANY_HINT)
+    return str(table("api/hints").get(code, _ANY_HINT))
 
 
 def _purpose(split: Split, index: int) -> str:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import tables
 from explorer.analysis.clusters import find_cluster
-from explorer.analysis.device.scopes import buffer_fusion
 from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
-from explorer.api.device import Parallel, Selection, Tbe
+from explorer.api.device import Parallel, Selection
+from explorer.api.tbe import Tbe
 from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE
@@ -24,6 +24,7 @@ from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
 from explorer.graph.errors import user_path
 from explorer.kernels.composite import composite_json
+from explorer.kernels.tbe.scopes import buffer_fusion
 from explorer.widgets.report import report_html, still_html
 
 if TYPE_CHECKING:

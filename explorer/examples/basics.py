@@ -1,6 +1,6 @@
 """Familiar layers, written out in basic ops."""
 
-from explorer.examples.catalog import example
+from explorer.examples import example
 from explorer.graph import GraphBuilder, Model
 
 _GROUP = "Start here"

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from explorer.examples.catalog import example
+from explorer.examples import example
 from explorer.graph import GraphBuilder, Model, Value
 
 STITCH = "--enable_stitch_fusion"

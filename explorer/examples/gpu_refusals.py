@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from explorer.examples.catalog import example
+from explorer.examples import example
 from explorer.examples.gpu import HORIZONTAL, STITCH, gathered, normalised, rows, start, transposed
 from explorer.graph import Model, Value
 

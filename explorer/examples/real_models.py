@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from explorer.examples.catalog import example
+from explorer.examples import example
 from explorer.graph import Model
 from explorer.readers import load
 

@@ -1,6 +1,6 @@
 """One example for each kind of refusal in the C++ splitter."""
 
-from explorer.examples.catalog import example
+from explorer.examples import example
 from explorer.graph import GraphBuilder, Model, Value
 
 _GROUP = "Refusals"

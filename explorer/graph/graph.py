@@ -146,7 +146,8 @@ class Graph:
         """Each op's strongly connected component, once each group of ops is taken as one node."""
         import networkx as nx  # slow to import
 
-        graph = nx.DiGraph(dict(enumerate(self.users)))
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_edges_from((number, user) for number, users in enumerate(self.users) for user in users)
         for group in groups:
             nx.add_cycle(graph, group)
         found = nx.strongly_connected_components(graph)

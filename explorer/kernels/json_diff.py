@@ -33,8 +33,9 @@ class Difference:
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
         return "".join(steps).removeprefix(".")
 
-    def __str__(self) -> str:
-        return f"{self.field}: {_text(self.left)} against {_text(self.right)}"
+    @property
+    def row(self) -> tuple[str, str, str]:
+        return self.field, _text(self.left), _text(self.right)
 
 
 def differences(left: Any, right: Any) -> list[Difference]:

@@ -4,7 +4,10 @@ import pytest
 
 from explorer.examples import find_example
 from explorer.graph import ExplorerError, GraphBuilder
-from explorer.kernels.selection import Cast, Request, Row, reasons, select_kernels
+from explorer.kernels.selection import reasons, select_kernels
+from explorer.kernels.selection.casts import Cast
+from explorer.kernels.selection.matching import Request
+from explorer.kernels.selection.registries import Row
 from explorer.readers import load
 from tests.recordings import DATA
 
@@ -15,7 +18,7 @@ def select(op_type, inputs, outputs, capability=7):
     g = GraphBuilder()
     operands = [g.input(f"x{slot}", (4,), dtype) for slot, dtype in enumerate(inputs)]
     results = g.results(op_type, *operands, outputs=[((4,), dtype) for dtype in outputs])
-    (selection,) = select_kernels(g.build(*results).graphs[0].latest, capability).ops
+    (selection,) = select_kernels(g.build(*results), capability).ops
     return selection
 
 
@@ -98,13 +101,13 @@ def test_axes_and_shapes_are_not_inputs_but_scalars_are():
     total = g.op("ReduceSum", g.op("Gather", g.op("Reshape", x * 2, shape=(8, 4)), index, axis=0), axis=1)
     on, off, depth, axis = g.constant(1), g.constant(0), g.constant(3, "int64"), g.constant(-1, "int64")
     hot = g.op("OneHot", index, depth, on, off, axis, shape=(2, 3), dtype=F32)
-    selection = select_kernels(g.build(total, hot).graphs[0].latest)
+    selection = select_kernels(g.build(total, hot))
     assert [len(each.request.inputs) for each in selection.ops] == [2, 1, 2, 1, 3]
     assert not selection.failures
 
 
 def test_a_real_dump_has_no_miscounted_op():
-    selection = select_kernels(load(DATA / "full-run" / "bert-layer").graphs[0].latest)
+    selection = select_kernels(load(DATA / "full-run" / "bert-layer"))
     assert {type(each.failure) for each in selection.failures} <= {reasons.Unregistered}
     assert len(selection.failures) < len(selection.ops) / 2
 
@@ -141,7 +144,7 @@ def test_who_decides_a_parameters_device_info():
     kept, updated, unread = (g.input(name, (4,), weight=True) for name in ("kept", "updated", "unread"))
     y = (x * g.op("Load", kept, shape=(4,)) + updated - kept) / x
     step = g.op("ApplyMomentum", updated, y, y, y, y, shape=(4,))
-    info = select_kernels(g.build(step, g.op("Erf", unread, shape=(4,))).graphs[0].latest).parameters
+    info = select_kernels(g.build(step, g.op("Erf", unread, shape=(4,)))).parameters
     assert {t.name: (i.dtype, i.decided_by and i.decided_by.type, i.rule) for t, i in info.items()} == {
         "x": (F32, "RealDiv", "last reader"),
         "kept": (F32, "Mul", "first reader"),
@@ -151,6 +154,6 @@ def test_who_decides_a_parameters_device_info():
 
 
 def test_the_example_shows_every_outcome():
-    selection = select_kernels(find_example("kernel-selection").model().graphs[0].latest)
+    selection = select_kernels(find_example("kernel-selection").model())
     assert {each.kind for each in selection.ops} == {"native", "AKG", "none"}
     assert all(str(each).startswith(each.op.name) for each in selection.ops)

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from explorer.examples.ascend import buffer_fusion, kernel_build
+from explorer.examples.device import buffer_fusion, kernel_build
 from explorer.graph import ExplorerError
 from explorer.kernels.tbe import BuildProcess, SimulatedCompiler, TbeGraph, TbeOptions, form_scopes
 from explorer.kernels.tbe.outcomes import Compiled, Failed, LoneOp
@@ -54,7 +54,7 @@ def test_tune_dump_is_read_from_the_environment(monkeypatch):
 
 
 def test_a_failed_scope_is_built_op_by_op_and_not_retried():
-    process = BuildProcess(SimulatedCompiler(fail="te_fusion_conv2d_relu_*"))
+    process = BuildProcess(SimulatedCompiler(fail=["te_fusion_conv2d_relu_*"]))
     failed, twin, *_ = process.build(scopes()).scopes
     assert (failed.outcome.code, codes(failed.op_builds)) == ("failed", ["compiled", "compiled"])
     assert (twin.outcome.loads, codes(twin.op_builds)) == (False, ["duplicate", "duplicate"])
@@ -68,7 +68,7 @@ def test_a_failed_single_op_is_fatal():
 
 
 def test_the_older_layout_has_no_duplicates_and_retries():
-    process = BuildProcess(SimulatedCompiler(fail="te_fusion_*tanh*"))
+    process = BuildProcess(SimulatedCompiler(fail=["te_fusion_*tanh*"]))
     assert codes(process.build(scopes(layout="v0.5")).scopes) == ["compiled", "compiled", "failed"]
     assert codes(process.build(scopes(layout="v0.5")).scopes) == ["cache-hit", "cache-hit", "failed"]
 
@@ -83,7 +83,7 @@ def test_a_compiler_of_ones_own_runs_on_several_workers():
             raise MemoryError("buffer too small")
         return not kernel.name.startswith("Mul")
 
-    build = BuildProcess(compiler, workers=2).build(scopes())
+    build = BuildProcess(compiler).build(scopes())
     assert build.scopes[0].outcome == Compiled(is_simulated=False)
     assert build.scopes[2].outcome == Failed("buffer too small", is_simulated=False)
     assert codes(build.scopes[3].op_builds) == ["failed", "compiled"]

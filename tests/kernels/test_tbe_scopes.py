@@ -3,7 +3,7 @@ import random
 import networkx as nx
 import pytest
 
-from explorer.examples.ascend import buffer_fusion
+from explorer.examples.device import buffer_fusion
 from explorer.kernels.tbe import LAYOUTS, BuildProcess, Drop, Match, TbeGraph, form_scopes
 from explorer.kernels.tbe.refusals import UnknownShape
 from explorer.kernels.tbe.steps import Theft
@@ -104,20 +104,18 @@ def test_an_elementwise_chain_holds_six_ops(links, layout, sizes):
     assert [len(members) for members in form_scopes(g.view(y, layout=layout)).scopes.values()] == sizes
 
 
-def test_graph_kernel_fusion_turns_passes_off():
+def test_the_passes_on_matrix_products_run_in_order():
     g = Net()
     x = g.input("x", (16, 16))
     product = g.op("BatchMatMul", g.chain(x @ x, "ReLU", "Abs", "Neg"), x)
     added = g.op("FusedMulAdd", x, product, x, shape=(16, 16))
     y = g.op("ConfusionTransposeD", added @ x, shape=(16, 16))
-    kept = ["MatmulConfusionTranspose"]
     assert [name for name, _ in matches(g.view(y))] == [
         "MatmulEltwise",
         "Eltwise",
-        *kept,
+        "MatmulConfusionTranspose",
         "BatchMatmulFusedMulAdd",
     ]
-    assert [name for name, _ in matches(g.view(y, graph_kernel=True))] == kept
 
 
 def test_the_newer_layout_skips_a_graph_with_an_unknown_shape():

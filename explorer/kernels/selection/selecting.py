@@ -1,18 +1,20 @@
-"""Kernel selection over a graph, and the device info that it gives to parameters."""
+"""Kernel selection over a model, and the device info that it gives to parameters."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from explorer.fusion.reason import Reason
-from explorer.graph import DEFAULT_FORMAT, MONAD, ExplorerError, Graph, Op, Tensor
+from explorer.fusion.reason import Reason, counted
+from explorer.graph import DEFAULT_FORMAT, MONAD, ExplorerError, Model, Op, Tensor
 from explorer.graph.graph import PLUMBING
 from explorer.kernels.selection.casts import CastFix, suggest_casts
 from explorer.kernels.selection.matching import Attempt, Request, data_inputs, match
 from explorer.kernels.selection.reasons import FULL_HALF_CAPABILITY, Failure
-from explorer.kernels.selection.registries import Row
+from explorer.kernels.selection.registries import Row, tables_version
+from explorer.kernels.unfused import unfused_graphs, unfused_notes
 
 _OVERWRITES_WEIGHTS = "ApplyMomentum"
 
@@ -34,6 +36,10 @@ class OpSelection:
     @property
     def kind(self) -> Literal["native", "AKG", "none"]:
         return self.row.registry if self.row else "none"
+
+    @property
+    def dtypes(self) -> str:
+        return str(Row("native", self.request.inputs, self.request.outputs))
 
     def __str__(self) -> str:
         renamed = "" if self.request.op == self.op.type else f" (registered as {self.request.op})"
@@ -62,29 +68,38 @@ class DeviceInfo(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    compute_capability: int
     ops: tuple[OpSelection, ...]
     """In execution order. MindSpore stops at the first failure; we go on, to show them all."""
     parameters: Mapping[Tensor, DeviceInfo]
+    notes: list[str]
 
     @property
     def failures(self) -> list[OpSelection]:
         return [each for each in self.ops if each.failure]
 
-    def __repr__(self) -> str:
-        return f"<Selection: {len(self.ops)} ops, {len(self.failures)} without a kernel>"
+    def __str__(self) -> str:
+        if not self.ops:
+            return "The model has no op that needs a kernel."
+        kinds = Counter(each.kind for each in self.ops)
+        return (
+            f"Of {counted(len(self.ops), 'op')}, a native kernel is found for {kinds['native']:,}, "
+            f"an AKG kernel for {kinds['AKG']:,}, and no kernel for {kinds['none']:,}."
+        )
 
 
-def select_kernels(graph: Graph, compute_capability: int = FULL_HALF_CAPABILITY) -> Selection:
-    """Select for every plain op, those inside fused nodes too. The capability is the GPU's major number."""
+def select_kernels(model: Model, compute_capability: int = FULL_HALF_CAPABILITY) -> Selection:
+    """Select for every op of the unfused model. The capability is the GPU's major number."""
     if type(compute_capability) is not int or compute_capability < 1:
         raise ExplorerError(
             f"The compute capability is a major number such as 7, not {compute_capability!r}."
         )
-    ops = dict.fromkeys(graph.leaves())
+    graphs = unfused_graphs(model)
+    ops = [op for graph in graphs for op in graph.ops]
     selections = tuple(_select(op, compute_capability) for op in ops if op.type not in PLUMBING)
     loaded = {op.output: op.inputs[0] for op in ops if op.type == "Load" and op.inputs}
-    return Selection(compute_capability, selections, _device_info(graph.inputs, selections, loaded))
+    parameters = _device_info((tensor for graph in graphs for tensor in graph.inputs), selections, loaded)
+    age = f"The tables are those of MindSpore {tables_version()}. Later releases have far more kernels."
+    return Selection(selections, parameters, [age, *unfused_notes(model)])
 
 
 def _select(op: Op, capability: int) -> OpSelection:

@@ -7,13 +7,12 @@ from explorer.kernels.tbe.op_json import REQUEST_KINDS, op_kernel
 from explorer.kernels.tbe.options import TUNE_MODES, TbeOptions
 from explorer.kernels.tbe.outcomes import Build, OpBuild, ScopeBuild
 from explorer.kernels.tbe.refusals import Refusal
-from explorer.kernels.tbe.registry import FUSION_TYPES, LAYOUTS, Registry
+from explorer.kernels.tbe.registry import LAYOUTS, Registry
 from explorer.kernels.tbe.scopes import form_scopes
 from explorer.kernels.tbe.steps import BufferFusion, Drop, Match
 from explorer.kernels.tbe.view import TbeGraph
 
 __all__ = [
-    "FUSION_TYPES",
     "LAYOUTS",
     "REQUEST_KINDS",
     "TUNE_MODES",

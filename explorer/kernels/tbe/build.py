@@ -32,8 +32,8 @@ _WORKERS = {"v1.3": 24, "v0.5": 16}
 class SimulatedCompiler:
     """Stands in for TBE and compiles nothing. A kernel fails if `fail` has its name; * is a wildcard."""
 
-    def __init__(self, fail: str | Iterable[str] = ()) -> None:
-        self.fail = (fail,) if isinstance(fail, str) else tuple(fail)
+    def __init__(self, fail: Iterable[str] = ()) -> None:
+        self.fail = tuple(fail)
 
     def __call__(self, kernel: TbeKernel) -> None:
         if any(fnmatchcase(kernel.name, pattern) for pattern in self.fail):
@@ -49,12 +49,7 @@ class BuildProcess:
     """One MindSpore process. It remembers what it has submitted; its cache outlives it."""
 
     def __init__(
-        self,
-        compiler: Compiler | None = None,
-        *,
-        cache: Iterable[str] = (),
-        tune_dump: str | None = None,
-        workers: int | None = None,
+        self, compiler: Compiler | None = None, *, cache: Iterable[str] = (), tune_dump: str | None = None
     ) -> None:
         """`cache` names the kernels that exist. `tune_dump` is ENABLE_TUNE_DUMP, by default the real one."""
         self.compiler = compiler or SimulatedCompiler()
@@ -62,9 +57,6 @@ class BuildProcess:
         self.tune_dump = (os.environ.get("ENABLE_TUNE_DUMP", "") if tune_dump is None else tune_dump).lower()
         if self.tune_dump not in ("", "true", "false"):
             raise ExplorerError("The value of ENABLE_TUNE_DUMP must be 'true' or 'false'")
-        if workers is not None and workers < 1:
-            raise ExplorerError(f"A build needs at least one worker, not {workers}.")
-        self.workers = workers
         self._submitted: dict[str, str] = {}
         self._first_wiring: dict[str, tuple[str, Wiring]] = {}
 
@@ -74,7 +66,7 @@ class BuildProcess:
 
     def restarted(self) -> BuildProcess:
         """The next run: the same cache, and no memory of what was submitted."""
-        return BuildProcess(self.compiler, cache=self.cache, tune_dump=self.tune_dump, workers=self.workers)
+        return BuildProcess(self.compiler, cache=self.cache, tune_dump=self.tune_dump)
 
     def build(self, fusion: BufferFusion) -> Build:
         """Build every scope, and then the members of those that are not fused."""
@@ -88,7 +80,7 @@ class BuildProcess:
             scopes.append(ScopeBuild(scope, members, _kernel_of(job), outcome, obstacle))
             if scopes[-1].is_fused:
                 finder.fuse(members)
-        return Build(self._with_op_builds(scopes, view), self._clashes(jobs), self.is_simulated)
+        return Build(view, self._with_op_builds(scopes, view), self._clashes(jobs), self.is_simulated)
 
     def _with_op_builds(self, scopes: Sequence[ScopeBuild], view: TbeGraph) -> tuple[ScopeBuild, ...]:
         numbers = [number for scope in scopes if not scope.is_fused for number in scope.members]
@@ -118,7 +110,7 @@ class BuildProcess:
             else:
                 self._submitted[kernel.name] = owner
                 queued[place] = kernel
-        with ThreadPoolExecutor(self.workers or _WORKERS[options.layout]) as pool:
+        with ThreadPoolExecutor(_WORKERS[options.layout]) as pool:
             errors = list(pool.map(self._error_of, queued.values()))
         for (place, kernel), error in zip(queued.items(), errors, strict=True):
             # The cache decides: a kernel that fails while it is being tuned again still loads from there.

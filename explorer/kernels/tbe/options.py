@@ -15,8 +15,6 @@ class TbeOptions:
     registry: Registry = field(default_factory=Registry.built_in, repr=False)
     fusion_types: Mapping[str, str] = field(default_factory=dict)
     """Replaces the registered fusion type of single ops, given by full or short name."""
-    graph_kernel: bool = False
-    """Graph-kernel fusion is on, so v1.3 leaves out three buffer-fusion passes."""
     device_id: int = 0
     tune_mode: str = "NO_TUNE"
     soc_version: str = "Ascend910A"

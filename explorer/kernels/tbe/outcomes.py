@@ -3,26 +3,31 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from explorer.fusion.reason import Reason, counted
+from explorer.fusion.reason import Reason, counted, listed
 from explorer.kernels.tbe.kernel import TbeKernel
 from explorer.kernels.tbe.refusals import Refusal
+from explorer.kernels.tbe.view import TbeGraph
+
+_WORDS = {
+    "compiled": "compiled",
+    "cache-hit": "found in the cache",
+    "duplicate": "skipped as duplicate",
+    "failed": "failed",
+    "refused": "refused",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome(Reason):
     @property
     def has_binary(self) -> bool:
-        return True
+        return not isinstance(self, Refused | Failed)
 
 
 @dataclass(frozen=True, slots=True)
 class Refused(Outcome):
     code = "refused"
     refusal: Refusal
-
-    @property
-    def has_binary(self) -> bool:
-        return False
 
     def __str__(self) -> str:
         return f"no request can be written, because {self.refusal}"
@@ -66,10 +71,6 @@ class Failed(Outcome):
     code = "failed"
     error: str
     is_simulated: bool
-
-    @property
-    def has_binary(self) -> bool:
-        return False
 
     def __str__(self) -> str:
         return f"compiling it fails{' (simulated)' if self.is_simulated else ''}: {self.error}"
@@ -130,6 +131,7 @@ class ScopeBuild:
 
 @dataclass(frozen=True)
 class Build:
+    view: TbeGraph
     scopes: tuple[ScopeBuild, ...]
     """By rising scope id, which is also the order to step through them."""
     warnings: tuple[NameClash, ...]
@@ -144,3 +146,20 @@ class Build:
     def fatal(self) -> list[OpBuild]:
         """Single ops without a kernel. MindSpore shrugs off a failed fusion, but stops at one of these."""
         return [op for scope in self.scopes for op in scope.op_builds if not op.outcome.has_binary]
+
+    @property
+    def faults(self) -> list[str]:
+        """What a user would notice. A failed fusion is not among that."""
+        stops = [
+            f"MindSpore would stop at {self.view.names([each.op])}, "
+            f"which has no kernel of its own: {each.outcome}."
+            for each in self.fatal[:1]
+        ]
+        return [*stops, *(f"Two kernels clash: {clash}." for clash in self.warnings)]
+
+    def __str__(self) -> str:
+        if not self.scopes:
+            return "There is no scope to build."
+        parts = [f"{self.counts[code]:,} {words}" for code, words in _WORDS.items() if self.counts[code]]
+        kind = "A simulated build" if self.is_simulated else "A build"
+        return f"{kind} of {counted(len(self.scopes), 'scope')}: {listed(parts)}."

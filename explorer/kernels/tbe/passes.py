@@ -39,7 +39,6 @@ class Pass:
     chains: tuple[Chain, ...]
     """The first that fits is taken."""
     runs_backward: bool = False
-    yields_to_graph_kernel: bool = False
 
 
 _ELEMENTWISE = Role(fusion_type="ELEMWISE")
@@ -146,14 +145,7 @@ _CHAINS_OF_V13: dict[str, tuple[Chain, ...]] = {
 }
 
 _V13 = (
-    *(
-        replace(
-            each,
-            chains=_CHAINS_OF_V13.get(each.name, each.chains),
-            yields_to_graph_kernel=each.name in ("MatmulEltwise", "Eltwise"),
-        )
-        for each in _V05
-    ),
+    *(replace(each, chains=_CHAINS_OF_V13.get(each.name, each.chains)) for each in _V05),
     Pass(
         "MatmulConfusionTranspose",
         "a matrix product and the transposition of its result",
@@ -163,7 +155,6 @@ _V13 = (
         "BatchMatmulFusedMulAdd",
         "a batched matrix product and the multiply-add that scales it",
         ((Role(ops=("FusedMulAdd",)), replace(_any_of("BatchMatMul"), slot=1)),),
-        yields_to_graph_kernel=True,
     ),
 )
 

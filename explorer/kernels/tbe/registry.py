@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from typing import Any, Literal, NamedTuple
 
+from explorer.fusion.reason import listed
 from explorer.graph.data import table
 from explorer.graph.errors import ExplorerError, InputError, look_up, unknown_name, user_path
 
@@ -20,6 +22,7 @@ FUSION_TYPES = ("CONVLUTION", "ELEMWISE", "COMMREDUCE", "SEGMENT", "OPAQUE", "DY
 """CONVLUTION is MindSpore's spelling."""
 ATTR_TYPES = ("int", "str", "bool", "float", "listInt", "listUInt64", "listFloat", "listListInt")
 
+_TYPES_SHOWN = 6
 _PORT = re.compile(r"(\w+)([?*]?)(?::([NCHW]+))?")
 _ATTR = re.compile(r"(\w+)(\??): *(\w+)(?: *= *(.+))?")
 _WORD_START = re.compile(r"(?<=^.)(?=[A-Z])|(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
@@ -87,6 +90,14 @@ def generic_registration(op_type: str, inputs: int, outputs: int, attrs: Sequenc
         attrs=tuple(attrs),
         is_generic=True,
     )
+
+
+def generic_note(op_types: Iterable[str]) -> list[str]:
+    """One sentence, or none if there are no such types."""
+    names = [name for name, _ in Counter(op_types).most_common()]
+    if len(names) > _TYPES_SHOWN:
+        names[_TYPES_SHOWN - 1 :] = [f"{len(names) - _TYPES_SHOWN + 1} more types"]
+    return [f"Nothing is registered for {listed(names)}, so a generic registration stands in."] * bool(names)
 
 
 class Registry:

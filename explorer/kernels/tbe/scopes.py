@@ -1,31 +1,53 @@
 """Run the buffer-fusion passes, which group a graph's ops into fusion scopes."""
 
 import re
+from collections.abc import Mapping
+from os import PathLike
+from typing import cast
 
+from explorer.fusion.reason import counted
+from explorer.graph import ExplorerError, Model
 from explorer.kernels.tbe.circles import CircleFinder
+from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.passes import PASSES, Chain, Pass, Role
 from explorer.kernels.tbe.refusals import UnknownShape
+from explorer.kernels.tbe.registry import Layout, Registry
 from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Step, Theft, apply_step
 from explorer.kernels.tbe.view import TbeGraph
+from explorer.kernels.unfused import op_named, unfused_graphs
 
 _NODE_NAME = re.compile(r"-op[0-9]+$")
 
 
+def buffer_fusion(
+    model: Model,
+    layout: str,
+    registrations: str | PathLike[str] | None,
+    fusion_types: Mapping[str, str] | None,
+    graph: int | None,
+) -> BufferFusion:
+    """MindSpore runs the passes on one graph at a time: that of this number, from 1, or else the largest."""
+    if not isinstance(fusion_types, Mapping | None):
+        raise ExplorerError(f"Give fusion_types as {{op name: type}}, not {fusion_types!r}.")
+    graphs = unfused_graphs(model)
+    if graph is not None and graph not in range(1, len(graphs) + 1):
+        raise ExplorerError(f"There is no graph {graph!r}: the model has {counted(len(graphs), 'graph')}.")
+    chosen = graphs[graph - 1] if graph else max(graphs, key=lambda each: len(each.ops))
+    registry = Registry.built_in() if registrations is None else Registry.built_in().extended(registrations)
+    overrides = {op_named(chosen.ops, name).name: kind for name, kind in (fusion_types or {}).items()}
+    return form_scopes(TbeGraph(chosen, TbeOptions(cast(Layout, layout), registry, overrides)))
+
+
 def form_scopes(view: TbeGraph) -> BufferFusion:
-    options = view.options
-    if not options.is_legacy and (unknown := _first_unknown_shape(view)):
-        return BufferFusion(view, (), (), {}, frozenset(), skipped_because=unknown)
-    passes = [
-        each for each in PASSES[options.layout] if not (options.graph_kernel and each.yields_to_graph_kernel)
-    ]
+    if not view.options.is_legacy and (unknown := _first_unknown_shape(view)):
+        return BufferFusion(view, (), {}, frozenset(), skipped_because=unknown)
     matcher = _Matcher(view)
     kernels = list(filter(view.is_kernel, view.order))
-    for each in passes:
+    for each in PASSES[view.options.layout]:
         for anchor in reversed(kernels) if each.runs_backward else kernels:
             matcher.try_anchor(each, anchor)
     matcher.drop_circles()
-    names = tuple(each.name for each in passes)
-    return BufferFusion(view, names, tuple(matcher.steps), matcher.scopes, frozenset(matcher.use_counted))
+    return BufferFusion(view, tuple(matcher.steps), matcher.scopes, frozenset(matcher.use_counted))
 
 
 def _first_unknown_shape(view: TbeGraph) -> UnknownShape | None:

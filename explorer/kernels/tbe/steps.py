@@ -1,13 +1,14 @@
 """The record of the buffer-fusion passes. `str()` of a step is a sentence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.kernels.tbe.circles import Circle
 from explorer.kernels.tbe.fusion_json import fusion_kernel
 from explorer.kernels.tbe.kernel import TbeKernel
+from explorer.kernels.tbe.passes import PASSES
 from explorer.kernels.tbe.refusals import Refusal
 from explorer.kernels.tbe.view import TbeGraph
 
@@ -73,8 +74,6 @@ class BufferFusion:
     """What the passes did to one graph."""
 
     view: TbeGraph
-    passes: tuple[str, ...]
-    """Those that ran, in order."""
     steps: tuple[Step, ...]
     scopes: Scopes
     """Those that go on to the build."""
@@ -96,6 +95,30 @@ class BufferFusion:
             members, noted = self.scopes[scope], self.use_counted
             self._kernels[scope] = fusion_kernel(self.view, members, scope_id=scope, use_counted=noted)
         return self._kernels[scope]
+
+    def pass_of(self, scope: int) -> str:
+        return self.steps[scope - 1].pass_name
+
+    def on_device(self, tune_mode: str, device_id: int) -> Self:
+        """These two change the requests and their names, but not the scopes."""
+        options = replace(self.view.options, tune_mode=tune_mode, device_id=device_id)
+        return (
+            self if options == self.view.options else replace(self, view=TbeGraph(self.view.graph, options))
+        )
+
+    def __str__(self) -> str:
+        if self.skipped_because:
+            return f"No pass runs, because {self.skipped_because}."
+        if not self.steps:
+            passes = len(PASSES[self.view.options.layout])
+            return f"None of the {passes} passes finds its pattern, so every op is built singly."
+        members = counted(sum(map(len, self.scopes.values())), "op")
+        thefts = sum(len(step.thefts) for step in self.steps if isinstance(step, Match))
+        drops = sum(isinstance(step, Drop) for step in self.steps)
+        events = [f"a later pass steals {counted(thefts, 'op')}"] if thefts else []
+        events += [f"the circle check drops {counted(drops, 'scope')}"] if drops else []
+        text = f"The passes leave {counted(len(self.scopes), 'scope')} with {members}."
+        return f"{text} On the way, {listed(events)}." if events else text
 
 
 def apply_step(step: Step, scopes: dict[int, tuple[int, ...]]) -> None:

@@ -11,6 +11,7 @@ from explorer.graph.graph import PLUMBING, UniqueNames
 from explorer.kernels.tbe.nodes import Node, lower
 from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.refusals import NoDeviceShape, RefusedError, UnknownShape, UnsupportedDtype
+from explorer.kernels.tbe.registry import generic_note
 from explorer.kernels.tbe.shapes import TBE_DTYPES, device_shape
 
 _ITEM_OF_OUTSIDE_OP = re.compile(r"(.+):([0-9]{1,6})")
@@ -68,6 +69,14 @@ class TbeGraph:
 
     def source(self, tensor: Tensor) -> Source:
         return self._sources[tensor]
+
+    def names(self, numbers: Iterable[int]) -> str:
+        return ", ".join(self.graph.ops[number].short_name for number in numbers)
+
+    @property
+    def notes(self) -> list[str]:
+        nodes = map(self.node, filter(self.is_kernel, range(len(self.graph.ops))))
+        return generic_note(node.op.type for node in nodes if node.registration.is_generic)
 
     def in_order(self, numbers: Iterable[int]) -> tuple[int, ...]:
         return tuple(sorted(numbers, key=self.order.__getitem__))

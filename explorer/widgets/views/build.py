@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.analysis.device import build as story
-from explorer.analysis.device.scopes import difference_rows, for_device
+from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
 from explorer.kernels.tbe import (
     TUNE_MODES,
@@ -13,8 +12,8 @@ from explorer.kernels.tbe import (
     BuildProcess,
     ScopeBuild,
     SimulatedCompiler,
-    TbeGraph,
     TbeKernel,
+    name_differences,
 )
 from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
 from explorer.widgets.views import blocks
@@ -31,12 +30,12 @@ _SIMULATED = (
 def panel(context: Context) -> Panel:
     try:
         fusion, cache = chosen_fusion(context), _cache(context)
-        view, builds = _builds(context, fusion, cache)
+        builds = _builds(context, fusion, cache)
     except ExplorerError as error:
         return Panel([blocks.text(str(error), "bad")], _controls(context), scene="unfused")
     frames = _frames(context, len(fusion.scopes))
     turn, place = divmod(frames.current, len(fusion.scopes) + 1)
-    shown = _View(context, view, builds[turn])
+    shown = _View(context, builds[turn])
     if place < len(fusion.scopes):
         scope = builds[turn].scopes[place]
         content, tags = list(shown.scope_blocks(scope)), [shown.tag(scope)]
@@ -89,42 +88,57 @@ def _failing(context: Context) -> list[str]:
     return context.option("fail", "").split()
 
 
-def _builds(context: Context, fusion: BufferFusion, cache: KernelMeta | None) -> tuple[TbeGraph, list[Build]]:
+def _builds(context: Context, fusion: BufferFusion, cache: KernelMeta | None) -> list[Build]:
     mode, dump = context.option("tune mode", "NO_TUNE"), context.option("tune dump", "")
     device, cached = context.option("device", 0), cache.cached_names if cache else frozenset()
 
-    def build_twice() -> tuple[TbeGraph, list[Build]]:
-        placed = context.kept(("on device", fusion, mode, device), lambda: for_device(fusion, mode, device))
+    def build_twice() -> list[Build]:
+        placed = context.kept(("on device", fusion, mode, device), lambda: fusion.on_device(mode, device))
         process = BuildProcess(SimulatedCompiler(_failing(context)), cache=cached, tune_dump=dump)
-        return placed.view, [process.build(placed), process.restarted().build(placed)]
+        return [process.build(placed), process.restarted().build(placed)]
 
     return context.kept(("builds", fusion, mode, dump, device, cached, *_failing(context)), build_twice)
 
 
+def cache_headline(cache: KernelMeta) -> str:
+    lost = f"{len(cache.fusions_without_result):,} of {counted(len(cache.fusions), 'fusion')}"
+    loaded = f"{len(cache.cached_names):,} of {counted(len(cache.entries), 'kernel')}"
+    broken = sum(entry.state in ("no-binary", "damaged") for entry in cache.entries)
+    rest = f"; the binary is missing or damaged for {broken:,}" if broken else ""
+    return f"In {cache.folder}, {lost} left no result. {loaded} would load{rest}."
+
+
 def _with_cache(content: list[Json], cache: KernelMeta) -> list[Json]:
-    lost = map(story.cache_row, cache.fusions_without_result)
-    rows = [{"ops": row["ops"], "kernel": row["kernel"]} for row in lost]
-    verdict = blocks.text(story.cache_headline(cache), "warning" if rows else "good")
+    lost = (entry.kernel for entry in cache.fusions_without_result)
+    rows = [{"ops": ", ".join(kernel.ops), "kernel": kernel.name} for kernel in lost]
+    verdict = blocks.text(cache_headline(cache), "warning" if rows else "good")
     return [verdict, *content, blocks.table("Fusions in the folder that left no result", rows)]
 
 
 @dataclass(frozen=True)
 class _View:
     context: Context
-    view: TbeGraph
     build: Build
 
     def result_blocks(self, first_frame: int) -> Iterator[Json]:
-        yield blocks.text(story.headline(self.build), "lead")
+        yield blocks.text(str(self.build), "lead")
         if not self.build.scopes:
             yield blocks.text("The buffer-fusion passes form none: see the TBE scopes tab.", "muted")
             return
         undo = {"options": {"fail": ""}} if _failing(self.context) else None
         yield blocks.text(_SIMULATED, "muted", undo, "Let all succeed")
-        yield from (blocks.text(fault, "bad") for fault in story.faults(self.build, self.view))
-        rows = [story.scope_row(scope, self.view) for scope in self.build.scopes]
-        shown = [{column: row[column] for column in ("scope", "ops", "outcome", "fused")} for row in rows]
-        yield blocks.table("Scopes", shown, [{"frame": first_frame + place} for place in range(len(rows))])
+        yield from (blocks.text(fault, "bad") for fault in self.build.faults)
+        names = self.build.view.names
+        rows = [
+            {
+                "scope": each.scope,
+                "ops": names(each.members),
+                "outcome": each.outcome.code,
+                "fused": each.is_fused,
+            }
+            for each in self.build.scopes
+        ]
+        yield blocks.table("Scopes", rows, [{"frame": first_frame + place} for place in range(len(rows))])
 
     def scope_blocks(self, scope: ScopeBuild) -> Iterator[Json]:
         yield blocks.text(str(scope), "lead")
@@ -132,29 +146,27 @@ class _View:
         if scope.kernel:
             action = "Let it succeed" if scope.kernel.name in _failing(self.context) else "Make it fail"
             yield blocks.code(scope.kernel.name, self._toggle(scope.kernel), action)
-        rows = [story.op_row(each, self.view) for each in scope.op_builds]
-        yield blocks.table(
-            "Built op by op (click one to make it fail)",
-            [{"op": row["op"], "outcome": row["outcome"], "why": row["reason"]} for row in rows],
-            [self._toggle(each.kernel) for each in scope.op_builds],
-        )
+        rows = [
+            {"op": self.build.view.names([each.op]), "outcome": each.outcome.code, "why": str(each.outcome)}
+            for each in scope.op_builds
+        ]
+        links = [self._toggle(each.kernel) for each in scope.op_builds]
+        yield blocks.table("Built op by op (click one to make it fail)", rows, links)
         if scope.kernel:
             yield from self._comparison(scope, scope.kernel)
 
     def group(self, scope: ScopeBuild, *, is_done: bool) -> Json:
-        names = [self.view.graph.ops[number].name for number in scope.members]
+        names = [self.build.view.graph.ops[number].name for number in scope.members]
         badge = f"{scope.scope} · {scope.outcome.code}" if is_done else f"scope {scope.scope}"
         colour = scope.scope if is_done and scope.is_fused else None
         state: State | None = "refused" if is_done and not scope.is_fused else None
         return blocks.group(names, badge, colour, state, self._toggle(scope.kernel))
 
     def tag(self, scope: ScopeBuild) -> Json:
-        last = self.view.graph.ops[scope.members[-1]].name
-        return (
-            blocks.tag(last, "taken", "✓ fused")
-            if scope.is_fused
-            else blocks.tag(last, "refused", "✕ op by op")
-        )
+        last = self.build.view.graph.ops[scope.members[-1]].name
+        if scope.is_fused:
+            return blocks.tag(last, "taken", "✓ fused")
+        return blocks.tag(last, "refused", "✕ op by op")
 
     def _toggle(self, kernel: TbeKernel | None) -> Json | None:
         if kernel is None:
@@ -173,10 +185,9 @@ class _View:
         if chosen not in others:
             words = set(kernel.name.split("_"))
             chosen = min(others, key=lambda other: len(words ^ set(others[other].name.split("_"))))
-        rows = [
-            {"field": row["field"], f"scope {scope.scope}": row["first"], f"scope {chosen}": row["second"]}
-            for row in difference_rows(kernel, others[chosen])
-        ]
+        columns = "field", f"scope {scope.scope}", f"scope {chosen}"
+        found = name_differences(kernel.request, others[chosen].request)
+        rows = [dict(zip(columns, each.row, strict=True)) for each in found]
         choices = [{"scope": other, "kernel": each.name} for other, each in others.items()]
         if len(others) > 1:
             table = blocks.table(

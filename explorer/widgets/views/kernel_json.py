@@ -1,19 +1,22 @@
 """The fusion JSON of an area."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any, cast
 
-from explorer.analysis.device.scopes import generic_note
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import listed
 from explorer.fusion.split.trace import Split
 from explorer.kernels.composite import CompositeJson, composite_json
+from explorer.kernels.json_text import dumps
 from explorer.kernels.tbe import Refusal, TbeGraph, TbeKernel, TbeOptions, fusion_kernel
-from explorer.kernels.tbe.registry import Layout
+from explorer.kernels.tbe.registry import Layout, generic_note
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
-from explorer.widgets.views.json_listing import listing
+
+_WIDTH = 72
+_OP_LISTS = ("op_desc", "op_list")
 
 
 def area_json_blocks(fusion: Fusion, split: Split, step: int, area: int, form: str) -> list[Json]:
@@ -56,9 +59,9 @@ def file_block(name: str, text: str, document: Mapping[str, Any], positions: Map
     names: dict[int | None, list[str]] = {}
     for op, position in positions.items():
         names.setdefault(position, []).append(op)
-    return blocks.json_file(
-        f"{name}.info", text, ((p.text, names.get(p.entry, [])) for p in listing(document))
-    )
+    pieces = groupby(_lines("", document, "", 0, None), key=lambda line: line[1])
+    shown = (("\n".join(line for line, _ in lines), names.get(entry, [])) for entry, lines in pieces)
+    return blocks.json_file(f"{name}.info", text, shown)
 
 
 def size_facts(inputs: tuple[int | None, ...], outputs: tuple[int | None, ...]) -> Json:
@@ -66,3 +69,56 @@ def size_facts(inputs: tuple[int | None, ...], outputs: tuple[int | None, ...]) 
         return " + ".join("?" if size is None else f"{size:,}" for size in values) or "0"
 
     return blocks.facts({"input bytes": sizes(inputs), "output bytes": sizes(outputs)})
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{dumps(key)}: {_inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return dumps(value)
+
+
+def _is_plain(value: Any) -> bool:
+    """Holds no object."""
+    return all(map(_is_plain, value)) if isinstance(value, list | tuple) else not isinstance(value, Mapping)
+
+
+def _lines(
+    prefix: str, value: Any, suffix: str, depth: int, entry: int | None, is_op_list: bool = False
+) -> Iterator[tuple[str, int | None]]:
+    """The JSON set out for reading. Each line comes with its index in the list of ops, if it is in that."""
+    indent = "  " * depth
+    while isinstance(value, list | tuple) and len(value) == 1 and not is_op_list and not _is_plain(value):
+        prefix, value, suffix = prefix + "[", value[0], "]" + suffix
+    if _is_plain(value) or not value:
+        yield f"{indent}{prefix}{_inline(value)}{suffix}", entry
+    elif not isinstance(value, Mapping):
+        yield f"{indent}{prefix}[", entry
+        for index, item in enumerate(value):
+            yield from _lines(
+                "", item, "," * (index + 1 < len(value)), depth + 1, index if is_op_list else entry
+            )
+        yield f"{indent}]{suffix}", entry
+    elif all(map(_is_plain, value.values())):
+        yield from (
+            (line, entry) for line in _filled(f"{indent}{prefix}{{", value, "}" + suffix, indent + "  ")
+        )
+    else:
+        yield f"{indent}{prefix}{{", entry
+        keys = sorted(value, key=lambda key: not _is_plain(value[key]))  # the name before the long lists
+        for key in keys:
+            comma = "," * (key != keys[-1])
+            yield from _lines(f"{dumps(key)}: ", value[key], comma, depth + 1, entry, key in _OP_LISTS)
+        yield f"{indent}}}{suffix}", entry
+
+
+def _filled(line: str, fields: Mapping[str, Any], closing: str, indent: str) -> Iterator[str]:
+    for index, (key, item) in enumerate(fields.items()):
+        field = f"{dumps(key)}: {_inline(item)}" + ("," if index + 1 < len(fields) else closing)
+        if index and len(line) + len(field) >= _WIDTH:
+            yield line
+            line = indent + field
+        else:
+            line += " " * bool(index) + field
+    yield line

@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from explorer.analysis.device import parallel as story
-from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE, ParallelFusion, Step, Window, parallel_fusion
+from explorer.analysis.summary import op_types
+from explorer.fusion.parallel import (
+    PIPELINE_MAX_NUM_FOR_FUSE,
+    ParallelFusion,
+    Step,
+    Window,
+    parallel_fusion,
+    why_off,
+)
+from explorer.fusion.reason import counted
+from explorer.fusion.settings import Settings
 from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite import parallel_json
@@ -22,7 +32,7 @@ def panel(context: Context) -> Panel:
     record = context.kept(("parallel", most), lambda: parallel_fusion(context.fusion, most))
     if record.off:
         return _off(context, record)
-    view = _View(context, record, story.kernel_labels(context.fusion))
+    view = _View(context, record, {node: kernel.short_name for node, kernel in record.kernels.items()})
     frames = context.frames(len(record.steps), view.phases(), has_start=True)
     if frames.is_result:
         shown = view.result()
@@ -33,16 +43,59 @@ def panel(context: Context) -> Panel:
 
 
 def _off(context: Context, record: ParallelFusion) -> Panel:
-    settings = story.switched_on(context.fusion.settings)
+    settings = switched_on(context.fusion.settings)
     about = "Parallel fusion packs kernels that do not depend on each other into one launch."
     return Panel(
         [
-            blocks.text(story.headline(record), "lead"),
+            blocks.text(headline(record), "lead"),
             blocks.text(f"{about} It runs on the target {settings['target']} with these flags:", "muted"),
             blocks.code(settings["flags"], {"settings": settings}, "Switch it on"),
         ],
         scene="kernels",
     )
+
+
+def headline(parallel: ParallelFusion) -> str:
+    if parallel.off:
+        return f"Nothing is packed: {parallel.off}."
+    if not parallel.kernels:
+        return "Nothing is packed: the model has no composite kernel."
+    if not parallel.packed:
+        return f"Nothing is packed: no partner is found among {counted(len(parallel.kernels), 'kernel')}."
+    packed = len(parallel.kernels) - len(parallel.left_out)
+    launches = "one launch" if len(parallel.packed) == 1 else f"{len(parallel.packed):,} launches"
+    return f"{packed:,} of {counted(len(parallel.kernels), 'kernel')} are packed into {launches}."
+
+
+def faults(parallel: ParallelFusion) -> list[str]:
+    numbers = launch_numbers(parallel)
+    return [f"Launch {numbers[each.members[0]]} is faulty: {why}." for each, why in parallel.defects.items()]
+
+
+def switched_on(settings: Settings) -> dict[str, str]:
+    """The target and flags nearest to these under which the pass runs."""
+    if settings.target.device == "CPU":
+        settings = settings.changed(target="gpu")
+    if settings["opt_level"] == 0:
+        settings = settings.with_flag("opt_level", None)
+    if not settings["enable_parallel_fusion"]:
+        settings = settings.with_flag("enable_parallel_fusion", True)
+    harmless = [n for n in settings["disable_pass"] if not why_off(settings.with_flag("disable_pass", (n,)))]
+    settings = settings.with_flag("disable_pass", tuple(harmless))
+    return {"target": settings.target.name, "flags": settings.flags.text}
+
+
+def launch_numbers(parallel: ParallelFusion) -> dict[Op, int]:
+    return {node: number for number, window in enumerate(parallel.packed, 1) for node in window.members}
+
+
+def step_sentence(parallel: ParallelFusion, step: Step) -> str:
+    text = parallel.sentence(step, partial(_name, parallel))
+    return text[0].upper() + text[1:]
+
+
+def _name(parallel: ParallelFusion, node: Op) -> str:
+    return f"kernel {parallel.kernels[node].short_name}" if node in parallel.kernels else node.short_name
 
 
 @dataclass(frozen=True)
@@ -63,13 +116,17 @@ class _View:
         tags = [blocks.tag(op.name, "visited", "looked through") for graph in graphs for op in graph.bridged]
         cuts = [(tail, head) for graph in graphs for tail, head in graph.cuts if tail.type not in PLUMBING]
         tags += [blocks.tag(tail.name, "trimmed", "✂") for tail, _ in cuts]
+        nodes = counted(sum(len(graph.users) for graph in graphs), "node")
+        bridged = counted(sum(len(graph.bridged) for graph in graphs), "shape-only op")
+        feeds = counted(sum(len(graph.cuts) for graph in graphs), "side feed")
+        changes = f"it looks through {bridged} and cuts off {feeds}"
         about = (
             "A side feed is an unforked chain that hangs off an op with no producer, such as the load of a "
             "weight. Its last edge (✂) is ignored while the search looks for branches that run side by side."
         )
-        rows = [{"from": self._name(tail), "to": self._name(head)} for tail, head in cuts]
+        rows = [{"from": _name(self.record, tail), "to": _name(self.record, head)} for tail, head in cuts]
         shown = [
-            blocks.text(story.analysis_sentence(self.record), "lead"),
+            blocks.text(f"The search works on a simpler graph of {nodes}: {changes}.", "lead"),
             blocks.text(about, "muted"),
             blocks.table(
                 "Edges cut, other than those from Load and the like",
@@ -88,7 +145,7 @@ class _View:
             blocks.group([node.name], f"{self.labels[node]} · branch {number + 1}", number)
             for node, number in branch_of.items()
         ]
-        shown = [blocks.text(story.step_sentence(record, index, self.labels), "lead")]
+        shown = [blocks.text(step_sentence(record, step), "lead")]
         if step.round is None:
             rows = [
                 {"branch": number, "kernels": ", ".join(self.labels[node] for node in branch)}
@@ -109,23 +166,30 @@ class _View:
 
     def result(self) -> Panel:
         record = self.record
-        launches = [story.launch_row(window, n, self.labels) for n, window in enumerate(record.packed, 1)]
-        left_out = [
-            ({"kernel": row["kernel"], "ops": row["types"], "why": row["reason"]}, _pick(node))
-            for node, row in zip(record.kernels, story.kernel_rows(record, self.labels), strict=True)
-            if row["reason"]
+        launches = [
+            {
+                "launch": number,
+                "kernels": ", ".join(self.labels[node] for node in window.members),
+                "blocks": " + ".join(map(str, window.estimate.blocks)),
+                "gain": window.estimate.gain,
+            }
+            for number, window in enumerate(record.packed, 1)
         ]
+        left_out = [
+            {"kernel": each.short_name, "ops": op_types(each.split.graph, each.area.ops), "why": str(why)}
+            for node, each in record.kernels.items()
+            if (why := record.left_out.get(node))
+        ]
+        picks = [_pick(node) for node in record.kernels if node in record.left_out]
         links = [_pick(window.members[0]) for window in record.packed]
         picked = self._picked()
-        current = story.launch_numbers(record).get(picked, 1) - 1 if picked else 0
+        current = launch_numbers(record).get(picked, 1) - 1 if picked else 0
         shown = [
-            blocks.text(story.headline(record), "lead"),
-            *(blocks.text(fault, "bad") for fault in story.faults(record)),
+            blocks.text(headline(record), "lead"),
+            *(blocks.text(fault, "bad") for fault in faults(record)),
             self._verdict(picked),
             blocks.folded_if_long(blocks.table("Launches", launches, links, current)),
-            blocks.folded_if_long(
-                blocks.table("Left out", [row for row, _ in left_out], [link for _, link in left_out])
-            ),
+            blocks.folded_if_long(blocks.table("Left out", left_out, picks)),
             *(self._launch_blocks(record.packed[current]) if record.packed else ()),
         ]
         first = record.packed[current].members if record.packed and not picked else ()
@@ -151,7 +215,7 @@ class _View:
         name = f"Kernel {self.labels[node]}" if node in self.labels else node.short_name
         if reason:
             return blocks.text(f"{name} is left out: {reason}.", "warning", link, "Go to that step")
-        launch = story.launch_numbers(self.record)[node]
+        launch = launch_numbers(self.record)[node]
         return blocks.text(f"{name} is in launch {launch}.", "good", link, "Go to that step")
 
     def _beside(self, step: Step, window: Window) -> tuple[Op, ...]:
@@ -210,9 +274,6 @@ class _View:
             ]
         refused = step.window.refused
         return tags + ([blocks.tag(refused.name, "refused", "✕")] if refused else [])
-
-    def _name(self, node: Op) -> str:
-        return f"kernel {self.labels[node]}" if node in self.labels else node.short_name
 
 
 def _pick(node: Op) -> Json:

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from explorer.analysis.device import scopes as story
-from explorer.analysis.device.graphs import unfused_notes
 from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
-from explorer.kernels.tbe import LAYOUTS, REQUEST_KINDS, BufferFusion, Drop, Match, fusion_kernel, op_kernel
+from explorer.kernels.tbe import LAYOUTS, REQUEST_KINDS, BufferFusion, Drop, fusion_kernel, op_kernel
+from explorer.kernels.tbe.scopes import buffer_fusion
 from explorer.kernels.tbe.steps import Scopes, Step
+from explorer.kernels.unfused import unfused_notes
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -32,8 +32,8 @@ def panel(context: Context) -> Panel:
     if step:
         shown, tags = [blocks.text(str(step), "lead")], _tags(step, fusion)
     else:
-        notes = [*unfused_notes(context.fusion.model), *story.unregistered_note(fusion.view)]
-        shown = [blocks.text(story.headline(fusion), "lead"), blocks.text(" ".join(notes), "muted")]
+        notes = [*unfused_notes(context.fusion.model), *fusion.view.notes]
+        shown = [blocks.text(str(fusion), "lead"), blocks.text(" ".join(notes), "muted")]
         tags = [tag for each in fusion.steps for tag in _losses(each, fusion)]
     return Panel(
         [*shown, *_subject_blocks(context, fusion, scopes, step)],
@@ -52,7 +52,7 @@ def chosen_fusion(context: Context) -> BufferFusion:
     file, graph = chosen_path(context, "registrations"), context.option("graph", 0) or None
     return context.kept(
         ("scopes", layout, version_of(file), types, graph),
-        lambda: story.buffer_fusion(context.fusion.model, layout, file, _overrides(types), graph),
+        lambda: buffer_fusion(context.fusion.model, layout, file, _overrides(types), graph),
     )
 
 
@@ -111,9 +111,8 @@ def _subject_blocks(
 
 
 def _scope_table(fusion: BufferFusion, current: int | None) -> Json:
-    passes = {step.scope: step.pass_name for step in fusion.steps if isinstance(step, Match)}
     rows = [
-        {"scope": scope, "pass": passes[scope], "ops": story.member_names(fusion.view, members)}
+        {"scope": scope, "pass": fusion.pass_of(scope), "ops": fusion.view.names(members)}
         for scope, members in fusion.scopes.items()
     ]
     last_ops = (fusion.view.graph.ops[members[-1]].name for members in fusion.scopes.values())

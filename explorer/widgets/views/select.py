@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from explorer.analysis.device import selection as story
-from explorer.analysis.device.graphs import unfused_notes
 from explorer.analysis.summary import labeller
-from explorer.kernels.selection import OpSelection, Selection
+from explorer.kernels.selection import OpSelection, Selection, select_kernels
 from explorer.kernels.selection.reasons import FULL_HALF_CAPABILITY
+from explorer.kernels.selection.registries import rows_of
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -16,7 +15,7 @@ _COLOURS = {"native": 0, "AKG": 1, "none": None}
 
 def panel(context: Context) -> Panel:
     model, capability = context.fusion.model, context.option("capability", FULL_HALF_CAPABILITY)
-    record = context.kept(("selection", capability), lambda: story.select(model, capability))
+    record = context.kept(("selection", capability), lambda: select_kernels(model, capability))
     frames = context.frames(len(record.ops))
     if frames.is_result:
         shown = list(_result_blocks(record))
@@ -24,7 +23,7 @@ def panel(context: Context) -> Panel:
     else:
         current = record.ops[frames.current]
         shown, tags = list(_op_blocks(current, record)), [blocks.tag(current.op.name, "visited", "● this op")]
-    notes = " ".join([story.tables_note(), *unfused_notes(model)])
+    notes = " ".join(record.notes)
     hint = "The GPU's major number. float16 needs 6"
     return Panel(
         [shown[0], blocks.text(notes, "muted"), *shown[1:]],
@@ -44,16 +43,16 @@ def _group(each: OpSelection, frame: int, current: int) -> Json:
 
 
 def _result_blocks(record: Selection) -> Iterator[Json]:
-    yield blocks.text(story.headline(record), "lead")
+    yield blocks.text(str(record), "lead")
     first = next((frame for frame, each in enumerate(record.ops) if each.failure), None)
     if first is not None:
         stop = f"MindSpore would stop here. {record.ops[first]}"
         yield blocks.text(stop, "bad", {"frame": first}, "Go to this op")
     label = labeller(each.op for each in record.ops)
     order = sorted(range(len(record.ops)), key=lambda frame: not record.ops[frame].failure)
-    rows = [story.op_row(record.ops[frame]) | {"op": label(record.ops[frame].op)} for frame in order]
-    shown = [{column: row[column] for column in ("op", "dtypes", "kernel")} for row in rows]
-    parameters = list(story.parameter_rows(record))
+    ops = (record.ops[frame] for frame in order)
+    shown = [{"op": label(each.op), "dtypes": each.dtypes, "kernel": each.kind} for each in ops]
+    parameters = list(parameter_rows(record))
     if parameters:
         title = f"Device info of inputs and weights ({len(parameters):,})"
         yield blocks.fold(title, [blocks.table("Device info", parameters)])
@@ -63,9 +62,34 @@ def _result_blocks(record: Selection) -> Iterator[Json]:
 def _op_blocks(each: OpSelection, record: Selection) -> Iterator[Json]:
     yield blocks.text(str(each), "lead")
     won = None if each.failure else len(each.attempts) - 1
-    yield blocks.table(f"Supported types of {each.request.op}", list(story.type_rows(each)), current=won)
+    yield blocks.table(f"Supported types of {each.request.op}", list(type_rows(each)), current=won)
     if each.failure:
         yield blocks.heading("MindSpore's error")
         yield blocks.code(each.failure.error_text)
-    rows = zip(story.parameter_rows(record), record.parameters.values(), strict=True)
+    rows = zip(parameter_rows(record), record.parameters.values(), strict=True)
     yield blocks.table("Device info that it sets", [row for row, info in rows if info.decided_by is each.op])
+
+
+def type_rows(each: OpSelection) -> Iterator[Json]:
+    """Every registered row of the op's type, in the order of trying, with what became of it."""
+    verdicts = [str(attempt.mismatch or "selected") for attempt in each.attempts]
+    for place, row in enumerate(rows_of(each.request.op)):
+        more = ", …" * row.repeats
+        yield {
+            "registry": row.registry,
+            "inputs": ", ".join(row.inputs) + more or "any",
+            "outputs": ", ".join(row.outputs) + more or "any",
+            "verdict": verdicts[place] if place < len(verdicts) else "not tried",
+        }
+
+
+def parameter_rows(selection: Selection) -> Iterator[Json]:
+    for tensor, info in selection.parameters.items():
+        yield {
+            "parameter": tensor.name,
+            "kind": "weight" if tensor.is_weight else "input",
+            "dtype": info.dtype,
+            "format": info.format,
+            "set by": info.decided_by and info.decided_by.short_name,
+            "rule": info.rule,
+        }

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from explorer.analysis.device.graphs import unfused_graphs
 from explorer.analysis.summary import headline, op_types, remarks
 from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_model
@@ -17,6 +16,7 @@ from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import Op
 from explorer.graph.errors import look_up
 from explorer.graph.progress import Progress, silent
+from explorer.kernels.unfused import unfused_graphs
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.kernel_json import area_json_blocks

@@ -6,13 +6,13 @@ import json
 import pytest
 
 import explorer as fx
-from explorer.analysis.device.graphs import op_named
-from explorer.analysis.device.parallel import switched_on
 from explorer.analysis.summary import labeller
 from explorer.fusion.parallel import why_off
 from explorer.fusion.parallel.reasons import InNoGroup, WindowFull
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
+from explorer.kernels.unfused import op_named
+from explorer.widgets.views.parallel import switched_on
 
 
 def run_of(name):
