@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import anywidget
+import ipywidgets
 import traitlets
 
 from explorer.fusion.pipeline import Fusion
@@ -27,19 +29,33 @@ class _Cancelled(Exception):  # noqa: N818
     pass
 
 
+class _Channel(ipywidgets.Widget):  # type: ignore[misc]
+    """Carries all that passes between the page and the kernel.
+
+    anywidget drops every message to a widget whose script took over 2 s to load. A plain one has none.
+    """
+
+    run: Any = traitlets.Dict().tag(sync=True)
+    cluster = traitlets.Int().tag(sync=True)
+    step = traitlets.Int().tag(sync=True)
+    selected = traitlets.Unicode().tag(sync=True)
+    tab = traitlets.Unicode().tag(sync=True)
+    predict = traitlets.Bool().tag(sync=True)
+
+
 class Explorer(anywidget.AnyWidget):
     """`cluster`, `step`, `selected`, `tab` and `predict` follow the page, and can be set from Python."""
 
     _esm = frontend.script("widget.js")
     _css = frontend.stylesheet()
-    _run: Any = traitlets.Dict().tag(sync=True)
+    _channel = traitlets.Instance(_Channel).tag(sync=True, **ipywidgets.widget_serialization)
     _fills_window = traitlets.Bool(False).tag(sync=True)
 
-    cluster = traitlets.Int(1, help="Counted from 1, as on the page.").tag(sync=True)
-    step = traitlets.Int(0, help="Likewise. -1 is the result; 0 the first that is shown.").tag(sync=True)
-    selected = traitlets.Unicode("", help="The selected op's full name.").tag(sync=True)
-    tab = traitlets.Unicode("steps").tag(sync=True)
-    predict = traitlets.Bool(False, help="Hide each verdict until the reader has guessed it.").tag(sync=True)
+    cluster = traitlets.Int(1, help="Counted from 1, as on the page.")
+    step = traitlets.Int(0, help="Likewise. -1 is the result; 0 the first that is shown.")
+    selected = traitlets.Unicode("", help="The selected op's full name.")
+    tab = traitlets.Unicode("steps")
+    predict = traitlets.Bool(False, help="Hide each verdict until the reader has guessed it.")
 
     def __init__(self, fusion: Fusion, as_run: Callable[[Fusion], Any], **traits: Any) -> None:
         self._session = Session(Viewer(fusion))
@@ -49,8 +65,18 @@ class Explorer(anywidget.AnyWidget):
         self._running: set[str] = set()
         self._serial = 0
         view = self._session.view() | {"serial": self._serial}
-        super().__init__(**{"_run": view, "cluster": view["largest"] + 1, "tab": view["tab"], **traits})
-        self.on_msg(self._receive)
+        super().__init__(
+            **{"_channel": _Channel(run=view), "cluster": view["largest"] + 1, "tab": view["tab"], **traits}
+        )
+        for name in ("cluster", "step", "selected", "tab", "predict"):
+            traitlets.link((self, name), (self._channel, name))
+        self._channel.on_msg(self._receive)
+
+    @contextmanager
+    def hold_sync(self) -> Iterator[None]:
+        """Traits that are set within this context reach the page together."""
+        with super().hold_sync(), self._channel.hold_sync():
+            yield
 
     @traitlets.validate("tab")
     def _known_tab(self, proposal: traitlets.Bunch) -> str:
@@ -94,7 +120,7 @@ class Explorer(anywidget.AnyWidget):
             logging.getLogger(__name__).exception("Could not answer %s", request["question"])
             reply = {"error": f"{type(error).__name__}: {error}"}
         self._running.discard(request["id"])
-        self.send({"id": request["id"], **reply})
+        self._channel.send({"id": request["id"], **reply})
 
     def _progress(self, request: str) -> Progress:
         last_sent = 0.0
@@ -105,7 +131,9 @@ class Explorer(anywidget.AnyWidget):
                 raise _Cancelled
             if time.monotonic() - last_sent > _PROGRESS_INTERVAL:
                 last_sent = time.monotonic()
-                self.send({"id": request, "progress": [self._uploads.as_user_knows(activity), fraction]})
+                self._channel.send(
+                    {"id": request, "progress": [self._uploads.as_user_knows(activity), fraction]}
+                )
 
         return report
 
@@ -137,4 +165,4 @@ class Explorer(anywidget.AnyWidget):
         with self._changing:
             session = change(self._session)
             self._serial += 1
-            self._session, self._run = session, session.view() | {"serial": self._serial}
+            self._session, self._channel.run = session, session.view() | {"serial": self._serial}

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 PATIENCE = int(os.environ.get("FUSION_EXPLORER_PATIENCE", 90)) * 1000
+THROTTLE = float(os.environ.get("FUSION_EXPLORER_THROTTLE", 1))
 expect.set_options(timeout=PATIENCE)
 
 
@@ -55,6 +56,7 @@ def watched_page(browser, height=800, **options):
     context = browser.new_context(viewport={"width": 1280, "height": height}, **options)
     page = context.new_page()
     page.set_default_timeout(PATIENCE)
+    throttle(page, THROTTLE)
     faults = []
     is_local = re.compile(r"(blob:|data:|file:|http://127\.0\.0\.1[:/])").match
     page.on("request", lambda request: is_local(request.url) or faults.append(f"requested {request.url}"))
@@ -65,6 +67,12 @@ def watched_page(browser, height=800, **options):
         page.goto("about:blank")  # leaving the app page stops its kernel
         context.close()
     assert faults == []
+
+
+def throttle(page, rate):
+    """Make the page's scripts that many times as slow."""
+    if rate > 1:
+        page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": rate})
 
 
 def run_notebook(page):

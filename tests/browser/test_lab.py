@@ -6,7 +6,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import PATIENCE, Explorer, run_notebook, served, watched_page
+from tests.browser.harness import PATIENCE, Explorer, run_notebook, served, throttle, watched_page
 from tests.recordings import DATA
 
 pytestmark = pytest.mark.browser
@@ -17,6 +17,9 @@ KEEP_PRESSING_END = """app => {
     const press = () => app.dispatchEvent(new KeyboardEvent("keydown", { key: "End" }));
     return setInterval(press, 20);
 }"""
+
+# anywidget's time for loading a script runs out, however fast this machine is.
+TIME_OUT_AT_ONCE = "() => { AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 0); }"
 
 
 def write_notebook(path, sources):
@@ -41,7 +44,7 @@ def expect_in_kernel(page, code, value):
 
 
 @contextmanager
-def lab(browser, folder, sources, height=1100):
+def lab(browser, folder, sources, height=1100, slow=False):
     """JupyterLab on a notebook of these cells, all run. Gives the server and the page."""
     (folder / "course").mkdir()
     write_notebook(folder / "course/1-tour.ipynb", sources)
@@ -50,7 +53,10 @@ def lab(browser, folder, sources, height=1100):
         watched_page(browser, height) as page,
     ):
         page.goto(address)
+        if slow:
+            page.evaluate(TIME_OUT_AT_ONCE)
         run_notebook(page)
+        throttle(page, 20 * slow)
         yield server, page
 
 
@@ -104,6 +110,14 @@ def test_python_and_every_view_share_one_position(browser, tmp_path):
             expect(view.position).to_contain_text("step 3 of")
         views[1].tab("Model")
         expect_in_kernel(page, "widget.cluster, widget.step, widget.tab", (2, 3, "model"))
+
+
+def test_widgets_appear_side_by_side_on_a_machine_too_slow_for_anywidget(browser, tmp_path):
+    pair = "ipywidgets.HBox([fx.explore(fx.example('softmax')), fx.explore(fx.example('gelu'))])"
+    with lab(browser, tmp_path, ["import explorer as fx, ipywidgets", pair], 1600, slow=True) as (_, page):
+        for explorer in (Explorer(page, 0), Explorer(page, 1)):
+            expect(explorer.position).to_contain_text("step")
+            assert 300 < explorer.root.bounding_box()["width"] < 640
 
 
 def test_the_app_page_wants_its_token(browser, app_address):
