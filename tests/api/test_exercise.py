@@ -5,8 +5,9 @@ import pytest
 import explorer as fx
 from explorer.api import exercise
 from explorer.fusion.reason import Reason
+from explorer.graph.data import table
 
-HINTS = exercise._hints()
+HINTS = table("api/hints")
 
 
 @pytest.fixture(scope="module")
