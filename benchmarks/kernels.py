@@ -7,7 +7,6 @@ import gc
 import time
 from collections.abc import Callable
 
-from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Model, Op, Tensor
@@ -63,8 +62,8 @@ def growth(title: str, work: Callable[[Fusion], object], make: Callable[[int], F
 
 def main() -> None:
     growth("JSON and names", all_json, lambda ops: ladder(ops, 200, 1), 10_000)
-    growth("parallel fusion, 8 branches", parallel_fusion, lambda ops: ladder(ops, 4, 8), 100_000)
-    growth("parallel fusion, no gain", parallel_fusion, lambda ops: ladder(ops, 4, ops // 8, "bool"), 100_000)
+    growth("parallel fusion, 8 branches", Fusion.parallel, lambda ops: ladder(ops, 4, 8), 100_000)
+    growth("parallel fusion, no gain", Fusion.parallel, lambda ops: ladder(ops, 4, ops // 8, "bool"), 100_000)
     growth("kernel selection", selection, lambda ops: ladder(ops, 200, 1), 100_000)
     fusion = ladder(20_000, 200, 1)
     first, again, hashed = (seconds(work, fusion) for work in (distinct_kernels, distinct_kernels, all_json))

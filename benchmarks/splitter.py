@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 
 from benchmarks.real_pass import DATA, real_split_seconds
-from explorer.fusion.pipeline import split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Tensor
 from explorer.readers import load

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from benchmarks.real_pass import DATA, real_split_seconds
 from explorer.analysis.why import boundaries, why
-from explorer.fusion.pipeline import Fusion, fuse, split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.readers import load
 

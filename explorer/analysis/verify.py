@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from explorer.analysis.narration import narrate
-from explorer.fusion.pipeline import split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.engine import split_on_cpp_model
 from explorer.fusion.split.trace import Replay, Split

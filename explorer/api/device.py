@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.markup import html_table, paragraphs, printable
 from explorer.analysis.summary import op_types
 from explorer.analysis.tables import data_frame
-from explorer.fusion.parallel import Step, parallel_fusion
+from explorer.fusion.parallel.record import PackingDecision
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import ExplorerError, Model
@@ -73,7 +73,7 @@ class Parallel(Result):
 
     def __init__(self, fusion: Fusion, max_num_for_fuse: int) -> None:
         self._fusion = fusion
-        self._record = record = parallel_fusion(fusion, max_num_for_fuse)
+        self._record = record = fusion.parallel(max_num_for_fuse)
         notes = parallel.faults(record)
         if record.off:
             settings = ", ".join(f"{k}={v!r}" for k, v in parallel.switched_on(fusion.settings).items())
@@ -98,9 +98,9 @@ class Parallel(Result):
         return frame("step, kind, group, text", rows)
 
     @property
-    def decisions(self) -> tuple[Step, ...]:
+    def decisions(self) -> tuple[PackingDecision, ...]:
         """The steps as values: each has a `kind` and `kernels`, and may have a `window` with a `stop`."""
-        return self._record.steps
+        return self._record.decisions
 
     @property
     def left_out(self) -> dict[str, Reason]:

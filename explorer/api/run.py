@@ -16,7 +16,7 @@ from explorer.api.device import Parallel, Selection
 from explorer.api.tbe import Tbe
 from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.kernel import kernel_of
-from explorer.fusion.parallel import PIPELINE_MAX_NUM_FOR_FUSE
+from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.snapshot import AreaState

@@ -10,7 +10,6 @@ import click
 from explorer.analysis.export import check_writable, write_file
 from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
-from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
@@ -100,7 +99,7 @@ def file_name(kernel: str) -> str:
 
 
 def _composite_files(fusion: Fusion) -> tuple[list[_File], list[str]]:
-    parallel = parallel_fusion(fusion)
+    parallel = fusion.parallel()
     files = [
         _File(each.name, each.text, each.input_bytes, each.output_bytes, list(map(str, each.doubts)))
         for each in composite_files(fusion, parallel)

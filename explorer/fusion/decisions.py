@@ -1,10 +1,20 @@
-"""What the stages before the splitter did to the graph. Refusals are in `refusals`."""
+"""The steps that passes record, and what they did to the graph. Refusals are beside the rules."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from explorer.fusion.reason import Reason, counted
 from explorer.graph import Op
+
+
+class Step(NamedTuple):
+    """One decision of a pass."""
+
+    decision: Reason
+    ops: tuple[Op, ...]
+    """The plain ops or fused nodes that it is about."""
+    made: tuple[Op, ...] = ()
+    """Those that take their place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,3 +84,13 @@ class ReshapeCopied(Reason):
 
     def __str__(self) -> str:
         return f"{self.op.short_name} is copied so that each of its {len(self.copies) + 1} readers has one"
+
+
+@dataclass(frozen=True, slots=True)
+class OutputDropped(Reason):
+    code: ClassVar[str] = "output-dropped"
+    producer: Op
+    cause: str
+
+    def __str__(self) -> str:
+        return f"the cluster no longer hands out the result of {self.producer.short_name}: {self.cause}"

@@ -80,3 +80,13 @@ def fused_node(name: str, title: str, ops: Sequence[Op], outputs: Sequence[Tenso
     inputs = tuple(dict.fromkeys(t for op in ops for t in op.inputs if t not in made and not t.is_constant))
     body = Graph(title, inputs, tuple(ops), tuple(dict.fromkeys(outputs)))
     return Op(name, FUSED, inputs, body.outputs, body=body)
+
+
+def is_cast(op: Op | None, source: str, result: str) -> bool:
+    return op is not None and op.type == "Cast" and (op.inputs[0].dtype, op.output.dtype) == (source, result)
+
+
+def execution_order(graph: Graph) -> list[Op]:
+    """The order in which MindSpore lists the ops. Those that feed no output come last."""
+    made_by = {tensor: op for op in graph.ops for tensor in op.outputs}
+    return post_order([*graph.outputs, *made_by], made_by.get)

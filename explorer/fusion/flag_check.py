@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
 
-from explorer.fusion.cluster.op_lists import OpList, op_types
-from explorer.fusion.cluster.passes import pass_numbers
+from explorer.fusion.cluster.op_lists import OpList, known_recipes
 from explorer.fusion.flags import Flags
-from explorer.fusion.parallel import switch
 from explorer.fusion.reason import Reason, listed
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names
@@ -172,7 +170,7 @@ def _why_idle(name: str, flag: str, op_list: OpList, settings: Settings) -> str 
         return None if is_listed else f"it is not on this target's list of ops to {op_list.name}"
     if name not in op_list.types:
         return f"--disable_{op_list.name}_ops names it too, and wins"
-    if op_list.name == "expand" and name not in op_types("recipes", settings):
+    if op_list.name == "expand" and name not in known_recipes(settings):
         return "MindSpore has no recipe that expands it"
     return None
 
@@ -186,11 +184,9 @@ def _pattern_findings(settings: Settings, flags: list[str]) -> Iterator[Reason]:
 
 
 def _pass_findings(settings: Settings) -> Iterator[Reason]:
-    numbers = pass_numbers(settings.release.name)
+    numbers = settings.release.data["passes"]
     for flag in ("enable_pass", "disable_pass"):
-        others = [
-            name for name in settings[flag] if name not in (*numbers, *numbers.values(), *switch.PASS_NAMES)
-        ]
+        others = [name for name in settings[flag] if name not in (*numbers, *numbers.values())]
         if others:
             yield NotModelled(flag, f"no pass that the explorer runs is called {listed(others, 'or')}")
 

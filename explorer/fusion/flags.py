@@ -8,52 +8,17 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from explorer.fusion.reason import Reason
-from explorer.fusion.targets import Release
+from explorer.fusion.targets import RELEASES, Release
 from explorer.graph.errors import ExplorerError, nearest
 
 FlagValue = bool | int | str | tuple[str, ...]
 
 LIMIT = "composite_op_limit_size"
 
-
-def _each(names: str, default: FlagValue) -> dict[str, FlagValue]:
-    return dict.fromkeys(names.split(), default)
-
-
 DEFAULTS: Mapping[str, FlagValue] = {
-    LIMIT: 200,
-    "opt_level": 2,
-    "fusion_ops_level": 1,
-    "reduce_fuse_depth": -1,
-    "kernel_generator": "AKG",
-    "target_os": "linux",
-    **_each("cpu_arch cpu_feature cpu_type repository_path path", ""),
-    **_each(
-        """parallel_ops_level online_tuning cpu_refer_thread_num recompute_increment_threshold
-        recompute_peak_threshold""",
-        0,
-    ),
-    **_each(
-        """enable_recompute_fusion enable_vectorization enable_allreduce_prologue_fusion
-        enable_allreduce_epilogue_fusion exact_precision_mode""",
-        True,
-    ),
-    **_each(
-        """dump_as_text enable_dynamic_shape_fusion enable_stitch_fusion enable_parallel_fusion
-        enable_horizontal_fusion enable_auto_tensor_inplace enable_dynamic_batch enable_csr_fusion
-        enable_debug_mode enable_lite_conv_tuning enable_cce_lib enable_low_precision
-        enable_parallel_op_combine disable_matmul_post_fusion""",
-        False,
-    ),
-    **_each(
-        """enable_expand_ops enable_expand_ops_only disable_expand_ops enable_cluster_ops
-        enable_cluster_ops_only disable_cluster_ops enable_pass disable_pass enable_simplify_exprs_only
-        disable_simplify_exprs enable_cce_lib_ops enable_cce_lib_ops_only disable_cce_lib_ops
-        enable_packet_ops_only disable_packet_ops enable_fusion_pattern_only disable_fusion_pattern""",
-        (),
-    ),
+    name: default for release in RELEASES.values() for name, default in release.flags.items()
 }
-"""Every flag. The default also gives the type; `Settings` has those that depend on the target or level."""
+"""Every flag of any release."""
 
 _BOOLEANS = {
     **dict.fromkeys(("", "true", "True", "on", "1"), True),
@@ -127,7 +92,7 @@ class Flags:
                     problems.append(_invalid(token, after))
             elif name in seen:
                 problems.append(RepeatedFlag(token))
-            elif name not in DEFAULTS or name in release.absent_flags:
+            elif name not in release.flags:
                 problems.append(UnknownFlag(name, release.name))
             else:
                 seen.add(name)

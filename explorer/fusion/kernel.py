@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from explorer.fusion.ordering import execution_order
+from explorer.fusion.editing import execution_order
 from explorer.fusion.split.snapshot import AreaState, Snapshot
 from explorer.fusion.split.trace import Split
 from explorer.graph import Graph, Op

@@ -1,20 +1,25 @@
-"""A whole run: the stages before the splitter, then the splitter on every cluster."""
+"""A whole run: a release's passes over each graph of a model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import cast
 
+from explorer.fusion.compilation import Compilation
+from explorer.fusion.graph_kernel_splitter import Splits
 from explorer.fusion.kernel import Kernel, assemble, kernels_of
+from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE, parallel_fusion
+from explorer.fusion.parallel.record import ParallelFusion
+from explorer.fusion.passes import PassRun, around_splitter, run_passes
 from explorer.fusion.prepare import Prepared, prepare
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import split_on_cpp_model
 from explorer.fusion.split.custom import CustomPattern
-from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Split
-from explorer.graph import ExplorerError, Graph, Model, Op
+from explorer.graph import ExplorerError, Graph, Model
 from explorer.graph.collector import collector_paused
+from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 
 
@@ -26,8 +31,13 @@ class Fusion:
     settings: Settings
     custom: tuple[CustomPattern, ...]
     prepared: tuple[Prepared, ...]
-    splits: tuple[Split, ...]
-    """One for each cluster of each prepared graph, in order."""
+    splitting: tuple[PassRun, ...]
+    """The splitter's run over each prepared graph."""
+
+    @cached_property
+    def splits(self) -> tuple[Split, ...]:
+        """One for each cluster of each prepared graph, in order."""
+        return tuple(split for run in self.splitting for split in cast("Splits", run.record).splits)
 
     @property
     def fidelity(self) -> str:
@@ -54,6 +64,29 @@ class Fusion:
         splits = {split.name: split for split in self.splits}
         return tuple(assemble(prepared.graph, splits, self.kernels) for prepared in self.prepared)
 
+    @cached_property
+    def passes(self) -> tuple[tuple[PassRun, ...], ...]:
+        """For each graph, the passes that we ran on it. Those after the splitter run only now."""
+        later = (run_passes(around_splitter(self.settings)[2], each) for each in self._after_split())
+        parts = zip(self.prepared, self.splitting, later, strict=True)
+        return tuple((*prepared.passes, split, *after) for prepared, split, after in parts)
+
+    @collector_paused()
+    def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> ParallelFusion:
+        """What parallel fusion makes of the whole model. Where it is off, the record says why."""
+        if not is_whole(max_num_for_fuse) or max_num_for_fuse < 1:
+            raise ExplorerError(
+                f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
+            )
+        return reduce(ParallelFusion.joined, map(parallel_fusion, self._after_split(int(max_num_for_fuse))))
+
+    def _after_split(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> Iterator[Compilation]:
+        by_node = {kernel.node: kernel for kernel in self.kernels}
+        for graph in self.final_graphs:
+            nodes = set(graph.fused_nodes)
+            kernels = {node: kernel for node, kernel in by_node.items() if node in nodes}
+            yield Compilation(graph, self.settings, kernels=kernels, max_num_for_fuse=max_num_for_fuse)
+
     def __repr__(self) -> str:
         return f"<Fusion of {self.model.name}: {len(self.splits)} clusters, {self.fidelity}>"
 
@@ -66,20 +99,7 @@ def fuse(
         raise ExplorerError("Give your patterns as a list: patterns=[fx.Pattern(...)].")
     progress("Forming clusters", None)
     prepared = prepare(model, settings)
-    clusters = list(clusters_of(prepared))
-    splits = []
-    for done, node in enumerate(clusters):
-        progress("Splitting clusters", done / len(clusters))
-        splits.append(split_cluster(node, settings, custom))
-    return Fusion(model, settings, tuple(custom), prepared, tuple(splits))
-
-
-def clusters_of(prepared: Sequence[Prepared]) -> Iterator[Op]:
-    return (node for each in prepared for node in each.graph.fused_nodes)
-
-
-def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
-    assert node.body is not None
-    if settings.target.name == "gpu":
-        return split_on_gpu(node.name, node.body, settings, custom)
-    return split_on_cpp_model(node.name, node.body, settings, custom)
+    splitter = [around_splitter(settings)[1]]
+    compilations = (Compilation(each.graph, settings, custom=custom, progress=progress) for each in prepared)
+    splitting = tuple(run for each in compilations for run in run_passes(splitter, each))
+    return Fusion(model, settings, tuple(custom), prepared, splitting)

@@ -1,19 +1,18 @@
 """Gives the splitter its input: the real one where it is known and still applies, else a prediction."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from explorer.fusion.cluster.clustering import Namer, cluster, expand, in_compiler_order
-from explorer.fusion.cluster.eligibility import Eligibility
-from explorer.fusion.cluster.op_lists import OpList, generator
-from explorer.fusion.cluster.passes import CLUSTER, passes_on
+from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.cluster.refusals import RecipeNotModelled
+from explorer.fusion.compilation import Compilation, Namer
 from explorer.fusion.decisions import Clustered, Expanded
+from explorer.fusion.passes import PassRun, around_splitter, run_passes
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.fusion.settings import Settings
-from explorer.fusion.simplify.arithmetic_simplify import identity_ids
-from explorer.fusion.simplify.optimising import optimise
+from explorer.fusion.simplify.arithmetic_simplify import identity_names
 from explorer.graph import Graph, Model
 
 _ADMITTING_FLAGS = ("enable_expand_ops", "enable_cluster_ops")
@@ -31,9 +30,13 @@ class Prepared:
     graph: Graph
     """As it enters the splitter: each fused node is a cluster."""
     exact: bool
-    decisions: tuple[Reason, ...] = ()
-    """What our own stages did and refused, in order. An exact graph has none: see `why_unfused`."""
+    passes: tuple[PassRun, ...] = ()
+    """Our own, in order. An exact graph has none: see `why_unfused`."""
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def decisions(self) -> tuple[Reason, ...]:
+        return tuple(step.decision for run in self.passes for step in run.record.steps)
 
 
 def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
@@ -50,7 +53,7 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
         if each.clustered and unchanged:
             prepared.append(Prepared(each.clustered, exact=True))
         elif each.unfused:
-            prepared.append(_predict(in_compiler_order(each.unfused, each.unfused.ops), settings, namer))
+            prepared.append(_predict(each.unfused, settings, namer))
         else:
             prepared.append(_amend(each.latest, model, recorded, settings, namer))
     return tuple(prepared)
@@ -62,9 +65,15 @@ def front_key(settings: Settings) -> Hashable:
     # Only a MatMul in a cluster can take up a bias, so elsewhere that flag is the splitter's alone.
     has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
     simplifying = settings if has_matmul else settings.with_flag("disable_matmul_post_fusion", None)
+    passes = tuple(each.name for each in around_splitter(settings)[0])
+    rules = tuple(settings.release.data["switches"].values()), identity_names(simplifying)
     return (
-        (settings.target.device, generator(settings), settings.release.has_early_front),
-        (*lists, passes_on(settings), identity_ids(simplifying), settings["enable_dynamic_shape_fusion"]),
+        settings.target.device,
+        settings.generator,
+        settings["enable_dynamic_shape_fusion"],
+        lists,
+        passes,
+        rules,
     )
 
 
@@ -75,14 +84,12 @@ def _names_kept(model: Model, unchanged: bool) -> Iterator[str]:
 
 
 def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[str] | None = None) -> Prepared:
-    """Run the stages. With `only`, the graph has been through them, and just those op types are new."""
-    log: list[Reason] = []
-    settled = graph.fused_nodes
-    graph = expand(graph, Eligibility(graph, settings), only, namer, log)
-    if CLUSTER in passes_on(settings):
-        graph = cluster(graph, Eligibility(graph, settings), only, frozenset(settled), namer, log)
-    graph = optimise(graph, settings, frozenset(node.name for node in settled), namer.claim, log)
-    return Prepared(graph, exact=False, decisions=tuple(log), notes=tuple(_missing_recipes(log)))
+    """With `only`, the graph has been through the passes, and just those op types are new."""
+    compilation = Compilation(graph, settings, namer, only)
+    compilation.rebuild(graph.ops)
+    passes = run_passes(around_splitter(settings)[0], compilation)
+    predicted = Prepared(compilation.graph, exact=False, passes=passes)
+    return replace(predicted, notes=tuple(_missing_recipes(predicted.decisions)))
 
 
 def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, namer: Namer) -> Prepared:
@@ -92,7 +99,7 @@ def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, n
     if any(op.type in named for op in graph.ops):
         amended = _predict(graph, settings, namer, only=named)
         if any(isinstance(decision, Expanded | Clustered) for decision in amended.decisions):
-            return Prepared(amended.graph, False, amended.decisions, notes + amended.notes)
+            return Prepared(amended.graph, False, amended.passes, notes + amended.notes)
         notes += amended.notes
     return Prepared(graph, exact=True, notes=notes)
 
@@ -116,7 +123,7 @@ def _unhonoured(model: Model, recorded: Settings, settings: Settings) -> Iterato
     )
 
 
-def _missing_recipes(log: list[Reason]) -> Iterator[str]:
+def _missing_recipes(log: Iterable[Reason]) -> Iterator[str]:
     missing = Counter(each.op.type for each in log if isinstance(each, RecipeNotModelled))
     for op_type, count in missing.items():
         yield (

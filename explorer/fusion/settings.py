@@ -112,6 +112,12 @@ class Settings:
         return self.values[flag]
 
     @property
+    def generator(self) -> str:
+        """Whose op lists apply. MindSpore treats any name that it does not know as AKG."""
+        name: str = self["kernel_generator"]
+        return name if name in ("AKG_V2", "DVM") else "AKG"
+
+    @property
     def limit(self) -> int:
         """The size limit as the splitter applies it: it reads the flag as unsigned."""
         limit: int = self[LIMIT]

@@ -1,6 +1,12 @@
 """The targets and releases, as data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+from explorer.graph.data import table
 
 DEFAULT_TARGET = "cpu"
 DEFAULT_RELEASE = "2.7"
@@ -31,41 +37,59 @@ TARGETS = {
 }
 
 
-@dataclass(frozen=True)
+_CATEGORISED = ("expand", "cluster", "recipes", "op_classes")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Release:
-    """How a release departs from the default one. Its patterns and op tables are found by its name."""
+    """A file in `releases/`, merged with those that it inherits from. `2.3.toml` explains each table."""
 
     name: str
-    absent_flags: tuple[str, ...] = ()
-    has_early_front: bool = False
-    """Before the splitter: fewer tests of eligibility, other identities, and recipes that do not widen."""
-    caps_dvm_areas: bool = False
-    feeds_broadcast_ops_injectively: bool = False
-    """The relation of an edge into an op such as BroadcastTo is injective, not broadcast."""
-    packs_any_ascend_kernel: bool = False
-    """Parallel fusion on Ascend takes kernels with a MatMul or with unknown dimensions, too."""
+    data: Mapping[str, Any]
+
+    def __getitem__(self, switch: str) -> Any:
+        return self.data["switches"][switch]
+
+    @cached_property
+    def flags(self) -> Mapping[str, Any]:
+        """Each flag that it has, with its default."""
+        dropped = self.data.get("dropped_flags", ())
+        defaults = ((name, value) for name, value in self.data["flags"].items() if name not in dropped)
+        return {name: () if value == [] else value for name, value in defaults}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _release, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<Release {self.name}>"
 
 
-RELEASES = {
-    release.name: release
-    for release in (
-        Release(
-            "2.3",
-            absent_flags=(
-                "path",
-                "disable_matmul_post_fusion",
-                "enable_allreduce_prologue_fusion",
-                "enable_allreduce_epilogue_fusion",
-                "exact_precision_mode",
-                "enable_fusion_pattern_only",
-                "disable_fusion_pattern",
-            ),
-            has_early_front=True,
-            caps_dvm_areas=True,
-            feeds_broadcast_ops_injectively=True,
-            packs_any_ascend_kernel=True,
-        ),
-        Release("2.7"),
-        Release("2.10", absent_flags=("enable_low_precision", "enable_parallel_op_combine")),
-    )
-}
+@cache
+def _release(name: str) -> Release:
+    own = table(f"fusion/releases/{name}")
+    own = own | {key: _by_name(own[key]) for key in _CATEGORISED if key in own}
+    return Release(name, _merged(_release(own["inherits"]).data, own) if "inherits" in own else own)
+
+
+def _by_name(categories: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn `category = "A B"` into `A = category, B = category`."""
+    if all(isinstance(names, str) for names in categories.values()):
+        return {name: category for category, names in categories.items() for name in names.split()}
+    return {key: _by_name(inner) for key, inner in categories.items()}
+
+
+def _merged(parent: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(parent)
+    for key, value in own.items():
+        merged[key] = _merged(parent.get(key, {}), value) if isinstance(value, dict) else value
+    return {key: value for key, value in merged.items() if value != "none"}
+
+
+def _generation(release: Release) -> int:
+    return 1 + _generation(_release(release.data["inherits"])) if "inherits" in release.data else 0
+
+
+_FILES = files("explorer.fusion").joinpath("releases").iterdir()
+_ALL = [_release(file.name.removesuffix(".toml")) for file in _FILES if file.name.endswith(".toml")]
+RELEASES = {release.name: release for release in sorted(_ALL, key=_generation)}
+"""Oldest first."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.fusion.flags import DEFAULTS, flag_token
-from explorer.fusion.settings import flags_from_values
-from explorer.fusion.targets import DEFAULT_TARGET
+from explorer.fusion.flags import DEFAULTS, LIMIT, flag_token
+from explorer.fusion.settings import Settings, flags_from_values
+from explorer.fusion.split.cpp.catalog import pattern_names
+from explorer.fusion.targets import DEFAULT_TARGET, RELEASES, TARGETS, Release
 from explorer.readers.debug_log import Log
 
 _OWN_PATTERNS = {
@@ -35,14 +36,18 @@ def logged_target(log: Log) -> str | None:
 
 
 def logged_release(log: Log) -> str | None:
-    """Each release has its own set of flags."""
-    if "fuse_virtual_node" in log.known_patterns:
-        return "2.10"
-    if not log.flags or "composite_op_limit_size" not in log.flags:
-        return None
-    if "enable_low_precision" not in log.flags:
-        return "2.10"
-    return "2.7" if "enable_fusion_pattern_only" in log.flags else "2.3"
+    """The newest release that the log contradicts least. Each has its own flags and patterns."""
+    has_flags = bool(log.flags and LIMIT in log.flags)
+    misfits = {name: _misfits(release, log, has_flags) for name, release in reversed(RELEASES.items())}
+    is_telling = has_flags or list(misfits.values()).count(0) == 1
+    return min(misfits, key=misfits.__getitem__) if is_telling else None
+
+
+def _misfits(release: Release, log: Log, has_flags: bool) -> int:
+    own_patterns = {name for target in TARGETS for name in pattern_names(Settings.of(target, release.name))}
+    marks = release.data["logged_flags"].items() if has_flags else ()
+    odd_flags = sum(is_logged != (flag in (log.flags or ())) for flag, is_logged in marks)
+    return odd_flags + len(log.known_patterns - own_patterns)
 
 
 def logged_flags(log: Log, target: str | None) -> str | None:

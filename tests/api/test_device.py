@@ -7,7 +7,7 @@ import pytest
 
 import explorer as fx
 from explorer.analysis.summary import labeller
-from explorer.fusion.parallel import why_off
+from explorer.fusion.parallel.parallel_fusion import why_off
 from explorer.fusion.parallel.reasons import InNoGroup, WindowFull
 from explorer.fusion.settings import Settings
 from explorer.graph import Op

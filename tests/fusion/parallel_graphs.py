@@ -1,6 +1,5 @@
 """Whole graphs in which each kernel is a cluster of its own."""
 
-from explorer.fusion.parallel import parallel_fusion
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Model, Op, Tensor
@@ -34,7 +33,7 @@ class Net:
         return fuse(Model("net", (CompiledGraph(clustered=graph),)), settings)
 
     def run(self, *outputs, most=7, **settings):
-        return parallel_fusion(self.fuse(*outputs, **settings), most)
+        return self.fuse(*outputs, **settings).parallel(most)
 
 
 def names(nodes):

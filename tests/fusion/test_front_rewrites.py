@@ -5,6 +5,7 @@ import pytest
 from explorer.fusion.cluster.recipes import RECIPES
 from explorer.fusion.decisions import Merged, ReshapeCopied
 from explorer.fusion.simplify.arithmetic_simplify import identities
+from explorer.fusion.targets import RELEASES
 from explorer.graph import Value
 from explorer.graph.data import table
 from tests.fusion.front_graphs import clusters, predicted, start
@@ -50,14 +51,12 @@ def test_layer_norm_joins_its_neighbours_and_drops_unread_results():
 
 
 def test_our_recipes_are_among_mindspores():
-    assert RECIPES.keys() <= {
-        name for section in table("fusion/cluster/op_lists")["recipes"] for name in section["ops"]
-    }
+    assert RECIPES.keys() <= {name for release in RELEASES.values() for name in release.data["recipes"]}
 
 
 def test_every_identity_can_be_read():
-    ids = tuple(rule.get("id") or rule["early"] for rule in table("fusion/simplify/identities")["rules"])
-    assert sum(map(len, identities(ids).values())) == len(set(ids))
+    names = tuple(table("fusion/simplify/identities"))
+    assert sum(map(len, identities(names).values())) == len(names)
 
 
 def total(x: Value, axis):

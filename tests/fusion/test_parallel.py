@@ -5,8 +5,9 @@ import networkx as nx
 import pytest
 
 from explorer.examples import find_example
-from explorer.fusion.parallel import parallel_fusion, reasons, why_off
+from explorer.fusion.parallel import reasons
 from explorer.fusion.parallel.cost import cost_model
+from explorer.fusion.parallel.parallel_fusion import why_off
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
@@ -53,9 +54,8 @@ def test_the_switch(target, flags, reason):
 def test_it_can_be_run_where_it_is_off():
     net = Net()
     fusion = net.fuse(net.kernel("a"), net.kernel("b"), target="cpu")
-    off, anyway = parallel_fusion(fusion), parallel_fusion(fusion, anyway=True)
+    off = fusion.parallel()
     assert left_out(off) == {"a": off.off, "b": off.off}
-    assert (anyway.off, packs(anyway)) == (off.off, ["a b"])
 
 
 def heads(count, **kernel):
@@ -76,7 +76,7 @@ def test_branches_into_a_join_are_packed_round_by_round_heaviest_first():
     assert packs(parallel) == ["b3 a2", "b2 a1"]
     assert left_out(parallel) == {"b1": reasons.NoPartnerLeft()}
     assert parallel.why_left_out(group.anchor) == reasons.NotAKernel()
-    assert [step.kind for step in parallel.steps] == ["group", "sort", "pack", "sort", "pack"]
+    assert [step.kind for step in parallel.decisions] == ["group", "sort", "pack", "sort", "pack"]
 
 
 def test_branches_from_a_fork():
@@ -193,7 +193,7 @@ def random_run(seed, flags):
         else:
             values.append(net.kernel(f"n{number}", *inputs, dtype=rng.choice(("float32", "float16", "bool"))))
     fusion = net.fuse(*(value for value in values[1:] if value not in read), flags=flags)
-    return fusion.final_graphs[0], parallel_fusion(fusion, rng.randint(2, 7))
+    return fusion.final_graphs[0], fusion.parallel(rng.randint(2, 7))
 
 
 @pytest.mark.parametrize("level", [0, 1])
@@ -211,7 +211,7 @@ def test_packed_kernels_are_independent_or_flagged(level):
         for window in (each for each in parallel.packed if each in launches):
             waits_for_itself = any(nx.has_path(launches, user, window) for user in launches[window])
             assert waits_for_itself == (window in parallel.defects)
-        assert all(parallel.sentence(step).endswith(".") for step in parallel.steps)
+        assert all(parallel.sentence(step).endswith(".") for step in parallel.decisions)
         packed, flagged = packed + len(parallel.packed), flagged + len(parallel.defects)
     assert packed > 50
     assert bool(flagged) == bool(level)
@@ -219,13 +219,13 @@ def test_packed_kernels_are_independent_or_flagged(level):
 
 def test_a_real_model_is_packed_without_fault():
     model = load(DATA / "split" / "bert-train.ascend-dvm.ir.gz")
-    parallel = parallel_fusion(fuse(model, Settings.of("ascend-dvm", flags="--enable_parallel_fusion")))
+    parallel = fuse(model, Settings.of("ascend-dvm", flags="--enable_parallel_fusion")).parallel()
     assert parallel.packed
     assert not parallel.defects
 
 
 def test_the_example_packs_its_heads():
     model = find_example("parallel-heads").model()
-    parallel = parallel_fusion(fuse(model, Settings.for_model(model)))
+    parallel = fuse(model, Settings.for_model(model)).parallel()
     assert [len(window.members) for window in parallel.packed] == [4]
     assert parallel.left_out

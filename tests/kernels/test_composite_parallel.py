@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from explorer.fusion.kernel import kernel_of
-from explorer.fusion.parallel import Window, parallel_fusion
 from explorer.fusion.parallel.cost import Estimate
 from explorer.fusion.parallel.reasons import NoPartnerLeft
+from explorer.fusion.parallel.search import Window
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Model
@@ -23,7 +23,7 @@ def two_heads():
 
 def test_a_pack_is_one_kernel_with_a_part_for_each_member():
     fusion = two_heads()
-    parallel = parallel_fusion(fusion)
+    parallel = fusion.parallel()
     kernel = parallel_json(parallel.packed[0], parallel, fusion)
     assert kernel.name == f"Fused_b_a_parallel_{kernel.hash}"
     assert kernel.json["parallel_fusion"] == {
@@ -39,7 +39,7 @@ def test_a_pack_is_one_kernel_with_a_part_for_each_member():
 
 def test_a_pack_replaces_its_members_files():
     fusion = two_heads()
-    files = composite_files(fusion, parallel_fusion(fusion))
+    files = composite_files(fusion, fusion.parallel())
     assert [each.name.rpartition("_")[0] for each in files] == ["Fused_last", "Fused_b_a_parallel"]
 
 
@@ -56,7 +56,7 @@ def test_public_packs_are_laid_out_as_ours():
         kernels = {node: kernel_of(*each) for node, each in zip(nodes, whole, strict=True)}
         estimate = Estimate(real["parallel_fusion"]["core_num"], 1, "block_fusion", None)
         window = Window(tuple(nodes), estimate, None, NoPartnerLeft())
-        ours = parallel_json(window, replace(parallel_fusion(fusion), kernels=kernels), fusion).json
+        ours = parallel_json(window, replace(fusion.parallel(), kernels=kernels), fusion).json
         assert layout(ours) == layout(real)
 
 

@@ -18,7 +18,8 @@ from explorer.analysis.clusters import find_cluster
 from explorer.analysis.sweep.counts import Plateau, Tally, tally, total
 from explorer.analysis.sweep.result import Stop, Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
-from explorer.fusion.pipeline import Fusion, split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import NO_LIMIT, Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.size_limit import DVM_CAP

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from explorer.analysis.why.history import History, Joins
 from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.pipeline import Fusion, split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names, split_model
 from explorer.fusion.split.gpu.engine import gpu_patterns

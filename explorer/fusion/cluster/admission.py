@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from explorer.fusion.cluster.eligibility import Eligibility
-from explorer.fusion.cluster.op_lists import OpList, generator, op_types
-from explorer.fusion.cluster.passes import CLUSTER, EXPANDER, pass_numbers
+from explorer.fusion.cluster.eligibility import CLUSTER, EXPANDER, Eligibility
+from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.cluster.refusals import ListName
 from explorer.fusion.flags import DEFAULTS, FlagValue
 from explorer.fusion.reason import Reason, listed
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op
+
+_IN_RECIPES = frozenset({"Assign", "BroadcastTo", "Div", "Greater", "GreaterEqual"})
+"""Ops that the default recipes hand to the code generator though its cluster list may lack them."""
 
 Changes = Mapping[str, FlagValue | None]
 """The new value of each flag; None or an empty list removes it."""
@@ -55,9 +57,9 @@ def admissions(op: Op, graph: Graph, settings: Settings) -> tuple[Admission, ...
                 changed = changed.with_flag(flag, value)
             handed = _handed_over(op, op_list.name, Eligibility(graph, changed)) if changes else None
             if handed is not None:
-                usual = op_types("generated", settings) if op_list.name == "expand" else frozenset()
+                usual = _IN_RECIPES if op_list.name == "expand" else frozenset()
                 risky = () if op.type in op_list.levels else tuple(sorted(handed - supported - usual))
-                warning = ForcedOp(risky, generator(settings), settings.target.device) if risky else None
+                warning = ForcedOp(risky, settings.generator, settings.target.device) if risky else None
                 found.append(Admission(op_list.name, changes, changed, warning))
     return tuple(sorted(found, key=lambda each: (each.warning is not None, len(each.changes))))
 
@@ -93,7 +95,7 @@ def _switching_on(settings: Settings) -> Changes:
     changes: dict[str, FlagValue | None] = (
         {"opt_level": DEFAULTS["opt_level"]} if settings["opt_level"] == 0 else {}
     )
-    numbers = pass_numbers(settings.release.name)
+    numbers = settings.release.data["passes"]
     needed = {EXPANDER, CLUSTER, numbers[EXPANDER], numbers[CLUSTER]}
     if not needed.isdisjoint(settings["disable_pass"]):
         changes["disable_pass"] = tuple(name for name in settings["disable_pass"] if name not in needed)

@@ -32,35 +32,42 @@ Faults = Iterator[DvmRefuses]
 
 
 def check_expand(op: Op, release: Release) -> DvmRefuses | None:
-    return next(_expand_faults(op, release.has_early_front), None)
+    return next(_expand_faults(op, release), None)
 
 
 def check_cluster(op: Op, release: Release) -> DvmRefuses | None:
-    return next(_cluster_faults(op, release.has_early_front), None)
+    return next(_cluster_faults(op, release), None)
 
 
-def _expand_faults(op: Op, early: bool) -> Faults:
+def _expand_faults(op: Op, release: Release) -> Faults:
     yield from _dynamic_format(op)
     if op.type == "AddN" and len(op.operands) > _MAX_ADDENDS:
         yield DvmRefuses(op, "inputs", f"at most {_MAX_ADDENDS} inputs", str(len(op.operands)))
-    if not early and op.type not in _ANY_INPUT_DTYPE:
+    if release["dvm_tests_inputs"] and op.type not in _ANY_INPUT_DTYPE:
         yield from _dtypes(op, [tensor for tensor in op.operands if not tensor.is_constant], _ANY)
     yield from _dtypes(op, [op.output], _ANY)
 
 
-def _cluster_faults(op: Op, early: bool) -> Faults:
-    if not early and any(tensor.shape == UNKNOWN_RANK for tensor in (*op.operands, *op.outputs)):
+def _cluster_faults(op: Op, release: Release) -> Faults:
+    takes_skip_mode = release["dvm_takes_skip_mode"]
+    if release["dvm_tests_inputs"] and any(
+        tensor.shape == UNKNOWN_RANK for tensor in (*op.operands, *op.outputs)
+    ):
         yield DvmRefuses(op, "rank", "a known rank", "an unknown one")
     yield from _dynamic_format(op)
     yield from _mixed_formats(op)
-    yield from _dtype_faults(op, early)
-    if op.type == "ReduceSum" and op.attrs.get("skip_mode") and (early or not op.operands[-1].value):
+    yield from _dtype_faults(op, release["dvm_tests_inputs"])
+    if (
+        op.type == "ReduceSum"
+        and op.attrs.get("skip_mode")
+        and not (takes_skip_mode and op.operands[-1].value)
+    ):
         yield DvmRefuses(
-            op, "attribute", "skip_mode off" + ("" if early else " or fixed axes"), "skip_mode on"
+            op, "attribute", "skip_mode off" + " or fixed axes" * takes_skip_mode, "skip_mode on"
         )
     if op.type in _SLICES:
-        yield from _slice_faults(op, 3 if early else 4)
-    if op.type in _MATMULS and not early:
+        yield from _slice_faults(op, release["dvm_slice_rank"])
+    if op.type in _MATMULS and release["dvm_tests_matmul_shapes"]:
         yield from _matmul_faults(op)
 
 
@@ -70,21 +77,21 @@ def _dtypes(op: Op, tensors: Sequence[Tensor], allowed: Sequence[str]) -> Faults
             yield DvmRefuses(op, "dtype", listed(list(allowed), "or"), tensor.dtype)
 
 
-def _dtype_faults(op: Op, early: bool) -> Faults:
+def _dtype_faults(op: Op, tests_inputs: bool) -> Faults:
     data = data_operands(op)
     if op.type == "Cast":
         yield from _dtypes(op, [*data[:1], op.output], _ANY)
     elif op.type in _COMPARISONS:
         yield from _dtypes(op, data[:1], _NUMBERS)
-    elif op.type == "IsFinite" and not early:
+    elif op.type == "IsFinite" and tests_inputs:
         yield from _dtypes(op, data[:1], _FLOATS)
     else:
         allowed = _OUTPUT_DTYPES.get(op.type, _FLOATS)
         if op.type == "Select":
             yield from _dtypes(op, data[:1], ["bool"])
-            data, allowed = data[1:], _NUMBERS if early else _FLOATS
+            data, allowed = data[1:], _FLOATS if tests_inputs else _NUMBERS
         yield from _dtypes(op, [op.output], allowed)
-        if not early and op.type != "GroupedMatmul":
+        if tests_inputs and op.type != "GroupedMatmul":
             for tensor in data:
                 if tensor.dtype != op.output.dtype and not (tensor.is_constant and tensor.dtype == "int64"):
                     yield DvmRefuses(op, "mixed-dtypes", f"inputs of its own {op.output.dtype}", tensor.dtype)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from explorer.fusion.cluster import dvm
-from explorer.fusion.cluster.op_lists import OpList, generator, op_types
-from explorer.fusion.cluster.passes import CLUSTER, EXPANDER, passes_on
+from explorer.fusion.cluster.op_lists import OpList, known_recipes
 from explorer.fusion.cluster.recipes import apply_recipe
 from explorer.fusion.cluster.refusals import (
     ComplexData,
@@ -22,11 +21,13 @@ from explorer.fusion.cluster.refusals import (
     WritesThroughView,
 )
 from explorer.fusion.editing import SHAPE_OPERANDS
+from explorer.fusion.passes import schedule
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op
 from explorer.graph.graph import PLUMBING
 from explorer.graph.tensor import UNKNOWN_RANK
 
+EXPANDER, CLUSTER = "cluster.graph_kernel_expander", "cluster.graph_kernel_cluster"
 _BASIC_IF_TRUE = ("skip", "is_internal_output_nop_node")
 _BASIC_IF_PRESENT = (
     "inplace_group",
@@ -45,11 +46,11 @@ class Eligibility:
     def __init__(self, graph: Graph, settings: Settings) -> None:
         self.expand_list = OpList.of("expand", settings)
         self.cluster_list = OpList.of("cluster", settings)
-        self.known_recipes = op_types("recipes", settings)
+        self.known_recipes = known_recipes(settings)
         self._graph = graph
         self._settings = settings
-        self._passes = passes_on(settings)
-        self._is_dvm = generator(settings) == "DVM"
+        self._passes = {each.name for each in schedule(settings) if each.is_on}
+        self._is_dvm = settings.generator == "DVM"
 
     def expand(self, op: Op) -> tuple[Op, ...] | Refusal:
         """The ops that replace this one, or why it stays."""
@@ -62,7 +63,8 @@ class Eligibility:
             self.expand_list.check(op)
             or self._pass_off(op, EXPANDER)
             or (dvm.check_expand(op, self._settings.release) if self._is_dvm else None)
-            or self._late_test(op)
+            or self._writes_through_view(op)
+            or self._empty_output(op)
             or self._too_dynamic_to_expand(op)
             or self._index_is_used(op)
             or (apply_recipe(op, self._settings) if op.type in self.known_recipes else NoRecipe(op))
@@ -79,7 +81,8 @@ class Eligibility:
             or (dvm.check_cluster(op, self._settings.release) if self._is_dvm else None)
             or _variable_operand(op)
             or self._host_input(op)
-            or self._late_test(op)
+            or self._writes_through_view(op)
+            or self._empty_output(op)
         )
 
     def _pass_off(self, op: Op, name: str) -> PassOff | None:
@@ -113,20 +116,19 @@ class Eligibility:
         return None
 
     def _host_input(self, op: Op) -> HostInput | None:
-        if not self._is_dvm or self._settings.release.has_early_front:
+        if not self._is_dvm or not self._settings.release["refuses_host_inputs"]:
             return None
         fallen = (each for each in self._producers(op) if "kernel_backoff_with_failure_info" in each.attrs)
         return next((HostInput(op, producer) for producer in fallen), None)
 
-    def _late_test(self, op: Op) -> Refusal | None:
-        """The two tests that came after release 2.3."""
-        if self._settings.release.has_early_front:
+    def _writes_through_view(self, op: Op) -> WritesThroughView | None:
+        if "side_effect_mem" not in op.attrs or not self._settings.release["refuses_writes_to_views"]:
             return None
-        if "side_effect_mem" in op.attrs:
-            for producer in self._producers(op):
-                if producer.type.endswith("View"):
-                    return WritesThroughView(op, producer)
-        return next((EmptyOutput(op, tensor) for tensor in op.outputs if 0 in tensor.shape), None)
+        return next((WritesThroughView(op, p) for p in self._producers(op) if p.type.endswith("View")), None)
+
+    def _empty_output(self, op: Op) -> EmptyOutput | None:
+        empty = (EmptyOutput(op, tensor) for tensor in op.outputs if 0 in tensor.shape)
+        return next(empty, None) if self._settings.release["refuses_empty_outputs"] else None
 
     def _producers(self, op: Op) -> list[Op]:
         graph = self._graph

@@ -11,7 +11,6 @@ from typing import ClassVar
 
 from explorer.fusion.cluster.detours import DetourFinder, reached
 from explorer.fusion.cluster.eligibility import Eligibility
-from explorer.fusion.cluster.op_lists import generator
 from explorer.fusion.cluster.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
@@ -135,7 +134,7 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
 
 def _are_of_two_passes(a: Op, b: Op, settings: Settings) -> bool:
     """Static shapes are clustered before the first split, and dynamic ones after it."""
-    return generator(settings) == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
+    return settings.generator == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
 
 
 def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:

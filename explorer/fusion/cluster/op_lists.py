@@ -2,39 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
 
 from explorer.fusion.cluster.refusals import ListName, NotListed
 from explorer.fusion.settings import Settings
+from explorer.fusion.targets import Release
 from explorer.graph import Op
-from explorer.graph.data import table
-
-_GENERATORS = ("AKG", "AKG_V2", "DVM")
 
 
-def generator(settings: Settings) -> str:
-    """Whose lists apply. MindSpore treats any name that it does not know as AKG."""
-    name: str = settings["kernel_generator"]
-    return name if name in _GENERATORS else "AKG"
+def known_recipes(settings: Settings) -> Collection[str]:
+    """The op types that MindSpore can expand, listed or not."""
+    names: Collection[str] = settings.release.data["recipes"]
+    return names
 
 
-def _sections(kind: str, settings: Settings) -> Iterator[Mapping[str, Any]]:
-    here = {
-        "generators": generator(settings),
-        "devices": settings.target.device,
-        "releases": settings.release.name,
-    }
-    for section in table("fusion/cluster/op_lists")[kind]:
-        if all(value in section.get(key, (value,)) for key, value in here.items()):
-            yield section
-
-
-def op_types(kind: str, settings: Settings) -> frozenset[str]:
-    """One of the plain tables: `recipes` or `generated`."""
-    return frozenset(name for section in _sections(kind, settings) for name in section["ops"])
+@cache
+def _levels(name: ListName, release: Release, generator: str, device: str) -> Mapping[str, int]:
+    lists = release.data[name]
+    families = ("AKG", generator) if generator == "AKG_V2" else (generator,)
+    tables = (lists[family].get(place, {}) for family in families for place in ("all", device))
+    return {op: int(level) for each in tables for op, level in each.items()}
 
 
 @dataclass(frozen=True)
@@ -50,11 +39,11 @@ class OpList:
 
     @classmethod
     def of(cls, name: ListName, settings: Settings) -> OpList:
-        sections = list(_sections(name, settings))
+        device, opt_in = settings.target.device, settings.release.data["opt_in"][name]
         return cls(
             name,
-            {op: int(level) for each in sections for level, ops in each["level"].items() for op in ops},
-            frozenset(op for each in sections for op in each.get("opt_in", ())),
+            _levels(name, settings.release, settings.generator, device),
+            frozenset(opt_in.get(device, ()) if settings.generator == "AKG_V2" else ()),
             settings["fusion_ops_level"] % 2**32,  # MindSpore reads it as unsigned
             settings[f"enable_{name}_ops"],
             settings[f"disable_{name}_ops"],

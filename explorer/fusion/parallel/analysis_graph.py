@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from explorer.fusion.ordering import execution_order
+from explorer.fusion.editing import execution_order
 from explorer.graph import MONAD, Graph, Op, Tensor
 
 _BRIDGED = frozenset({"Reshape", "ExpandDims", "Squeeze", "TupleGetItem"})

@@ -5,8 +5,7 @@ from typing import NamedTuple, Protocol
 
 from explorer.fusion.parallel.reasons import NoGain, TooManyBlocks, TooManyOps, TooManyParameters
 from explorer.fusion.reason import Reason
-from explorer.fusion.split.gpu.op_classes import gpu_class
-from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, REDUCE
+from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, REDUCE, gpu_class
 from explorer.graph import MONAD, Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
 from explorer.graph.tensor import DTYPE_BYTES

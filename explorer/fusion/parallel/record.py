@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal
 
+from explorer.fusion.decisions import Step
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.parallel.analysis_graph import AnalysisGraph
 from explorer.fusion.parallel.branches import Branch, Origin
@@ -33,8 +34,6 @@ def node_label(node: Op) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    graph: int
-    """Its place in `ParallelFusion.graphs`."""
     origin: Origin
     anchor: Op | None
     """The vertex at which the branches join or fork."""
@@ -44,7 +43,10 @@ class Group:
     rounds: tuple[Round, ...]
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class PackingDecision(Reason):
+    code: ClassVar[str] = "parallel-step"
+    record: ParallelFusion = field(repr=False, compare=False)
     kind: Literal["group", "sort", "pack", "pass", "drop"]
     group: int
     round: int | None
@@ -52,35 +54,56 @@ class Step(NamedTuple):
     """What the step is about: the group's kernels, the sorted front, or a window's members."""
     window: Window | None = None
 
+    def __str__(self) -> str:
+        sentence = self.record.sentence(self)
+        return sentence.replace("The ", "the ", 1).replace("No two", "no two", 1).removesuffix(".")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ParallelFusion:
     """Kernels are given as their nodes in `Fusion.final_graphs`."""
 
     off: Reason | None
-    """Why MindSpore would not run the pass. The record is then empty, unless it was made anyway."""
+    """Why MindSpore would not run the pass. The record is then empty."""
     max_num_for_fuse: int
     cost_model: str
     kernels: Mapping[Op, Kernel]
-    graphs: tuple[AnalysisGraph, ...]
-    loads: Mapping[Op, Load]
-    """Of every candidate."""
-    groups: tuple[Group, ...]
-    packed: tuple[Window, ...]
     left_out: Mapping[Op, Reason]
     """Every kernel that is in no packed window."""
-    defects: Mapping[Window, Reason]
+    graphs: tuple[AnalysisGraph, ...] = ()
+    loads: Mapping[Op, Load] = field(default_factory=dict)
+    """Of every candidate."""
+    groups: tuple[Group, ...] = ()
+    packed: tuple[Window, ...] = ()
+    defects: Mapping[Window, Reason] = field(default_factory=dict)
     """The packed windows that could not run, because they depend on themselves."""
+
+    def joined(self, other: ParallelFusion) -> ParallelFusion:
+        """With the record of another graph of the model."""
+        return replace(
+            self,
+            kernels={**self.kernels, **other.kernels},
+            left_out={**self.left_out, **other.left_out},
+            graphs=self.graphs + other.graphs,
+            loads={**self.loads, **other.loads},
+            groups=self.groups + other.groups,
+            packed=self.packed + other.packed,
+            defects={**self.defects, **other.defects},
+        )
 
     def why_left_out(self, node: Op) -> Reason | None:
         """None for a kernel that is packed."""
         return self.left_out.get(node) if node in self.kernels else NotAKernel()
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
-        return tuple(step for number, group in enumerate(self.groups) for step in _steps(number, group))
+    def decisions(self) -> tuple[PackingDecision, ...]:
+        return tuple(each for n, group in enumerate(self.groups) for each in _decisions(self, n, group))
 
-    def sentence(self, step: Step, label: Callable[[Op], str] = node_label) -> str:
+    @property
+    def steps(self) -> list[Step]:
+        return [Step(decision, decision.kernels) for decision in self.decisions]
+
+    def sentence(self, step: PackingDecision, label: Callable[[Op], str] = node_label) -> str:
         group = self.groups[step.group]
         if step.kind == "group":
             where = _WHERE[group.origin].format(
@@ -93,7 +116,7 @@ class ParallelFusion:
             return f"The next kernel of each branch, heaviest first: {_some(shown, len(step.kernels))}."
         return self._window_sentence(step, step.window, label)
 
-    def _window_sentence(self, step: Step, window: Window, label: Callable[[Op], str]) -> str:
+    def _window_sentence(self, step: PackingDecision, window: Window, label: Callable[[Op], str]) -> str:
         members = _some([label(op) for op in window.members[:_NAMES_SHOWN]], len(window.members))
         if step.kind == "drop":
             return f"No two neighbours fit, so the heaviest kernel, {members}, is given up."
@@ -114,11 +137,15 @@ def _some(shown: Sequence[str], total: int) -> str:
     return listed([*shown, *([f"{total - len(shown):,} more"] if total > len(shown) else [])])
 
 
-def _steps(number: int, group: Group) -> Iterator[Step]:
-    yield Step("group", number, None, tuple(op for branch in group.branches for op in branch))
+def _decisions(record: ParallelFusion, number: int, group: Group) -> Iterator[PackingDecision]:
+    yield PackingDecision(
+        record, "group", number, None, tuple(op for branch in group.branches for op in branch)
+    )
     for turn, each in enumerate(group.rounds):
-        yield Step("sort", number, turn, each.front)
+        yield PackingDecision(record, "sort", number, turn, each.front)
         for window in each.windows:
-            yield Step("pack" if window.is_packed else "pass", number, turn, window.members, window)
+            yield PackingDecision(
+                record, "pack" if window.is_packed else "pass", number, turn, window.members, window
+            )
         for window in each.dropped:
-            yield Step("drop", number, turn, window.members, window)
+            yield PackingDecision(record, "drop", number, turn, window.members, window)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from explorer.fusion.decisions import Rewritten
+from explorer.fusion.compilation import Compilation
 from explorer.fusion.editing import integers, scalar_value
+from explorer.fusion.editor import BodyEditor, derived
+from explorer.fusion.passes import Pass
 from explorer.fusion.settings import Settings
 from explorer.fusion.simplify.conditions import OPERANDS, TESTS, Matched
-from explorer.fusion.simplify.editor import Draft, derived
 from explorer.fusion.simplify.folding import folded
 from explorer.graph import Op, Tensor
 from explorer.graph.data import table
@@ -47,35 +48,31 @@ class Identity:
         return frozenset(term.type if isinstance(term, Call) else _A_CONSTANT for term in terms)
 
 
-def identity_ids(settings: Settings) -> tuple[str, ...]:
+def identity_names(settings: Settings) -> tuple[str, ...]:
     """The identities in force, in the order in which they are tried."""
-    key = "early" if settings.release.has_early_front else "id"
-    rules = [rule for rule in table("fusion/simplify/identities")["rules"] if key in rule]
-    if settings["disable_matmul_post_fusion"]:
-        rules = [rule for rule in rules if rule.get("if") != "adds_bias"]
-    ids = [
-        rule[key] for rule in rules if not (rule[key].startswith("2.") and settings["exact_precision_mode"])
-    ]
     only, disabled = settings["enable_simplify_exprs_only"], settings["disable_simplify_exprs"]
-    ids = [each for each in ids if (each in only if only else each not in disabled)]
-    return tuple(sorted(ids, key=lambda each: tuple(map(int, each.split(".")))))
+    texts, names = table("fusion/simplify/identities"), []
+    for group in settings.release.data["identities"]:
+        if not (group.get("changes_rounding") and settings["exact_precision_mode"]):
+            for position, name in enumerate(group["names"].split(), group["first"]):
+                number = f"{group['prefix']}{position}"
+                if name in texts and (number in only if only else number not in disabled):
+                    names.append(name)
+    takes_bias = not settings["disable_matmul_post_fusion"]
+    return tuple(name for name in names if takes_bias or not texts[name].endswith("adds_bias"))
 
 
 @cache
-def identities(ids: tuple[str, ...]) -> Mapping[str, list[Identity]]:
+def identities(names: tuple[str, ...]) -> Mapping[str, list[Identity]]:
     """By the type of the pattern's outermost op."""
-    rules = {
-        rule[key]: rule
-        for rule in table("fusion/simplify/identities")["rules"]
-        for key in ("id", "early")
-        if key in rule
-    }
     by_type: dict[str, list[Identity]] = {}
-    for rule in map(rules.__getitem__, ids):
-        pattern, result = (_term(ast.parse(side, mode="eval").body) for side in rule["rule"].split(" -> "))
+    for name in names:
+        text, _, test = table("fusion/simplify/identities")[name].partition(" if ")
+        pattern, result = (_term(ast.parse(side, mode="eval").body) for side in text.split(" -> "))
         assert isinstance(pattern, Call)
-        test = TESTS[rule["if"]] if "if" in rule else None
-        by_type.setdefault(pattern.type, []).append(Identity(rule["rule"], pattern, result, test))
+        by_type.setdefault(pattern.type, []).append(
+            Identity(text, pattern, result, TESTS[test] if test else None)
+        )
     return by_type
 
 
@@ -85,52 +82,57 @@ def _term(node: ast.expr) -> Term:
     return node.id if isinstance(node, ast.Name) else float(ast.unparse(node))
 
 
-def simplify(draft: Draft, rules: Mapping[str, list[Identity]]) -> None:
+def arithmetic_simplify(compilation: Compilation) -> None:
+    """Folds constants and applies algebraic identities."""
+    rules = identities(identity_names(compilation.settings))
+    for editor in compilation.bodies():
+        _simplify(editor, rules)
+
+
+def _simplify(editor: BodyEditor, rules: Mapping[str, list[Identity]]) -> None:
     """Apply the identities, last op first, until none fits."""
     changed = True
     while changed:
-        for op in draft.ops:
-            _fold(draft, op.output)
+        for op in editor.ops:
+            _fold(editor, op.output)
         changed = False
-        for op in reversed(draft.ops):
-            while op.type in rules and _rewrite(draft, op.output, rules):
+        for op in reversed(editor.ops):
+            while op.type in rules and _rewrite(editor, op.output, rules):
                 changed = True
 
 
-def _fold(draft: Draft, tensor: Tensor) -> None:
-    op = draft.producer(tensor)
+def _fold(editor: BodyEditor, tensor: Tensor) -> None:
+    op = editor.producer(tensor)
     if op is None or (value := folded(op, scalar_value)) is None:
         return
-    draft.log.append(Rewritten(op, "its inputs are constants"))
-    draft.substitute(tensor, replace(tensor, name=str(value), is_constant=True, value=value))
+    editor.substitute(tensor, replace(tensor, name=str(value), is_constant=True, value=value))
+    editor.note(op, "its inputs are constants")
 
 
-def _rewrite(draft: Draft, tensor: Tensor, rules: Mapping[str, list[Identity]]) -> bool:
-    op = draft.producer(tensor)
+def _rewrite(editor: BodyEditor, tensor: Tensor, rules: Mapping[str, list[Identity]]) -> bool:
+    op = editor.producer(tensor)
     if op is None or op.output is not tensor:
         return False
-    reads = {made_by.type for made_by in map(draft.producer, op.inputs) if made_by}
+    reads = {made_by.type for made_by in map(editor.producer, op.inputs) if made_by}
     reads.update(_A_CONSTANT for each in op.inputs if each.is_constant)
     for rule in rules.get(op.type, ()):
-        match = next(_matches(draft, rule.pattern, tensor, {}), None) if rule.reads <= reads else None
+        match = next(_matches(editor, rule.pattern, tensor, {}), None) if rule.reads <= reads else None
         if match is None or (rule.test and not rule.test(match[1])):
             continue
         bindings, matched = match
         if isinstance(rule.result, Call):
-            if _is_read_outside(draft, matched):
+            if _is_read_outside(editor, matched):
                 continue
-            _build(draft, rule.result, bindings, matched, tensor)
+            _build(editor, rule.result, bindings, matched, tensor)
         else:
-            draft.substitute(tensor, bindings[str(rule.result)])
-        draft.log.append(
-            Rewritten(op, rule.text, tuple(matched[1:]) if isinstance(rule.result, Call) else ())
-        )
+            editor.substitute(tensor, bindings[str(rule.result)])
+        editor.note(op, rule.text, matched[1:] if isinstance(rule.result, Call) else ())
         return True
     return False
 
 
 def _matches(
-    draft: Draft, term: Term, tensor: Tensor, bound: Bindings
+    editor: BodyEditor, term: Term, tensor: Tensor, bound: Bindings
 ) -> Iterator[tuple[Bindings, list[Op]]]:
     """Recurs over the pattern, which is a few ops deep."""
     if isinstance(term, float):
@@ -139,25 +141,25 @@ def _matches(
     elif isinstance(term, str):
         if bound.get(term, tensor) is tensor and (term not in _CONSTANTS or scalar_value(tensor) is not None):
             yield {**bound, term: tensor}, []
-    elif (op := draft.producer(tensor)) and op.type == term.type and len(op.inputs) == len(term.operands):
+    elif (op := editor.producer(tensor)) and op.type == term.type and len(op.inputs) == len(term.operands):
         for operands in (term.operands, term.operands[::-1])[: 1 + (op.type in _COMMUTATIVE)]:
             partial = [(bound, [op])]
             for inner, operand in zip(operands, op.inputs, strict=True):
                 partial = [
                     (more, ops + covered)
                     for so_far, ops in partial
-                    for more, covered in _matches(draft, inner, operand, so_far)
+                    for more, covered in _matches(editor, inner, operand, so_far)
                 ]
             yield from partial
 
 
-def _is_read_outside(draft: Draft, matched: Matched) -> bool:
+def _is_read_outside(editor: BodyEditor, matched: Matched) -> bool:
     inside = Counter(tensor for op in set(matched) for tensor in op.inputs)
-    return any(draft.reads[op.output] > inside[op.output] for op in matched[1:])
+    return any(editor.reads[op.output] > inside[op.output] for op in matched[1:])
 
 
 def _build(
-    draft: Draft, term: Term, bound: Bindings, matched: Matched, output: Tensor | None = None
+    editor: BodyEditor, term: Term, bound: Bindings, matched: Matched, output: Tensor | None = None
 ) -> Tensor:
     """The term's value. With `output`, its outermost op takes over that tensor and the old op's name."""
     root = matched[0]
@@ -165,17 +167,20 @@ def _build(
         return Tensor(str(term), (), root.output.dtype, is_constant=True, value=term)
     if isinstance(term, str):
         return integers(OPERANDS[term](matched)) if term in OPERANDS else bound[term]
-    inputs = [_build(draft, operand, bound, matched) for operand in term.operands]
+    inputs = [_build(editor, operand, bound, matched) for operand in term.operands]
     attrs = next((op.attrs for op in matched if op.type == term.type), {})
     if output is not None:
-        name = root.name if term.type == root.type else draft.claim(f"{root.name}/{term.type}-op0")
-        draft.put(derived(root, term.type, inputs, output, attrs, name))
+        name = root.name if term.type == root.type else editor.claim(f"{root.name}/{term.type}-op0")
+        editor.put(derived(root, term.type, inputs, output, attrs, name))
         return output
     shape = root.output.shape if term.type == "ReduceSum" else _elementwise_shape(inputs)
-    inner = draft.add(root, term.type, inputs, replace(root.output, shape=shape), **attrs)
-    _fold(draft, inner)
-    return draft.current(inner)
+    inner = editor.add(root, term.type, inputs, replace(root.output, shape=shape), **attrs)
+    _fold(editor, inner)
+    return editor.current(inner)
 
 
 def _elementwise_shape(inputs: list[Tensor]) -> tuple[int, ...]:
     return infer("Add", [Tensor("", each.shape) for each in (inputs[0], inputs[-1])], {})[0][0]
+
+
+PASS = Pass(arithmetic_simplify, "simplify", level=2)

@@ -1,4 +1,4 @@
-"""Removes Reshapes by letting the elementwise ops between them work in the other shape.
+"""Finds the form of a cluster with the fewest Reshapes.
 
 For each pair of shapes, the ops that could work in either form a network, and its minimum cut says where the
 fewest Reshapes are needed. This is what turns Reshape, GeLU, Reshape after a Dense layer into GeLU alone.
@@ -8,9 +8,11 @@ from collections import Counter, deque
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from explorer.fusion.decisions import Rewritten
+from explorer.fusion.compilation import Compilation
 from explorer.fusion.editing import integers, scalar_value
-from explorer.fusion.simplify.editor import Draft
+from explorer.fusion.editor import BodyEditor
+from explorer.fusion.passes import Pass
+from explorer.fusion.split.op_classes import ELEMWISE, op_classes
 from explorer.graph import Op, Shape, Tensor
 
 
@@ -31,8 +33,17 @@ class _Region:
         return [op for op in self.ops if op.type != "Reshape"]
 
 
-def cancel_reshapes(draft: Draft, elementwise: Collection[str]) -> None:
-    ops = draft.ops
+def transform_op_optimizer(compilation: Compilation) -> None:
+    """Removes Reshapes by letting the elementwise ops between them work in the other shape."""
+    elementwise = {
+        name for name, kind in op_classes(compilation.settings.release).items() if kind == ELEMWISE
+    }
+    for editor in compilation.bodies(holding="Reshape"):
+        _cancel_reshapes(editor, elementwise)
+
+
+def _cancel_reshapes(editor: BodyEditor, elementwise: Collection[str]) -> None:
+    ops = editor.ops
     if any(op.output.is_dynamic for op in ops):
         return
     pairs: dict[frozenset[Shape], tuple[Shape, Shape]] = {}
@@ -41,26 +52,28 @@ def cancel_reshapes(draft: Draft, elementwise: Collection[str]) -> None:
             shapes = (op.inputs[0].shape, op.output.shape)
             pairs.setdefault(frozenset(shapes), shapes)
     for shapes in pairs.values():
-        regions = list(_regions(draft, shapes, elementwise))
+        regions = list(_regions(editor, shapes, elementwise))
         before = sum(op.type == "Reshape" for region in regions for op in region.ops)
         # As in MindSpore, a Reshape that stands alone counts before but not after.
         plans = [(region, _best_shapes(region)) for region in regions if len(region.ops) > 1]
         if sum(len(_reshapes_needed(*plan)) for plan in plans) < before:
             for plan in plans:
-                _apply(draft, *plan)
+                _apply(editor, *plan)
 
 
 def _data(op: Op) -> list[Tensor]:
     return [op.inputs[0]] if op.type == "Reshape" else [t for t in op.operands if scalar_value(t) is None]
 
 
-def _regions(draft: Draft, shapes: tuple[Shape, Shape], elementwise: Collection[str]) -> Iterator[_Region]:
+def _regions(
+    editor: BodyEditor, shapes: tuple[Shape, Shape], elementwise: Collection[str]
+) -> Iterator[_Region]:
     def belongs(op: Op) -> bool:
         if op.type == "Reshape":
             return {op.inputs[0].shape, op.output.shape} == set(shapes)
         return op.type in elementwise and all(tensor.shape == op.output.shape for tensor in _data(op))
 
-    position = {op: n for n, op in enumerate(draft.ops) if op.output.shape in shapes and belongs(op)}
+    position = {op: n for n, op in enumerate(editor.ops) if op.output.shape in shapes and belongs(op)}
     touching: dict[Tensor, list[Op]] = {}
     for op in position:
         for tensor in (*_data(op), op.output):
@@ -75,7 +88,7 @@ def _regions(draft: Draft, shapes: tuple[Shape, Shape], elementwise: Collection[
                     fresh = set(touching.pop(tensor, ())) - seen
                     seen |= fresh
                     found += fresh
-            yield _region(shapes, sorted(found, key=position.__getitem__), draft.reads)
+            yield _region(shapes, sorted(found, key=position.__getitem__), editor.reads)
 
 
 def _region(shapes: tuple[Shape, Shape], ops: list[Op], reads: Mapping[Tensor, int]) -> _Region:
@@ -154,7 +167,7 @@ def _reshapes_needed(region: _Region, chosen: Mapping[Tensor, Shape]) -> set[Ten
     return {value for value, shape in values if chosen.get(value, value.shape) != shape}
 
 
-def _apply(draft: Draft, region: _Region, chosen: Mapping[Tensor, Shape]) -> None:
+def _apply(editor: BodyEditor, region: _Region, chosen: Mapping[Tensor, Shape]) -> None:
     old = {(region.origin[op.output], op.output.shape): op for op in region.ops if op.type == "Reshape"}
     example = next(iter(old.values()))
     forms = {(value, value.shape): value for value in region.origin.values() if value not in chosen}
@@ -163,21 +176,24 @@ def _apply(draft: Draft, region: _Region, chosen: Mapping[Tensor, Shape]) -> Non
         value = region.origin[tensor]
         if (value, shape) not in forms:
             source = forms[value, chosen.get(value, value.shape)]
-            op = old.get((value, shape)) or replace(example, name=draft.claim(example.name))
+            op = old.get((value, shape)) or replace(example, name=editor.claim(example.name))
             forms[value, shape] = replace(
                 source, name=op.name, shape=shape, is_constant=False, is_weight=False
             )
-            draft.put(replace(op, inputs=(source, integers(shape)), outputs=(forms[value, shape],)))
+            editor.put(replace(op, inputs=(source, integers(shape)), outputs=(forms[value, shape],)))
         return forms[value, shape]
 
     for op in region.flexible:
         shape = chosen[op.output]
         inputs = tuple(form(t, shape) if t in region.origin else t for t in op.inputs)
         forms[op.output, shape] = replace(op.output, shape=shape)
-        draft.put(replace(op, inputs=inputs, outputs=(forms[op.output, shape],)))
+        editor.put(replace(op, inputs=inputs, outputs=(forms[op.output, shape],)))
         if shape != op.output.shape:
-            draft.log.append(Rewritten(op, "it works in the shape of its neighbours, to save Reshapes"))
+            editor.note(op, "it works in the shape of its neighbours, to save Reshapes")
     made = {op.output for op in region.ops}
     stand_ins = {tensor: form(tensor, tensor.shape) for tensor in region.exits if tensor in made}
     for tensor, stand_in in stand_ins.items():
-        draft.substitute(tensor, stand_in)
+        editor.substitute(tensor, stand_in)
+
+
+PASS = Pass(transform_op_optimizer, "simplify", level=2)

@@ -15,6 +15,7 @@ from explorer.fusion.split.op_classes import (
 )
 from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
+from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Merge
 from explorer.fusion.targets import Release
 from explorer.graph import Graph, Op, Tensor
@@ -60,8 +61,8 @@ class AreaGraph:
 
 def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) -> list[Area]:
     """One area for each op."""
-    classes = op_classes(release.name)
-    into_broadcast_op = INJECTIVE if release.feeds_broadcast_ops_injectively else BROADCAST
+    classes = op_classes(release)
+    into_broadcast_op = BROADCAST if release["broadcast_op_edges"] else INJECTIVE
     areas: list[Area] = []
     for number, op in enumerate(graph.ops):
         op_class, operands = classes.get(op.type, OPAQUE), op.operands
@@ -101,3 +102,15 @@ def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> Merge
     if last and user.op_class > RESHAPE:
         user.mode = "composite"
     return Merge(user.id, producer.id, in_front, user.op_class, user.mode)
+
+
+def states_of(areas: Sequence[Area]) -> tuple[AreaState, ...]:
+    return tuple(
+        [AreaState(area.id, tuple(area.ops), area.op_class, area.mode) for area in areas if area.ops]
+    )
+
+
+def broadcast_edges_of(areas: Sequence[Area]) -> frozenset[tuple[int, int]]:
+    return frozenset(
+        (p.id, a.id) for a in areas for p, relation in a.producers.items() if relation is BROADCAST
+    )

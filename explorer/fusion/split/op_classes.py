@@ -1,10 +1,11 @@
 """Op classes: how much an op rearranges its data, and so how hard it is to fuse."""
 
-import tomllib
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import cache
-from importlib.resources import files
+
+from explorer.fusion.targets import Release
+from explorer.graph.data import table
 
 
 class OpClass(IntEnum):
@@ -35,8 +36,13 @@ INJECTIVE = ELEMWISE
 
 
 @cache
-def op_classes(release: str) -> Mapping[str, OpClass]:
+def op_classes(release: Release) -> Mapping[str, OpClass]:
     """The C++ splitter's table. Ops that it leaves out are OPAQUE."""
-    data = tomllib.loads(files(__package__).joinpath("op_classes.toml").read_text())
-    tables = (data["classes"], data["changes"].get(release, {}))
-    return {op: OpClass[name] for table in tables for name, ops in table.items() for op in ops}
+    return {op: OpClass[name] for op, name in release.data["op_classes"].items()}
+
+
+@cache
+def gpu_class(op_type: str) -> OpClass:
+    """An op outside the GPU splitter's table is UNKNOWN, which passes every "at most" test."""
+    classes = table("fusion/split/gpu/op_classes").items()
+    return next((OpClass[name] for name, ops in classes if op_type in ops), UNKNOWN)

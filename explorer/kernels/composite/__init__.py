@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from explorer.fusion.kernel import Kernel
-from explorer.fusion.parallel import ParallelFusion, Window
+from explorer.fusion.parallel.record import ParallelFusion
+from explorer.fusion.parallel.search import Window
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.kernels.composite.doubts import doubts_on_op, doubts_on_run

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from explorer.fusion.ordering import execution_order
+from explorer.fusion.editing import execution_order
 from explorer.graph import Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite.values import is_from_json, written_attrs, written_value

@@ -5,14 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from explorer.analysis.summary import op_types
-from explorer.fusion.parallel import (
-    PIPELINE_MAX_NUM_FOR_FUSE,
-    ParallelFusion,
-    Step,
-    Window,
-    parallel_fusion,
-    why_off,
-)
+from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE, why_off
+from explorer.fusion.parallel.record import PackingDecision, ParallelFusion
+from explorer.fusion.parallel.search import Window
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
@@ -29,11 +24,11 @@ _MOST_CHIPS = 12
 
 def panel(context: Context) -> Panel:
     most = context.option("most", PIPELINE_MAX_NUM_FOR_FUSE)
-    record = context.kept(("parallel", most), lambda: parallel_fusion(context.fusion, most))
+    record = context.kept(("parallel", most), lambda: context.fusion.parallel(most))
     if record.off:
         return _off(context, record)
     view = _View(context, record, {node: kernel.short_name for node, kernel in record.kernels.items()})
-    frames = context.frames(len(record.steps), view.phases(), has_start=True)
+    frames = context.frames(len(record.decisions), view.phases(), has_start=True)
     if frames.is_result:
         shown = view.result()
     else:
@@ -89,7 +84,7 @@ def launch_numbers(parallel: ParallelFusion) -> dict[Op, int]:
     return {node: number for number, window in enumerate(parallel.packed, 1) for node in window.members}
 
 
-def step_sentence(parallel: ParallelFusion, step: Step) -> str:
+def step_sentence(parallel: ParallelFusion, step: PackingDecision) -> str:
     text = parallel.sentence(step, partial(_name, parallel))
     return text[0].upper() + text[1:]
 
@@ -107,7 +102,9 @@ class _View:
     labels: dict[Op, str]
 
     def phases(self) -> list[tuple[str, int]]:
-        starts = ((frame, step) for frame, step in enumerate(self.record.steps, 1) if step.kind == "group")
+        starts = (
+            (frame, step) for frame, step in enumerate(self.record.decisions, 1) if step.kind == "group"
+        )
         groups = [(f"Group {step.group + 1}", frame) for frame, step in starts]
         return [("Analysis graph", 0), *(groups if len(groups) <= _MOST_CHIPS else [("Groups", 1)])]
 
@@ -137,10 +134,12 @@ class _View:
         return Panel(shown, groups=self._groups(()), tags=tags)
 
     def step(self, index: int) -> Panel:
-        record, step = self.record, self.record.steps[index]
+        record, step = self.record, self.record.decisions[index]
         group = record.groups[step.group]
         branch_of = {node: number for number, branch in enumerate(group.branches) for node in branch}
-        earlier = [each.window for each in record.steps[: index + 1] if each.kind == "pack" and each.window]
+        earlier = [
+            each.window for each in record.decisions[: index + 1] if each.kind == "pack" and each.window
+        ]
         branches = [
             blocks.group([node.name], f"{self.labels[node]} · branch {number + 1}", number)
             for node, number in branch_of.items()
@@ -207,7 +206,7 @@ class _View:
         reason = self.record.why_left_out(node)
         frames = [
             frame
-            for frame, step in enumerate(self.record.steps, 1)
+            for frame, step in enumerate(self.record.decisions, 1)
             if (window := step.window) and node in (*window.members, window.refused)
             if reason in (None, window.stop)
         ]
@@ -218,7 +217,7 @@ class _View:
         launch = launch_numbers(self.record)[node]
         return blocks.text(f"{name} is in launch {launch}.", "good", link, "Go to that step")
 
-    def _beside(self, step: Step, window: Window) -> tuple[Op, ...]:
+    def _beside(self, step: PackingDecision, window: Window) -> tuple[Op, ...]:
         """A drop changes the front, so there only the pair that was tried is known."""
         assert step.round is not None
         if step.kind == "drop":
@@ -256,7 +255,7 @@ class _View:
             for node in window.members
         ]
 
-    def _tags(self, step: Step) -> list[Json]:
+    def _tags(self, step: PackingDecision) -> list[Json]:
         if step.kind == "group":
             group = self.record.groups[step.group]
             heads = [blocks.tag(branch[0].name, "visited", "●") for branch in group.branches]

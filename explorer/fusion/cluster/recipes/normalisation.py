@@ -2,125 +2,123 @@
 
 from math import prod
 
-from explorer.fusion.cluster.recipes.expansion import Site, recipe
+from explorer.fusion.cluster.recipes.emitter import Emitter, recipe
 from explorer.graph import Value
 
 
 @recipe("Softmax")
-def softmax(site: Site, x: Value) -> Value:
-    site.require(site.device != "Ascend", "it is never expanded on Ascend")
-    return _softmax(site, x, site.axes(x, 1, default=-1))
+def softmax(emit: Emitter, x: Value) -> Value:
+    emit.require(emit.device != "Ascend", "it is never expanded on Ascend")
+    return _softmax(emit, x, emit.axes(x, 1, default=-1))
 
 
-def _softmax(site: Site, x: Value, axes: tuple[int, ...]) -> Value:
-    exp = site.call("Exp", x - site.max(x, axes))
-    return exp / site.sum(exp, axes)
+def _softmax(emit: Emitter, x: Value, axes: tuple[int, ...]) -> Value:
+    exp = emit("Exp", x - emit.max(x, axes))
+    return exp / emit.sum(exp, axes)
 
 
 @recipe("LogSoftmax")
-def log_softmax(site: Site, x: Value) -> Value:
-    site.require_plain_format(x)
-    axes = site.axes(x, 1, default=-1)
-    compared = site.cast(x, "float16") if site.device == "Ascend" else x
-    shifted = x - site.cast(site.max(compared, axes), x.dtype)
-    return shifted - site.call("Log", site.sum(site.call("Exp", shifted), axes))
+def log_softmax(emit: Emitter, x: Value) -> Value:
+    emit.require_plain_format(x)
+    axes = emit.axes(x, 1, default=-1)
+    compared = emit.cast(x, "float16") if emit.device == "Ascend" else x
+    shifted = x - emit.cast(emit.max(compared, axes), x.dtype)
+    return shifted - emit("Log", emit.sum(emit("Exp", shifted), axes))
 
 
 @recipe("LogSoftmaxGrad")
-def log_softmax_grad(site: Site, y: Value, dy: Value) -> Value:
-    site.require_plain_format(y)
-    return dy - site.call("Exp", y) * site.sum(dy, site.axes(y, 2, default=-1))
+def log_softmax_grad(emit: Emitter, y: Value, dy: Value) -> Value:
+    emit.require_plain_format(y)
+    return dy - emit("Exp", y) * emit.sum(dy, emit.axes(y, 2, default=-1))
 
 
 @recipe("SoftmaxBackward")
-def softmax_backward(site: Site, dy: Value, y: Value) -> Value:
+def softmax_backward(emit: Emitter, dy: Value, y: Value) -> Value:
     last = len(y.shape) - 1
-    site.require(site.setting("dim", 2, -1) in (-1, last), "its axis is not the last")
-    return y * (dy - site.sum(y * dy, [last]))
+    emit.require(emit.setting("dim", 2, -1) in (-1, last), "its axis is not the last")
+    return y * (dy - emit.sum(y * dy, [last]))
 
 
 @recipe("SoftmaxCrossEntropyWithLogits")
-def softmax_cross_entropy(site: Site, logits: Value, labels: Value) -> tuple[Value, ...]:
-    site.require_plain_format(logits)
-    chances = _softmax(site, logits, (-1,))
-    weighted = labels * site.call("Log", site.call("Maximum", chances, 1e-6))
-    return -site.sum(weighted, [-1], keep_dims=False), chances - labels
+def softmax_cross_entropy(emit: Emitter, logits: Value, labels: Value) -> tuple[Value, ...]:
+    emit.require_plain_format(logits)
+    chances = _softmax(emit, logits, (-1,))
+    weighted = labels * emit("Log", emit("Maximum", chances, 1e-6))
+    return -emit.sum(weighted, [-1], keep_dims=False), chances - labels
 
 
-def _working_dtype(site: Site, x: Value) -> str:
-    return "float32" if site.device == "Ascend" and x.dtype == "float16" else x.dtype
+def _working_dtype(emit: Emitter, x: Value) -> str:
+    return "float32" if emit.device == "Ascend" and x.dtype == "float16" else x.dtype
 
 
-def _first_axis(site: Site, x: Value, name: str, position: int) -> int:
-    axis: int = site.setting(name, position, -1)
-    site.require(-len(x.shape) <= axis < len(x.shape), f"its {name} is out of range")
+def _first_axis(emit: Emitter, x: Value, name: str, position: int) -> int:
+    axis: int = emit.setting(name, position, -1)
+    emit.require(-len(x.shape) <= axis < len(x.shape), f"its {name} is out of range")
     return axis % len(x.shape)
 
 
 @recipe("LayerNorm")
-def layer_norm(site: Site, x: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
-    site.require_plain_format(x)
-    dtype, working = x.dtype, _working_dtype(site, x)
+def layer_norm(emit: Emitter, x: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
+    emit.require_plain_format(x)
+    dtype, working = x.dtype, _working_dtype(emit, x)
     if working != dtype:
-        x, gamma, beta = (site.cast(each, working) for each in (x, gamma, beta))
-    first = _first_axis(site, x, "begin_norm_axis", 3)
+        x, gamma, beta = (emit.cast(each, working) for each in (x, gamma, beta))
+    first = _first_axis(emit, x, "begin_norm_axis", 3)
     axes, share = range(first, len(x.shape)), 1 / (prod(x.shape[first:]) or 1)
-    mean = site.sum(x, axes) * share
+    mean = emit.sum(x, axes) * share
     centred = x - mean
-    variance = site.sum(centred * centred, axes) * share
-    y = centred * site.call("Rsqrt", variance + site.setting("epsilon", 5, 1e-7)) * gamma + beta
-    return tuple(site.cast(each, dtype) for each in (y, mean, variance))
+    variance = emit.sum(centred * centred, axes) * share
+    y = centred * emit("Rsqrt", variance + emit.setting("epsilon", 5, 1e-7)) * gamma + beta
+    return tuple(emit.cast(each, dtype) for each in (y, mean, variance))
 
 
 @recipe("LayerNormGrad")
 def layer_norm_grad(
-    site: Site, x: Value, dy: Value, variance: Value, mean: Value, gamma: Value
+    emit: Emitter, x: Value, dy: Value, variance: Value, mean: Value, gamma: Value
 ) -> tuple[Value, ...]:
-    site.require_plain_format(x)
-    dtype, working = x.dtype, _working_dtype(site, x)
+    emit.require_plain_format(x)
+    dtype, working = x.dtype, _working_dtype(emit, x)
     if working != dtype:
-        x, dy, variance, mean, gamma = (site.cast(each, working) for each in (x, dy, variance, mean, gamma))
-    first = _first_axis(site, x, "begin_norm_axis", 5)
+        x, dy, variance, mean, gamma = (emit.cast(each, working) for each in (x, dy, variance, mean, gamma))
+    first = _first_axis(emit, x, "begin_norm_axis", 5)
     axes, share = range(first, len(x.shape)), 1 / (prod(x.shape[first:]) or 1)
-    batch = range(_first_axis(site, x, "begin_params_axis", 6))
+    batch = range(_first_axis(emit, x, "begin_params_axis", 6))
 
-    scale = site.call("Exp", site.call("Log", variance + site.op.attrs.get("epsilon", 1e-12)) * -0.5)
+    scale = emit("Exp", emit("Log", variance + emit.op.attrs.get("epsilon", 1e-12)) * -0.5)
     centred, scaled_dy = x - mean, dy * gamma
-    d_variance = site.sum(scaled_dy * centred, axes) * (scale * (scale * scale)) * -0.5
-    d_mean = scale * -1 * site.sum(scaled_dy, axes) + site.sum(-2 * centred, axes) * share * d_variance
+    d_variance = emit.sum(scaled_dy * centred, axes) * (scale * (scale * scale)) * -0.5
+    d_mean = scale * -1 * emit.sum(scaled_dy, axes) + emit.sum(-2 * centred, axes) * share * d_variance
     dx = scaled_dy * scale + d_variance * centred * 2 * share + d_mean * share
-    d_gamma = site.sum(dy * (centred * scale), batch, keep_dims=False)
-    d_beta = site.sum(dy, batch, keep_dims=False)
-    return tuple(site.cast(each, dtype) for each in (dx, d_gamma, d_beta))
+    d_gamma = emit.sum(dy * (centred * scale), batch, keep_dims=False)
+    d_beta = emit.sum(dy, batch, keep_dims=False)
+    return tuple(emit.cast(each, dtype) for each in (dx, d_gamma, d_beta))
 
 
 @recipe("RmsNorm")
-def rms_norm(site: Site, x: Value, gamma: Value) -> tuple[Value, ...]:
-    site.require(x.shape and x.shape[-1] > 0, "its last dimension is not known")
-    wide = site.cast(x, "float32")
-    mean_square = site.sum(wide * wide * (1 / x.shape[-1]), [-1])
-    scale = site.call("Rsqrt", mean_square + site.setting("epsilon", 2, 1e-6))
-    return site.cast(wide * scale * site.cast(gamma, "float32"), x.dtype), scale
+def rms_norm(emit: Emitter, x: Value, gamma: Value) -> tuple[Value, ...]:
+    emit.require(x.shape and x.shape[-1] > 0, "its last dimension is not known")
+    wide = emit.cast(x, "float32")
+    mean_square = emit.sum(wide * wide * (1 / x.shape[-1]), [-1])
+    scale = emit("Rsqrt", mean_square + emit.setting("epsilon", 2, 1e-6))
+    return emit.cast(wide * scale * emit.cast(gamma, "float32"), x.dtype), scale
 
 
-def _sum_and_count(site: Site, x: Value) -> tuple[Value, int]:
-    site.require(x.shape, "its input is a scalar")
-    axes = site.axes(x, 1, default=())
-    site.require(all(x.shape[axis] >= 0 for axis in axes), "a reduced axis has an unknown size")
-    keep_dims = len(site.op.output.shape) == len(x.shape)
-    return site.sum(x, axes, keep_dims), prod(x.shape[axis] for axis in axes)
+def _sum_and_count(emit: Emitter, x: Value) -> tuple[Value, int]:
+    emit.require(x.shape, "its input is a scalar")
+    axes = emit.axes(x, 1, default=())
+    emit.require(all(x.shape[axis] >= 0 for axis in axes), "a reduced axis has an unknown size")
+    keep_dims = len(emit.op.output.shape) == len(x.shape)
+    return emit.sum(x, axes, keep_dims), prod(x.shape[axis] for axis in axes)
 
 
 @recipe("ReduceMean")
-def reduce_mean(site: Site, x: Value) -> Value:
-    total, count = _sum_and_count(site, x if site.is_early_release else site.cast(x, "float32"))
-    return site.cast(total / count, x.dtype)
+def reduce_mean(emit: Emitter, x: Value) -> Value:
+    total, count = _sum_and_count(emit, emit.cast(x, "float32") if emit.release["widens_recipes"] else x)
+    return emit.cast(total / count, x.dtype)
 
 
 @recipe("SumExt", "MeanExt")
-def sum_or_mean(site: Site, x: Value) -> Value:
-    site.require_dtype(x, "float16", "bfloat16", "float32")
-    total, count = _sum_and_count(site, site.cast(x, "float32"))
-    return site.cast(
-        site.call("Div", total, count) if site.op.type == "MeanExt" else total, site.op.output.dtype
-    )
+def sum_or_mean(emit: Emitter, x: Value) -> Value:
+    emit.require_dtype(x, "float16", "bfloat16", "float32")
+    total, count = _sum_and_count(emit, emit.cast(x, "float32"))
+    return emit.cast(emit("Div", total, count) if emit.op.type == "MeanExt" else total, emit.op.output.dtype)

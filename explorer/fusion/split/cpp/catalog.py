@@ -1,6 +1,7 @@
 """Which patterns each target and release of the C++ splitter runs, and the flags that switch them off."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 
 from explorer.fusion.settings import Settings
 from explorer.fusion.split import common_patterns as common
@@ -16,56 +17,8 @@ class SplitModel:
     """Ops that become plain operators again if they end up alone."""
 
 
-def _common(
-    elemwise: type[common.ElemwiseForward],
-    reduce: type[common.ReduceForward],
-    reduce_bound: int,
-    backward_bound: int,
-) -> tuple[Pattern, ...]:
-    return (
-        common.BindVirtualNode(),
-        common.Reshape(),
-        elemwise("depth"),
-        elemwise("width"),
-        reduce("depth", reduce_bound),
-        reduce("width", reduce_bound),
-        common.ElemwiseBackward("depth", backward_bound),
-        common.ElemwiseBackward("width", backward_bound),
-    )
-
-
 _BASIC = frozenset({"Reshape", "Assign"})
 _BASIC_ON_ASCEND = _BASIC | {"Transpose", "Cast"}
-_DVM = (*_common(common.ElemwiseForward, common.DvmReduceForward, 10, 6), ascend.ElemAny(), ascend.Slice())
-_ALLREDUCE = (ascend.AllReduceForward(), ascend.AllReduceBackward())
-
-_MODELS = {
-    "cpu": SplitModel(
-        (*_common(common.ElemwiseForward, common.ReduceForward, 20, 20), common.IsolateReshape()), _BASIC
-    ),
-    "gpu-dynamic": SplitModel(
-        (
-            *_common(common.DynamicElemwiseForward, common.DynamicReduceForward, 20, 20),
-            common.IsolateReshape(),
-        ),
-        _BASIC,
-    ),
-    "ascend-akg": SplitModel(
-        (
-            *_common(common.ElemwiseForward, common.ReduceForward, 10, 6),
-            ascend.AkgMatMul(),
-            ascend.ReduceBackward(),
-            ascend.TransData(),
-        ),
-        _BASIC_ON_ASCEND,
-    ),
-    "ascend-dvm": SplitModel((*_DVM, ascend.DvmMatMul(), *_ALLREDUCE), _BASIC_ON_ASCEND),
-}
-
-_OTHER_RELEASES = {
-    ("ascend-dvm", "2.3"): _DVM,
-    ("ascend-dvm", "2.10"): (common.FuseVirtualNode(), *_DVM[1:], ascend.LaterDvmMatMul(), *_ALLREDUCE),
-}
 
 _SWITCHES = (
     (ascend.DvmMatMul, "disable_matmul_post_fusion", True),
@@ -76,19 +29,22 @@ _SWITCHES = (
 
 
 def split_model(settings: Settings) -> SplitModel:
-    model = _MODELS[settings.target.name]
-    return replace(
-        model, patterns=_OTHER_RELEASES.get((settings.target.name, settings.release.name), model.patterns)
-    )
+    """The GPU splitter has patterns of its own, and ignores the pattern flags."""
+    patterns = settings.release.data["patterns"].get(settings.target.name, ())
+    basic_ops = _BASIC_ON_ASCEND if settings.target.device == "Ascend" else _BASIC
+    return SplitModel(tuple(map(_pattern, patterns)), basic_ops)
+
+
+@cache
+def _pattern(entry: str) -> Pattern:
+    name, *arguments = entry.split()
+    kind = getattr(common, name, None) or getattr(ascend, name)
+    pattern: Pattern = kind(*(int(each) if each.isdigit() else each for each in arguments))
+    return pattern
 
 
 def pattern_names(settings: Settings) -> list[str]:
-    """The names that the pattern flags can match. The GPU splitter ignores those flags."""
-    return (
-        [pattern.name for pattern in split_model(settings).patterns]
-        if settings.target.name in _MODELS
-        else []
-    )
+    return [pattern.name for pattern in split_model(settings).patterns]
 
 
 def why_disabled(pattern: Pattern, settings: Settings) -> PatternDisabled | None:

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.area import Area
-from explorer.fusion.split.area_graph import AreaGraph, initial_areas, merge
+from explorer.fusion.split.area_graph import AreaGraph, broadcast_edges_of, initial_areas, merge, states_of
 from explorer.fusion.split.cpp.catalog import split_model, why_disabled
 from explorer.fusion.split.custom import CustomPattern, with_custom
-from explorer.fusion.split.op_classes import BROADCAST
 from explorer.fusion.split.pattern import Pattern
 from explorer.fusion.split.reasons import CyclicAreas
 from explorer.fusion.split.size_limit import Offer, SizeCheck, check_dvm_size, check_size, count_io
-from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Merge, Split, Step
 from explorer.graph import Graph, RecordedMatch
 from explorer.graph.collector import collector_paused
@@ -41,25 +39,13 @@ def split_on_cpp_model(
     )
 
 
-def states_of(areas: Sequence[Area]) -> tuple[AreaState, ...]:
-    return tuple(
-        [AreaState(area.id, tuple(area.ops), area.op_class, area.mode) for area in areas if area.ops]
-    )
-
-
-def broadcast_edges_of(areas: Sequence[Area]) -> frozenset[tuple[int, int]]:
-    return frozenset(
-        (p.id, a.id) for a in areas for p, relation in a.producers.items() if relation is BROADCAST
-    )
-
-
 class _Splitter:
     def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch]) -> None:
         self.steps: list[Step] = []
         self._areas = areas
         self._living: Sequence[int] = range(len(areas.areas))
         self._limit = settings.limit
-        self._has_dvm_cap = settings.release.caps_dvm_areas and settings["kernel_generator"] == "DVM"
+        self._has_dvm_cap = settings.release["dvm_size_cap"] and settings.generator == "DVM"
         self._logged = iter(logged)
         self._follow_log()
 

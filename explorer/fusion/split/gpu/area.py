@@ -16,7 +16,7 @@ from explorer.fusion.split.snapshot import AreaState
 
 
 class GpuArea(Area):
-    __slots__ = ("changed_at", "guards", "heir", "last", "nodes", "reductions", "stitches", "suspects")
+    __slots__ = ("absorber", "blockers", "changed_at", "guards", "last", "nodes", "reductions", "stitches")
 
     def __init__(self, number: int, node: Node, is_output: bool) -> None:
         super().__init__(number, node.op, node.op_class, starting_mode(node), is_output)
@@ -24,18 +24,18 @@ class GpuArea(Area):
         self.nodes = deque([node])
         self.last = node.number
         """Its highest op number."""
-        self.heir: GpuArea | None = None
+        self.absorber: GpuArea | None = None
         """The area that absorbed it."""
         self.changed_at = -1
         """The number of the step at which it last gained ops."""
         self.stitches: frozenset[int] = frozenset()
         self.reductions = [node] if node.op_class is REDUCE else []
         self.guards = [ReshapeGuard(node)] if node.op_class is RESHAPE and node.inputs else []
-        self.suspects = [node] if may_block(node) else []
+        self.blockers = [node] if may_block(node) else []
         """Its ops that a Reshape guard may count as blockers."""
 
     def has_volume_of(self, other: Area) -> bool:
-        return self.nodes[0].elements == lead(other).elements
+        return self.nodes[0].elements == dominant_node(other).elements
 
     def hold(self, nodes: Sequence[Node]) -> None:
         """Hold these instead of what it held."""
@@ -44,18 +44,18 @@ class GpuArea(Area):
     def ask_guards(self, other: GpuArea) -> Reason | None:
         """Whether it may absorb the other. If so, the guards take it as done."""
         meetings = [
-            (guard, theirs.suspects, ours is self)
+            (guard, theirs.blockers, ours is self)
             for ours, theirs in ((self, other), (other, self))
-            if theirs.suspects
+            if theirs.blockers
             for guard in ours.guards
         ]
         if other.reductions and (barrier := self._barrier_to(other.reductions)):
             return barrier
-        for guard, suspects, absorbing in meetings:
-            if refusal := guard.refuse(suspects, absorbing=absorbing):
+        for guard, blockers, absorbing in meetings:
+            if refusal := guard.refuse(blockers, absorbing=absorbing):
                 return refusal
-        for guard, suspects, absorbing in meetings:
-            guard.meet(suspects, absorbing=absorbing)
+        for guard, blockers, absorbing in meetings:
+            guard.meet(blockers, absorbing=absorbing)
         return None
 
     def take(self, other: GpuArea) -> bool:
@@ -70,8 +70,8 @@ class GpuArea(Area):
         self.stitches |= other.stitches
         self.reductions = _pooled(self.reductions, other.reductions)
         self.guards = _pooled(self.guards, other.guards)
-        self.suspects = _pooled(self.suspects, other.suspects)
-        other.heir = self
+        self.blockers = _pooled(self.blockers, other.blockers)
+        other.absorber = self
         return in_front
 
     def state(self) -> AreaState:
@@ -109,10 +109,10 @@ def starting_mode(node: Node) -> Mode:
 
 
 def area_of(node: Node) -> GpuArea:
-    area = node.holder
-    while heir := area.heir:
-        area.heir = heir.heir or heir  # shorten the line for the next search
-        area = area.heir
+    area = cast("GpuArea", node.holder)
+    while absorber := area.absorber:
+        area.absorber = absorber.absorber or absorber  # shorten the line for the next search
+        area = area.absorber
     node.holder = area
     return area
 
@@ -126,6 +126,6 @@ def on_gpu(area: Area) -> GpuArea:
     return cast("GpuArea", area)
 
 
-def lead(area: Area) -> Node:
+def dominant_node(area: Area) -> Node:
     """The node of the dominant op."""
     return cast("GpuArea", area).nodes[0]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from explorer.fusion.settings import Settings
+from explorer.fusion.split.area_graph import broadcast_edges_of, states_of
 from explorer.fusion.split.common_patterns import Reshape
-from explorer.fusion.split.cpp.engine import broadcast_edges_of, states_of
 from explorer.fusion.split.custom import CustomPattern, with_custom
 from explorer.fusion.split.gpu import horizontal, indexing, patterns, reductions
 from explorer.fusion.split.gpu.area_graph import GpuAreaGraph

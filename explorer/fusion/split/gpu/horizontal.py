@@ -10,7 +10,7 @@ from explorer.fusion.reason import Reason
 from explorer.fusion.split.area import Area
 from explorer.fusion.split.area_graph import AreaGraph
 from explorer.fusion.split.gpu import defects, reasons
-from explorer.fusion.split.gpu.area import GpuArea, area_of, lead, on_gpu
+from explorer.fusion.split.gpu.area import GpuArea, area_of, dominant_node, on_gpu
 from explorer.fusion.split.gpu.area_graph import GpuAreaGraph
 from explorer.fusion.split.gpu.reductions import atomic_add, needs_axes_of
 from explorer.fusion.split.op_classes import LIGHT, REDUCE
@@ -87,12 +87,12 @@ def _needs_plain_reduction(area: Area) -> Reason | None:
 
 
 def _needs_result_shape_of(area: Area, other: Area) -> Reason | None:
-    mine, theirs = lead(area).shape, lead(other).shape
+    mine, theirs = dominant_node(area).shape, dominant_node(other).shape
     return None if mine == theirs else reasons.ShapeDiffers("result", mine, other.id, theirs)
 
 
 def _needs_input_shape_of(area: Area, other: Area) -> Reason | None:
-    mine, theirs = lead(area).operand.shape, lead(other).operand.shape
+    mine, theirs = dominant_node(area).operand.shape, dominant_node(other).operand.shape
     return None if mine == theirs else reasons.ShapeDiffers("input", mine, other.id, theirs)
 
 

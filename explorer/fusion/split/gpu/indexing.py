@@ -6,7 +6,7 @@ from explorer.fusion.reason import Reason
 from explorer.fusion.split.area import Area
 from explorer.fusion.split.area_graph import AreaGraph
 from explorer.fusion.split.gpu import reasons
-from explorer.fusion.split.gpu.area import area_of, holds, lead, on_gpu
+from explorer.fusion.split.gpu.area import area_of, dominant_node, holds, on_gpu
 from explorer.fusion.split.gpu.nodes import Node, whole_numbers
 from explorer.fusion.split.op_classes import LIGHT
 from explorer.fusion.split.pattern import (
@@ -40,7 +40,7 @@ class _OperandPattern(_FirstNeighbour):
     twins: tuple[str, ...]
 
     def is_twin(self, area: Area, producer: Area) -> bool:
-        mine, theirs = lead(area), lead(producer)
+        mine, theirs = dominant_node(area), dominant_node(producer)
         return (
             mine.type == theirs.type
             and mine.type in self.twins
@@ -48,7 +48,7 @@ class _OperandPattern(_FirstNeighbour):
         )
 
     def refuse_operand(self, area: Area, producer: Area) -> Reason | None:
-        node = lead(area)
+        node = dominant_node(area)
         slots = range(len(node.inputs))[self.operands[node.type]]
         makes_one = any(holds(producer, node.inputs[slot]) for slot in slots)
         return needs_at_most(producer, LIGHT) or (
@@ -205,12 +205,16 @@ class InjectiveOutput(Pattern):
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         if refusal := needs_dominant(area, *_INJECTIVE_OPS) or (IsOutput() if area.is_output else None):
             return refusal
-        uses = len(lead(area).readers)
+        uses = len(dominant_node(area).readers)
         return reasons.UseCount(uses) if uses != 1 else needs_one_user(area)
 
     def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
         return (
             (None if neighbour.dominant.type in _INJECTIVE_OPS else needs_at_most(neighbour, LIGHT))
-            or (None if holds(neighbour, lead(area).readers[0]) else reasons.NotTheReader(lead(area).name))
+            or (
+                None
+                if holds(neighbour, dominant_node(area).readers[0])
+                else reasons.NotTheReader(dominant_node(area).name)
+            )
             or needs_size(neighbour, TRANSPOSE_BOUND)
         )

@@ -73,7 +73,7 @@ class PatternLoop:
             if step.changes:
                 survivor = areas.touched[-1]
                 self._wake_around(survivor)
-                self._wake(self._stalled if areas.table.is_knotted(survivor) else self._fragile)
+                self._wake(self._stalled if areas.table.is_on_cycle(survivor) else self._fragile)
             elif step.size:
                 self._note_stall(area, step)
         self._caught_up = len(areas.touched), len(areas.rewired)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING
 
-from explorer.fusion.split.gpu.op_classes import gpu_class
+from explorer.fusion.split.area import Area
 from explorer.fusion.split.op_classes import (
     BROADCAST,
     ELEMWISE,
@@ -14,11 +13,9 @@ from explorer.fusion.split.op_classes import (
     RESHAPE,
     UNKNOWN,
     OpClass,
+    gpu_class,
 )
 from explorer.graph import Graph, Op, Tensor
-
-if TYPE_CHECKING:
-    from explorer.fusion.split.gpu.area import GpuArea
 
 _ALIGNED = (ELEMWISE, BROADCAST, REDUCE)
 
@@ -54,7 +51,7 @@ class Node(Source):
         "unsplit_inputs",
     )
 
-    holder: GpuArea
+    holder: Area
     """An area that holds it or once held it; `area_of` finds today's."""
 
     def __init__(self, number: int, op: Op, inputs: list[Source], generation: int = 0) -> None:

@@ -203,7 +203,7 @@ class _Trial:
         copies[-1].readers = [reader]
         copies.insert(0, copies.pop(self._chain.index(self._lead)))
         trial.hold(copies)
-        trial.suspects = []
+        trial.blockers = []
         in_front = user.take(trial)
         self._areas.touched.append(user)
         self._areas.rewired.append(self._home)

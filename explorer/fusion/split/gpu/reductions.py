@@ -8,7 +8,7 @@ from explorer.fusion.split import common_patterns as common
 from explorer.fusion.split.area import Area
 from explorer.fusion.split.area_graph import AreaGraph
 from explorer.fusion.split.gpu import reasons
-from explorer.fusion.split.gpu.area import holds, lead, on_gpu
+from explorer.fusion.split.gpu.area import dominant_node, holds, on_gpu
 from explorer.fusion.split.gpu.nodes import Node
 from explorer.fusion.split.gpu.patterns import needs_relation
 from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, LIGHT, REDUCE
@@ -29,15 +29,15 @@ def atomic_add(area: Area) -> reasons.AtomicAdd | None:
     """The evidence, if this REDUCE area will add up its result with atomic adds."""
     if any("Reduce" in node.type for node in islice(on_gpu(area).nodes, 1, None)):
         return None
-    shape, axes = lead(area).operand.shape, lead(area).reduced_axes
-    if not lead(area).inputs or len(shape) - 1 not in axes:
+    shape, axes = dominant_node(area).operand.shape, dominant_node(area).reduced_axes
+    if not dominant_node(area).inputs or len(shape) - 1 not in axes:
         return reasons.AtomicAdd(None, ATOMIC_ROW)
     reduced = prod(shape[axis] for axis in axes)
     return reasons.AtomicAdd(reduced, ATOMIC_ROW) if reduced >= ATOMIC_ROW else None
 
 
 def needs_axes_of(area: Area, other: Area) -> Reason | None:
-    mine, theirs = lead(area).reduced_axes, lead(other).reduced_axes
+    mine, theirs = dominant_node(area).reduced_axes, dominant_node(other).reduced_axes
     return None if mine == theirs else reasons.AxesDiffer(mine, other.id, theirs)
 
 
@@ -58,7 +58,9 @@ class ReduceForward(common.ReduceForward):
 
 
 def _precision_risk(area: Area, producer: Area) -> Reason | None:
-    is_risky = producer.is_output and producer.size >= RISKY_SIZE and lead(area).operand.dtype == "float16"
+    is_risky = (
+        producer.is_output and producer.size >= RISKY_SIZE and dominant_node(area).operand.dtype == "float16"
+    )
     return reasons.PrecisionRisk(producer.size, RISKY_SIZE) if is_risky and atomic_add(area) else None
 
 
@@ -80,7 +82,7 @@ class ReduceOutput(Pattern):
 
 
 def _too_large(area: Area) -> Reason | None:
-    node = lead(area)
+    node = dominant_node(area)
     if node.elements == 1 and node.inputs and node.operand.elements > LARGE_INPUT:
         return reasons.LargeFullReduction(node.operand.elements, LARGE_INPUT)
     return None
@@ -88,7 +90,7 @@ def _too_large(area: Area) -> Reason | None:
 
 def _side_branch(area: Area) -> Reason | None:
     """Paths back from the dominant can be exponentially many, but counting can stop at the area's size."""
-    paths, pending = 1, [lead(area)]
+    paths, pending = 1, [dominant_node(area)]
     while pending and paths < area.size:
         inside = [
             source for source in pending.pop().inputs if isinstance(source, Node) and holds(area, source)
@@ -107,9 +109,9 @@ class ReduceStitch(Pattern):
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         if refusal := needs_class(area, REDUCE):
             return refusal
-        if lead(area).elements == 1:
+        if dominant_node(area).elements == 1:
             return reasons.FullReduction()
-        elements = lead(area).operand.elements
+        elements = dominant_node(area).operand.elements
         return reasons.SmallReduction(elements, LARGE_INPUT) if elements < LARGE_INPUT else None
 
     def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:

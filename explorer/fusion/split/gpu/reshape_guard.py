@@ -28,18 +28,18 @@ class ReshapeGuard:
         self._reshape = reshape
         self._upstream, self._downstream = _Side(reshape, upstream=True), _Side(reshape, upstream=False)
 
-    def refuse(self, suspects: Collection[Node], *, absorbing: bool) -> ReshapeShutIn | None:
-        """`suspects` are the ops of the other area that may block."""
+    def refuse(self, blockers: Collection[Node], *, absorbing: bool) -> ReshapeShutIn | None:
+        """`blockers` are the ops of the other area that may block."""
         facing, behind = (
             (self._upstream, self._downstream) if absorbing else (self._downstream, self._upstream)
         )
-        if not (old := behind.closed_by()) or not (new := facing.blocker_among(suspects)):
+        if not (old := behind.closed_by()) or not (new := facing.blocker_among(blockers)):
             return None
         upstream, downstream = (new, old) if absorbing else (old, new)
         return ReshapeShutIn(self._reshape.name, upstream.name, downstream.name)
 
-    def meet(self, suspects: Collection[Node], *, absorbing: bool) -> None:
-        (self._upstream if absorbing else self._downstream).meet(suspects)
+    def meet(self, blockers: Collection[Node], *, absorbing: bool) -> None:
+        (self._upstream if absorbing else self._downstream).meet(blockers)
 
 
 class _Side:
@@ -48,17 +48,17 @@ class _Side:
         self._unexamined: list[Node] = []
         self._closed_by: Node | None = None
 
-    def meet(self, suspects: Iterable[Node]) -> None:
+    def meet(self, blockers: Iterable[Node]) -> None:
         if self._closed_by is None:
-            self._unexamined.extend(suspects)
+            self._unexamined.extend(blockers)
 
     def closed_by(self) -> Node | None:
         if self._unexamined:
             self._closed_by, self._unexamined = self.blocker_among(self._unexamined), []
         return self._closed_by
 
-    def blocker_among(self, suspects: Iterable[Node]) -> Node | None:
-        return next((node for node in suspects if node in self._blockers), None)
+    def blocker_among(self, blockers: Iterable[Node]) -> Node | None:
+        return next((node for node in blockers if node in self._blockers), None)
 
     @cached_property
     def _blockers(self) -> set[Node]:

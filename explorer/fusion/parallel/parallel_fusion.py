@@ -1,66 +1,76 @@
-"""Parallel fusion on the kernels of a whole run."""
+"""Parallel fusion: the pass."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from explorer.fusion.compilation import Compilation
+from explorer.fusion.editing import execution_order
 from explorer.fusion.kernel import Kernel
-from explorer.fusion.ordering import execution_order
 from explorer.fusion.parallel.analysis_graph import AnalysisGraph, analyse
 from explorer.fusion.parallel.branches import Found, branch_groups, level_groups
 from explorer.fusion.parallel.cost import cost_model
 from explorer.fusion.parallel.cycles import cycles
-from explorer.fusion.parallel.reasons import DynamicShape, HoldsMatMul, InNoGroup, NoPartnerLeft, Stitched
+from explorer.fusion.parallel.reasons import (
+    DynamicShape,
+    HoldsMatMul,
+    InNoGroup,
+    NoPartnerLeft,
+    NotEnabled,
+    NotOnDevice,
+    Stitched,
+    SwitchedOff,
+)
 from explorer.fusion.parallel.record import Group, ParallelFusion
 from explorer.fusion.parallel.search import Search, Window
-from explorer.fusion.parallel.switch import why_off
-from explorer.fusion.pipeline import Fusion
+from explorer.fusion.passes import Pass, schedule
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError, Graph, Op
-from explorer.graph.collector import collector_paused
-from explorer.graph.errors import is_whole
+from explorer.graph import Graph, Op
 
 PIPELINE_MAX_NUM_FOR_FUSE = 7
+_NAME = "combine.parallel_fusion"
 _MATMULS = frozenset({"MatMul", "BatchMatMul", "GroupedMatmul"})
 
 
-@collector_paused()
-def parallel_fusion(
-    fusion: Fusion, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE, *, anyway: bool = False
-) -> ParallelFusion:
-    """With `anyway`, the pass runs even where MindSpore's would not; on CPU it uses the GPU's cost model."""
-    if not is_whole(max_num_for_fuse) or max_num_for_fuse < 1:
-        raise ExplorerError(
-            f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
-        )
-    settings, off = fusion.settings, why_off(fusion.settings)
-    runs = anyway or off is None
+def parallel_fusion(compilation: Compilation) -> ParallelFusion:
+    """Packs kernels that do not depend on each other into one launch."""
+    settings, kernels = compilation.settings, compilation.kernels
     model = cost_model(settings.target.process)
-    kernels = {kernel.node: kernel for kernel in fusion.kernels}
-    barred = {node: _why_barred(kernel, settings) if runs else off for node, kernel in kernels.items()}
-    loads = {
-        node: model.load(_as_listed(kernels[node].body)) for node, reason in barred.items() if reason is None
-    }
-    search = Search(loads, model, int(max_num_for_fuse))
-    graphs = tuple(map(analyse, fusion.final_graphs)) if runs else ()
-    groups: list[Group] = []
-    defects: dict[Window, Reason] = {}
-    for number, graph in enumerate(graphs):
-        found = _groups(number, graph, search, by_level=settings["parallel_ops_level"] > 0)
-        groups += found
-        defects |= cycles(fusion.final_graphs[number], list(_packed(found)))
+    if off := why_off(settings):
+        return ParallelFusion(
+            off, compilation.max_num_for_fuse, model.name, kernels, dict.fromkeys(kernels, off)
+        )
+    barred = {node: _why_barred(kernel, settings) for node, kernel in kernels.items()}
+    loads = {node: model.load(_as_listed(kernels[node].body)) for node, why in barred.items() if why is None}
+    search, graph = Search(loads, model, compilation.max_num_for_fuse), analyse(compilation.graph)
+    groups = _groups(graph, search, by_level=settings["parallel_ops_level"] > 0)
+    packed = tuple(_packed(groups))
     return ParallelFusion(
-        off=off,
-        max_num_for_fuse=search.max_num_for_fuse,
-        cost_model=model.name,
-        kernels=kernels,
-        graphs=graphs,
-        loads=loads,
-        groups=tuple(groups),
-        packed=tuple(_packed(groups)),
-        left_out=_left_out(barred, groups),
-        defects=defects,
+        None,
+        search.max_num_for_fuse,
+        model.name,
+        kernels,
+        _left_out(barred, groups),
+        (graph,),
+        loads,
+        tuple(groups),
+        packed,
+        cycles(compilation.graph, packed),
     )
+
+
+PASS = Pass(parallel_fusion, "parallel", only_on=("GPU", "Ascend"), flag="enable_parallel_fusion")
+
+
+def why_off(settings: Settings) -> Reason | None:
+    is_on = any(each.is_on for each in schedule(settings) if each.name == _NAME)
+    if settings.target.device not in PASS.only_on:
+        return NotOnDevice(settings.target.device, is_forced=is_on)
+    if is_on:
+        return None
+    if settings["opt_level"] == 0:
+        return SwitchedOff("opt_level")
+    return SwitchedOff("disable_pass") if PASS.runs_by_default(settings) else NotEnabled()
 
 
 def _as_listed(body: Graph) -> Graph:
@@ -70,20 +80,24 @@ def _as_listed(body: Graph) -> Graph:
 
 def _why_barred(kernel: Kernel, settings: Settings) -> Reason | None:
     ops, device = kernel.body.ops, settings.target.device
-    has_ascend_filter = device == "Ascend" and not settings.release.packs_any_ascend_kernel
+    on_ascend, release = device == "Ascend", settings.release
     # Elsewhere, kernels with unknown dimensions are only formed after this pass.
-    if (has_ascend_filter or device != "Ascend") and any(
+    if (release["packs_no_dynamic_shape"] or not on_ascend) and any(
         tensor.is_dynamic for tensor in (*kernel.node.inputs, *kernel.node.outputs)
     ):
         return DynamicShape(device)
-    if has_ascend_filter and (matmul := next((op for op in ops if op.type in _MATMULS), None)):
+    if (
+        on_ascend
+        and release["packs_no_matmul"]
+        and (matmul := next((o for o in ops if o.type in _MATMULS), None))
+    ):
         return HoldsMatMul(matmul.type)
     return Stitched() if kernel.is_stitched else None
 
 
-def _groups(number: int, graph: AnalysisGraph, search: Search, *, by_level: bool) -> list[Group]:
+def _groups(graph: AnalysisGraph, search: Search, *, by_level: bool) -> list[Group]:
     def searched(found: Iterable[Found]) -> list[Group]:
-        return [Group(number, *each, tuple(search.rounds(each.branches))) for each in found]
+        return [Group(*each, tuple(search.rounds(each.branches))) for each in found]
 
     groups = searched(branch_groups(graph, search.loads))
     if by_level:

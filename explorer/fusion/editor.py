@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.fusion.editing import post_order, rebound
-from explorer.fusion.reason import Reason
+from explorer.fusion.decisions import Rewritten, Step
+from explorer.fusion.editing import integers, post_order, rebound
 from explorer.graph import Graph, Op, Tensor
 
 
-class Draft:
+class BodyEditor:
     """Keeps each op's producers and number of readers up to date, so that an edit costs only its own size."""
 
-    def __init__(self, body: Graph, claim: Callable[[str], str], log: list[Reason]) -> None:
-        self.log = log
+    def __init__(self, body: Graph, claim: Callable[[str], str], steps: list[Step]) -> None:
+        self.title, self.first_outputs, self.steps = body.name, body.outputs, steps
+        self._body = body
         self.claim = claim
-        self._outputs = body.outputs
         self._producer = {tensor: op for op in body.ops for tensor in op.outputs}
         self._stand_ins: dict[Tensor, Tensor] = {}
         self._order: Sequence[Op] | None = body.ops
@@ -44,12 +44,12 @@ class Draft:
     @property
     def outputs(self) -> list[Tensor]:
         """In the place of the body's own, so two may be the same."""
-        return [self.current(tensor) for tensor in self._outputs]
+        return [self.current(tensor) for tensor in self.first_outputs]
 
     @property
     def ops(self) -> Sequence[Op]:
         if self._order is None:
-            self._order = post_order(self._outputs, self.producer)
+            self._order = post_order(self.first_outputs, self.producer)
         return self._order
 
     def add(self, origin: Op, op_type: str, inputs: Sequence[Tensor], like: Tensor, **attrs: Any) -> Tensor:
@@ -58,6 +58,9 @@ class Draft:
         output = replace(like, name=name, is_constant=False, value=None, is_weight=False)
         self.put(derived(origin, op_type, inputs, output, attrs, name))
         return output
+
+    def cast(self, origin: Op, tensor: Tensor, dtype: str) -> Tensor:
+        return self.add(origin, "Cast", [tensor], replace(tensor, dtype=dtype), dst_type=dtype)
 
     def put(self, op: Op) -> None:
         """Add the op, in the place of any that made its output before."""
@@ -72,6 +75,26 @@ class Draft:
         self.reads[stand_in] += self.reads.pop(tensor, 0)
         self._stand_ins[tensor] = stand_in
         self._release(self._producer.pop(tensor).inputs)
+
+    def note(self, op: Op, rule: str, absorbed: Sequence[Op] = ()) -> None:
+        """Record a rewrite of the op, once it is made."""
+        made = self.producer(op.output)
+        self.steps.append(
+            Step(Rewritten(op, rule, tuple(absorbed)), (op, *absorbed), (made,) if made else ())
+        )
+
+    def finish(self) -> tuple[list[Op], list[Tensor]]:
+        """The ops, and a tensor in the place of each output."""
+        ops, outputs = list(self.ops), self.outputs
+        made = {tensor for op in ops for tensor in op.outputs}
+        for slot, (original, value) in enumerate(zip(self.first_outputs, outputs, strict=True)):
+            if value not in made:  # simplified to a constant or an input, which a kernel cannot hand out
+                origin = self._body.ops[self._body.producer[original]]
+                op_type = "BroadcastTo" if value.is_constant else "Reshape"
+                name = self.claim(f"{origin.name}/{op_type}-op0")
+                ops.append(derived(origin, op_type, (value, integers(original.shape)), original, {}, name))
+                outputs[slot] = original
+        return ops, outputs
 
     def _release(self, inputs: Sequence[Tensor]) -> None:
         self._order = None

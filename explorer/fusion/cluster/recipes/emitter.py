@@ -13,7 +13,7 @@ from explorer.graph import DEFAULT_FORMAT, ExplorerError, GraphBuilder, Op, Shap
 from explorer.graph.inference import reduced_axes
 
 Recipe = Callable[..., Value | tuple[Value, ...]]
-"""Takes the site and then the op's leading operands, and gives the op's results."""
+"""Takes the emitter and then the op's leading operands, and gives the op's results."""
 
 RECIPES: dict[str, Recipe] = {}
 
@@ -37,16 +37,18 @@ def recipe(*op_types: str) -> Callable[[_AnyRecipe], _AnyRecipe]:
     return register
 
 
-class Site:
-    """The op being expanded. Python's `/` on values is RealDiv; `call("Div", ...)` is the other division."""
+class Emitter:
+    """Writes one op's expansion. Python's `/` on values is RealDiv; `emit("Div", ...)` is the other."""
 
     def __init__(self, op: Op, settings: Settings) -> None:
         self.op = op
         self.device = settings.target.device
-        self.is_early_release = settings.release.has_early_front
+        self.release = settings.release
         self.builder = GraphBuilder()
-        self.call = self.builder.op
         self.operands = [Value(self.builder, tensor) for tensor in op.operands]
+
+    def __call__(self, op_type: str, *operands: Value | float, **attrs: Any) -> Value:
+        return self.builder.op(op_type, *operands, **attrs)
 
     def require(self, condition: object, otherwise: str) -> None:
         if not condition:
@@ -83,45 +85,45 @@ class Site:
         return reduced_axes(each, rank)
 
     def cast(self, x: Value, dtype: str) -> Value:
-        return x if x.dtype == dtype else self.call("Cast", x, dtype=dtype)
+        return x if x.dtype == dtype else self("Cast", x, dtype=dtype)
 
     def sum(self, x: Value, axes: Sequence[int], keep_dims: bool = True) -> Value:
-        return self.call("ReduceSum", x, axis=tuple(axes), keep_dims=keep_dims, skip_mode=False)
+        return self("ReduceSum", x, axis=tuple(axes), keep_dims=keep_dims, skip_mode=False)
 
     def max(self, x: Value, axes: Sequence[int]) -> Value:
-        return self.call("ReduceMax", x, axis=tuple(axes), keep_dims=True)
+        return self("ReduceMax", x, axis=tuple(axes), keep_dims=True)
 
     def reshape(self, x: Value, shape: Shape) -> Value:
         self.require(shape.count(-1) <= 1, "more than one dimension is unknown")
-        return self.call("Reshape", x, shape=shape)
+        return self("Reshape", x, shape=shape)
 
 
 def apply_recipe(op: Op, settings: Settings) -> tuple[Op, ...] | RecipeDeclined | RecipeNotModelled:
     """The ops that replace `op`. They are named under it and make its own output tensors."""
     if op.type not in RECIPES:
         return RecipeNotModelled(op)
-    function, site = RECIPES[op.type], Site(op, settings)
+    function, emit = RECIPES[op.type], Emitter(op, settings)
     wanted = function.__code__.co_argcount - 1
     try:
-        site.require(len(site.operands) >= wanted, f"it needs {wanted} inputs")
-        results = function(site, *site.operands[:wanted])
-        return _parts(site, results if isinstance(results, tuple) else (results,))
+        emit.require(len(emit.operands) >= wanted, f"it needs {wanted} inputs")
+        results = function(emit, *emit.operands[:wanted])
+        return _parts(emit, results if isinstance(results, tuple) else (results,))
     except NotModelledError:
         return RecipeNotModelled(op)
     except (DeclinedError, ExplorerError) as error:
         return RecipeDeclined(op, str(error).rstrip("."))
 
 
-def _parts(site: Site, results: tuple[Value, ...]) -> tuple[Op, ...]:
+def _parts(emit: Emitter, results: tuple[Value, ...]) -> tuple[Op, ...]:
     """Results beyond the op's own are side effects, such as the update of an optimizer's state."""
-    op = site.op
-    site.require(len(results) >= len(op.outputs), f"it gives {len(results)} results, not {len(op.outputs)}")
+    op = emit.op
+    emit.require(len(results) >= len(op.outputs), f"it gives {len(results)} results, not {len(op.outputs)}")
     tensors = {}
     for result, output in zip(results, op.outputs, strict=False):
         made = result.tensor.type_text
-        site.require(made == output.type_text, f"it would give {made}, not {output.type_text}")
+        emit.require(made == output.type_text, f"it would give {made}, not {output.type_text}")
         tensors[result.tensor] = output
-    written = site.builder.build(*results, cluster=False).graphs[0].latest
+    written = emit.builder.build(*results, cluster=False).graphs[0].latest
     parts = []
     for part in needed_ops(written.ops, written.outputs):
         name = f"{op.name}/{part.name}"

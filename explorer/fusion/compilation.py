@@ -1,0 +1,114 @@
+"""One graph on its way through the passes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from explorer.fusion.decisions import Step
+from explorer.fusion.editing import data_operands, fused_node, needed_ops, rebound, scalar_value
+from explorer.fusion.editor import BodyEditor
+from explorer.fusion.kernel import Kernel
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.custom import CustomPattern
+from explorer.graph import Graph, Op, Tensor
+from explorer.graph.graph import PLUMBING, UniqueNames
+from explorer.graph.progress import Progress, silent
+
+
+class Namer:
+    """Names new nodes so that they are unique in the model."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self.claim = UniqueNames(taken).claim
+        self._made: Counter[str] = Counter()
+
+    def for_cluster(self, title: str) -> str:
+        while True:
+            name = f"Default/GraphKernel_{title}-op{self._made[title]}"
+            self._made[title] += 1
+            if self.claim(name) == name:
+                return name
+
+
+@dataclass
+class Compilation:
+    """What a pass works on. Passes that follow each other inside clusters share the open editors."""
+
+    _graph: Graph
+    settings: Settings
+    namer: Namer = field(default_factory=lambda: Namer(()))
+    new_types: Collection[str] | None = None
+    """If given, the graph has been through the passes before, and only ops of these types are new to them."""
+    custom: Sequence[CustomPattern] = ()
+    progress: Progress = silent
+    kernels: Mapping[Op, Kernel] = field(default_factory=dict)
+    """After the splitter, by node."""
+    max_num_for_fuse: int = 0
+    steps: list[Step] = field(default_factory=list)
+    """Of the pass that is running."""
+
+    def __post_init__(self) -> None:
+        self.settled = frozenset(node.name for node in self._graph.fused_nodes)
+        """The clusters that it came with."""
+        self._editors: dict[Op, BodyEditor] = {}
+        self._passed_in: dict[Tensor, Tensor] = {}
+
+    @property
+    def graph(self) -> Graph:
+        if self._editors:
+            self._close_editors()
+        return self._graph
+
+    def rebuild(self, ops: Iterable[Op], stand_ins: Mapping[Tensor, Tensor] | None = None) -> None:
+        """Let the graph be those of these ops that it needs, in MindSpore's order, reading any stand-ins."""
+        graph, stand_ins = self._graph, stand_ins or {}
+        outputs = (
+            tuple(dict.fromkeys(stand_ins.get(t, t) for t in graph.outputs)) if stand_ins else graph.outputs
+        )
+        ops = [rebound(op, stand_ins) for op in ops] if stand_ins else ops
+        self._graph = replace(graph, ops=needed_ops(ops, outputs), outputs=outputs)
+
+    def is_new(self, op: Op) -> bool:
+        """Whether the passes have yet to look at this plain op or cluster."""
+        if op.body is not None:
+            return op.name not in self.settled
+        return op.type not in PLUMBING and (self.new_types is None or op.type in self.new_types)
+
+    def bodies(self, holding: str | None = None) -> Iterator[BodyEditor]:
+        """An editor for each new cluster; with `holding`, at least for those that have an op of that type."""
+        for node in self._graph.ops:
+            if node.body is None or node.name in self.settled:
+                continue
+            if node not in self._editors:
+                if holding and all(op.type != holding for op in node.body.ops):
+                    continue
+                self._editors[node] = BodyEditor(node.body, self.namer.claim, self.steps)
+            yield self._editors[node]
+
+    def _close_editors(self) -> None:
+        stand_ins: dict[Tensor, Tensor] = {}
+        nodes = {}
+        known = len(self._passed_in)
+        for node, editor in self._editors.items():
+            ops, outputs = editor.finish()
+            ops = [self._with_constants_passed_in(op) for op in ops]
+            nodes[node] = fused_node(node.name, editor.title, needed_ops(ops, outputs), outputs)
+            changed = zip(editor.first_outputs, outputs, strict=True)
+            stand_ins.update((old, new) for old, new in changed if old is not new)
+        self._editors.clear()
+        graph = self._graph
+        self._graph = replace(graph, inputs=(*graph.inputs, *list(self._passed_in.values())[known:]))
+        self.rebuild((nodes.get(op, op) for op in graph.ops), stand_ins)
+
+    def _with_constants_passed_in(self, op: Op) -> Op:
+        """A kernel holds only finite scalars inline; any other constant becomes one of its inputs."""
+        large = [t for t in data_operands(op) if t.is_constant and _is_large(t)]
+        for tensor in large:
+            self._passed_in.setdefault(tensor, replace(tensor, is_constant=False))
+        return rebound(op, {tensor: self._passed_in[tensor] for tensor in large})
+
+
+def _is_large(constant: Tensor) -> bool:
+    return scalar_value(constant) is None and (constant.elements != 1 or isinstance(constant.value, float))

@@ -1,0 +1,71 @@
+"""The splitter as a pass: each cluster goes to the C++ splitter or to the GPU's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from explorer.fusion.compilation import Compilation
+from explorer.fusion.decisions import Step
+from explorer.fusion.passes import Pass
+from explorer.fusion.reason import Reason
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.gpu.engine import split_on_gpu
+from explorer.fusion.split.trace import Copy, Merge, Split
+from explorer.graph import Op
+
+
+@dataclass(frozen=True, slots=True)
+class Visited(Reason):
+    """A pattern's visit to an area. The split has its verdict on each neighbour."""
+
+    code: ClassVar[str] = "visited"
+    split: Split
+    index: int
+
+    def __str__(self) -> str:
+        visit = self.split.steps[self.index]
+        refusal = visit.refusal or next((each.refusal for each in (*visit.vetoes, *visit.verdicts)), None)
+        outcome = "changes" if visit.changes else "leaves"
+        cause = visit.size if visit.is_trim else None if visit.changes else refusal
+        return f"{visit.pattern} {outcome} area {visit.area}" + (f": {cause}" if cause else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    splits: tuple[Split, ...]
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """An area is given by the op that it began with."""
+        return tuple(step for split in self.splits for step in _steps(split))
+
+
+def _steps(split: Split) -> Iterator[Step]:
+    ops = split.graph.ops
+    for index, visit in enumerate(split.steps):
+        numbers = [visit.area]
+        for change in visit.changes:
+            gained = (change.absorbed,) if isinstance(change, Merge) else ()
+            numbers += (change.area, *(change.ops if isinstance(change, Copy) else gained))
+        yield Step(Visited(split, index), tuple(ops[n] for n in dict.fromkeys(numbers) if n < len(ops)))
+
+
+def graph_kernel_splitter(compilation: Compilation) -> Splits:
+    """Cuts each cluster into areas, each of which becomes a kernel."""
+    clusters, splits = compilation.graph.fused_nodes, []
+    for done, node in enumerate(clusters):
+        compilation.progress("Splitting clusters", done / len(clusters))
+        splits.append(split_cluster(node, compilation.settings, compilation.custom))
+    return Splits(tuple(splits))
+
+
+def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
+    assert node.body is not None
+    splitter = split_on_gpu if settings.target.name == "gpu" else split_on_cpp_model
+    return splitter(node.name, node.body, settings, custom)
+
+
+PASS = Pass(graph_kernel_splitter, "split")

@@ -1,0 +1,122 @@
+"""What a pass is, what it records, and the list of those that a release runs.
+
+The pass `STAGE.NAME` in a release's data is the `PASS` of the module `NAME`, in the folder for its place in
+the pipeline.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from importlib import import_module
+from typing import NamedTuple, Protocol
+
+from explorer.fusion.compilation import Compilation
+from explorer.fusion.decisions import Step
+from explorer.fusion.editor import BodyEditor
+from explorer.fusion.settings import Settings
+
+SPLITTER = "split.graph_kernel_splitter"
+PHASES = ("expand", "cluster", "simplify", "split", "afterwards", "parallel")
+"""The pipeline as a user is shown it."""
+
+
+class Record(Protocol):
+    @property
+    def steps(self) -> Sequence[Step]: ...
+
+
+@dataclass(frozen=True)
+class Pass:
+    run: Callable[[Compilation], Record | None]
+    """It has MindSpore's name. It notes its steps on the compilation, or returns a record that has them."""
+    phase: str
+    level: int = 1
+    """The opt_level from which it runs."""
+    only_on: tuple[str, ...] = ()
+    """Devices or code generators."""
+    flag: str | None = None
+    """The flag that switches it on."""
+
+    @property
+    def summary(self) -> str:
+        return (self.run.__doc__ or "").splitlines()[0]
+
+    def runs_by_default(self, settings: Settings) -> bool:
+        here = {settings.target.device, settings.generator}
+        is_wanted = settings["opt_level"] >= self.level and (self.flag is None or settings[self.flag])
+        return is_wanted and (not self.only_on or not here.isdisjoint(self.only_on))
+
+
+def in_bodies(
+    rewrite: Callable[[BodyEditor], None], holding: str | None = None
+) -> Callable[[Compilation], None]:
+    """A pass that works inside each cluster; with `holding`, it only concerns those with such an op."""
+
+    @wraps(rewrite)
+    def run(compilation: Compilation) -> None:
+        for editor in compilation.bodies(holding):
+            rewrite(editor)
+
+    return run
+
+
+class ScheduledPass(NamedTuple):
+    name: str
+    """With its stage, as `highlevelopt1.reorder_ops`."""
+    number: str
+    definition: Pass
+    is_on: bool
+
+
+class PassRun(NamedTuple):
+    """One pass over one graph."""
+
+    scheduled: ScheduledPass
+    record: Record
+
+
+class _Noted(NamedTuple):
+    steps: Sequence[Step]
+
+
+@lru_cache(maxsize=256)
+def schedule(settings: Settings) -> tuple[ScheduledPass, ...]:
+    """The release's passes in order. `disable_pass` counts where one would run, `enable_pass` where not."""
+    numbers = settings.release.data["passes"]
+    passes, is_after_splitter = [], False
+    for name in sorted(numbers, key=lambda name: [int(part) for part in numbers[name].split(".")]):
+        definition = _definition(name, is_after_splitter)
+        by_default = definition.runs_by_default(settings)
+        named = settings["disable_pass" if by_default else "enable_pass"]
+        is_on = settings["opt_level"] > 0 and by_default == {name, numbers[name]}.isdisjoint(named)
+        passes.append(ScheduledPass(name, numbers[name], definition, is_on))
+        is_after_splitter |= name == SPLITTER
+    return tuple(passes)
+
+
+def _definition(name: str, is_after_splitter: bool) -> Pass:
+    stage, _, module = name.partition(".")
+    if is_after_splitter:
+        module = f"{'parallel' if stage == 'combine' else 'afterwards'}.{module}"
+    elif name != SPLITTER:
+        module = f"{'cluster' if stage == 'cluster' else 'simplify'}.{module}"
+    definition: Pass = import_module(f"explorer.fusion.{module}").PASS
+    return definition
+
+
+def around_splitter(settings: Settings) -> tuple[list[ScheduledPass], ScheduledPass, list[ScheduledPass]]:
+    """The passes that run before the splitter, the splitter, and those that run after it."""
+    passes = [each for each in schedule(settings) if each.is_on or each.name == SPLITTER]
+    place = [each.name for each in passes].index(SPLITTER)
+    return passes[:place], passes[place], passes[place + 1 :]
+
+
+def run_passes(passes: Iterable[ScheduledPass], compilation: Compilation) -> tuple[PassRun, ...]:
+    runs = []
+    for scheduled in passes:
+        record = scheduled.definition.run(compilation)
+        runs.append(PassRun(scheduled, record or _Noted(tuple(compilation.steps))))
+        compilation.steps.clear()
+    return tuple(runs)
