@@ -57,12 +57,17 @@ def op_types(graph: Graph, numbers: Sequence[int]) -> str:
 
 def labeller(ops: Iterable[Op]) -> Callable[[Op], str]:
     """Gives as little of the end of an op's name as tells it from these others."""
-    names = (op.name.split("/") for op in ops)
-    counts = Counter("/".join(parts[start:]) for parts in names for start in range(len(parts)))
+    ending = shortest_ending(op.name for op in ops)
+    return lambda op: ending(op.name)
 
-    def label(op: Op) -> str:
-        parts = op.name.split("/")
+
+def shortest_ending(names: Iterable[str]) -> Callable[[str], str]:
+    paths = (name.split("/") for name in names)
+    counts = Counter("/".join(parts[start:]) for parts in paths for start in range(len(parts)))
+
+    def shorten(name: str) -> str:
+        parts = name.split("/")
         endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
-        return next((ending for ending in endings if counts[ending] == 1), op.name)
+        return next((ending for ending in endings if counts[ending] == 1), name)
 
-    return label
+    return shorten
