@@ -7,22 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from explorer.api import (
-        ExplorerError,
-        GraphBuilder,
-        Model,
-        Pattern,
-        Run,
-        capture,
-        check,
-        diff,
-        example,
-        explore,
-        fuse,
-        gallery,
-        load,
-        sweep,
-    )
+    from explorer.api.exercise import check
+    from explorer.api.functions import capture, diff, example, explore, fuse, gallery, load, sweep
+    from explorer.api.run import Run
+    from explorer.fusion.split.custom import CustomPattern as Pattern
+    from explorer.graph import ExplorerError, GraphBuilder, Model
 
 __all__ = [
     "ExplorerError",
@@ -40,12 +29,15 @@ __all__ = [
     "load",
     "sweep",
 ]
+_HOMES = {"check": "api.exercise", "Run": "api.run", "Pattern": "fusion.split.custom"}
+_HOMES |= dict.fromkeys(("ExplorerError", "GraphBuilder", "Model"), "graph")
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a command or a worker process pays only for the layers that it needs."""
     if name in __all__:
-        return getattr(import_module("explorer.api"), name)
+        module = import_module(f"explorer.{_HOMES.get(name, 'api.functions')}")
+        return getattr(module, "CustomPattern" if name == "Pattern" else name)
     raise AttributeError(f"module 'explorer' has no attribute {name!r}")
 
 

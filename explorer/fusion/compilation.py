@@ -90,7 +90,6 @@ class Compilation:
     def _close_editors(self) -> None:
         stand_ins: dict[Tensor, Tensor] = {}
         nodes = {}
-        known = len(self._passed_in)
         for node, editor in self._editors.items():
             ops, outputs = editor.finish()
             ops = [self._with_constants_passed_in(op) for op in ops]
@@ -98,9 +97,9 @@ class Compilation:
             changed = zip(editor.first_outputs, outputs, strict=True)
             stand_ins.update((old, new) for old, new in changed if old is not new)
         self._editors.clear()
-        graph = self._graph
-        self._graph = replace(graph, inputs=(*graph.inputs, *list(self._passed_in.values())[known:]))
-        self.rebuild((nodes.get(op, op) for op in graph.ops), stand_ins)
+        inputs = tuple(dict.fromkeys((*self._graph.inputs, *self._passed_in.values())))
+        self._graph = replace(self._graph, inputs=inputs)
+        self.rebuild((nodes.get(op, op) for op in self._graph.ops), stand_ins)
 
     def _with_constants_passed_in(self, op: Op) -> Op:
         """A kernel holds only finite scalars inline; any other constant becomes one of its inputs."""

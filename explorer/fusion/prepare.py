@@ -31,7 +31,7 @@ class Prepared:
     """As it enters the splitter: each fused node is a cluster."""
     exact: bool
     passes: tuple[PassRun, ...] = ()
-    """Our own, in order. An exact graph has none: see `why_unfused`."""
+    """Our own, in order. An exact graph has none: see `explain_op`."""
     notes: tuple[str, ...] = ()
 
     @cached_property

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from explorer.fusion.cluster.eligibility import Eligibility
+from explorer.fusion.cluster.explain import explain_op
 from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, GraphBuilder
@@ -37,3 +39,7 @@ def structure(node):
         (op.type, op.output.type_text, reads) for op, reads in zip(body.ops, body.producers, strict=True)
     )
     return body.name, ops, tuple(sorted(body.output_ops)), len(body.inputs)
+
+
+def why_unfused(op, graph, settings):
+    return explain_op(op, Eligibility(graph, settings))

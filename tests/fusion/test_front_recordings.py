@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import explorer.examples
-from explorer.fusion.cluster.explain import CircleCut, why_apart, why_unfused
+from explorer.fusion.cluster.explain import CircleCut, why_apart
 from explorer.fusion.cluster.refusals import RecordedOutside
 from explorer.fusion.decisions import Expanded
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.readers import load
-from tests.fusion.front_graphs import structure, without_later_dumps
+from tests.fusion.front_graphs import structure, why_unfused, without_later_dumps
 from tests.recordings import DATA, SPLIT_CASES
 
 GALLERY = Path(explorer.examples.__file__).parent / "recorded"

@@ -13,12 +13,11 @@ from explorer.fusion.cluster.explain import (
     Unconnected,
     ops_between,
     why_apart,
-    why_unfused,
 )
 from explorer.fusion.prepare import front_key, prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op, Tensor
-from tests.fusion.front_graphs import clusters, named, predicted, start
+from tests.fusion.front_graphs import clusters, named, predicted, start, why_unfused
 
 
 def refusal(output, flags="", target="cpu", release="2.7"):

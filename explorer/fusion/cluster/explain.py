@@ -88,11 +88,6 @@ def _called(node: Op) -> str:
     return node.short_name if node.body is None else "another cluster"
 
 
-def why_unfused(op: Op, graph: Graph, settings: Settings) -> Refusal:
-    """Why a plain op of the splitter's input is in no cluster."""
-    return explain_op(op, Eligibility(graph, settings))
-
-
 def explain_op(op: Op, rules: Eligibility) -> Refusal:
     """Of the expander's refusal and the cluster pass's, the one that came nearer to taking the op."""
     expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
@@ -117,7 +112,7 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
     are_neighbours = detours.are_neighbours(first, last)
     plain = [node for node in (upstream, downstream) if node.body is None]
     if are_neighbours and plain:
-        refusal = why_unfused(plain[0], graph, settings)
+        refusal = explain_op(plain[0], Eligibility(graph, settings))
         if not isinstance(refusal, LoneAssign):
             return refusal
     if are_neighbours and any(_SPLIT_NAME.search(node.name) for node in (upstream, downstream)):

@@ -48,22 +48,23 @@ class AkgMatMul(Pattern):
         return needs_class(neighbour, ELEMWISE) or areas.circle(area, neighbour)
 
 
-class ReduceBackward(Pattern):
+class _TakesInjective(Pattern):
+    grounds = "light, injective, and no circle"
+    highest = LIGHT
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        edge = (neighbour, area) if self.direction == "forward" else (area, neighbour)
+        return needs_at_most(neighbour, self.highest) or needs_injective(*edge) or areas.circle(*edge)
+
+
+class ReduceBackward(_TakesInjective):
     name = "reduce_bwd"
     summary = "A reduction that is marked reduce_output_fuse is joined by the light work on its result."
-    grounds = "light, injective, and no circle"
     direction = "backward"
 
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         marked = "reduce_output_fuse" in area.dominant.attrs
         return needs_class(area, REDUCE) or (None if marked else LacksAttribute("reduce_output_fuse"))
-
-    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
-        return (
-            needs_at_most(neighbour, LIGHT)
-            or needs_injective(area, neighbour)
-            or areas.circle(area, neighbour)
-        )
 
 
 class TransData(Pattern):
@@ -100,37 +101,23 @@ class TransData(Pattern):
         return WrongFormats(source, target)
 
 
-class ElemAny(Pattern):
+class ElemAny(_TakesInjective):
     name = "elemany_addn"
     summary = "The overflow check ElemAny takes the light work that feeds it."
-    grounds = "light, injective, and no circle"
 
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         return needs_dominant(area, "ElemAny")
 
-    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
-        return (
-            needs_at_most(neighbour, LIGHT)
-            or needs_injective(neighbour, area)
-            or areas.circle(neighbour, area)
-        )
 
-
-class Slice(Pattern):
+class Slice(_TakesInjective):
     name = "slice"
     summary = "A slice becomes the load of the elementwise work that reads it."
     grounds = "at most ELEMWISE, injective, and no circle"
+    highest = ELEMWISE
     direction = "backward"
 
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         return needs_dominant(area, "Slice", "StridedSlice")
-
-    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
-        return (
-            needs_at_most(neighbour, ELEMWISE)
-            or needs_injective(area, neighbour)
-            or areas.circle(area, neighbour)
-        )
 
 
 class DvmMatMul(Pattern):
