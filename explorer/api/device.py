@@ -12,9 +12,9 @@ from explorer.fusion.parallel.record import PackingDecision
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import ExplorerError, Model
+from explorer.graph.naming import op_named
 from explorer.kernels.composite import parallel_json
 from explorer.kernels.selection import OpSelection, select_kernels
-from explorer.kernels.unfused import op_named
 from explorer.widgets.views import parallel, select
 
 if TYPE_CHECKING:

@@ -95,12 +95,13 @@ class Run:
         """Every edge between kernels, with its reason and bytes, the largest first."""
         return boundary_table(boundaries(self._fusion))
 
-    def why(self, a: str, b: str | None = None) -> Answer:
+    def why(self, a: str, b: str | None = None, *, apart: bool = False) -> Answer:
         """Why two ops are or are not in one kernel; or what bounds one op's kernel.
 
-        Name an op by its full name, a unique part of it, or a source line such as `model.py:52`.
+        Name an op by its type, its name or a part of it, its Cell, its kernel, or a source line such as
+        `model.py:52`. With `apart`, the fixes are those that part the two.
         """
-        return why(self._fusion, a, b)
+        return why(self._fusion, a, b, apart=apart)
 
     def explain(self, step: int, cluster: int | str | None = None) -> str:
         """One step in plain words."""

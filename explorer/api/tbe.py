@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.device import Result, frame, told
 from explorer.graph import ExplorerError, Model
+from explorer.graph.naming import op_named
 from explorer.kernels import tbe
 from explorer.kernels.tbe.op_json import RequestKind
-from explorer.kernels.unfused import op_named, unfused_notes
+from explorer.kernels.unfused import unfused_notes
 from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
 from explorer.widgets.views.build import cache_headline
 

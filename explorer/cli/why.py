@@ -17,18 +17,20 @@ _SHOWN = 20
 @click.command()
 @click.argument("words", metavar="PATH... A [B]", nargs=-1, required=True)
 @settings_options
+@click.option("--apart", is_flag=True, help="Find the smallest change of flags that parts two fused ops.")
 @json_option
-def why(words: tuple[str, ...], choice: Choice, as_json: bool) -> None:
+def why(words: tuple[str, ...], choice: Choice, apart: bool, as_json: bool) -> None:
     """Tell why two ops were not fused, and which flags would fuse them.
 
-    Name an op by its full name, a unique part of it, or a source line such as model.py:52.
-    With one op, the question is why it was not fused with anything.
+    Name an op by its type (softmax, nn.Softmax), its name or a part of it, its Cell, its kernel,
+    or a source line such as model.py:52. With one op, the question is why it was not fused with
+    anything. With one kernel, it is what the kernel holds and why it ends where it does.
     """
     if len(words) < 2:
         raise click.UsageError("Give the input, and then one op or two.")
     count = 2 if len(words) > 2 and not os.path.lexists(words[-2]) else 1
     fusion = choice.fuse(words[:-count])
-    answer = causes.why(fusion, *words[-count:])
+    answer = causes.why(fusion, *words[-count:], apart=apart)
     if as_json:
         print_json({**run_json(fusion), **answer.to_json(), "notes": [*remarks(fusion), *answer.notes]})
         return

@@ -399,3 +399,4 @@ def test_a_fix_that_multiplies_the_kernels_says_so():
     (fix, *_) = why(fusion, first.producer.name, first.consumer.name).fixes
     assert fix.kernels_after > 10 * fix.kernels_before
     assert any("far more kernels" in warning for warning in fix.warnings)
+    assert fix.worse and fix.after.launches > 10 * fix.before.launches

@@ -11,7 +11,7 @@ from explorer.fusion.parallel.parallel_fusion import why_off
 from explorer.fusion.parallel.reasons import InNoGroup, WindowFull
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
-from explorer.kernels.unfused import op_named
+from explorer.graph.naming import op_named
 from explorer.widgets.views.parallel import switched_on
 
 

@@ -51,3 +51,11 @@ def test_boundaries_shows_the_largest():
     rows = as_json("boundaries", "example:bert-layer")["boundaries"]
     assert as_json("boundaries", "example:bert-layer", "--top", 3)["boundaries"] == rows[:3]
     assert rows[0]["text"] in run("boundaries", "example:bert-layer").stdout
+
+
+def test_apart_gives_the_dtypes_and_flags_that_can_be_passed_back():
+    words = "why", "example:softmax", "Sub", "Exp"
+    answer = as_json(*words, "--apart")
+    assert not as_json(*words, "--flags", answer["fixes"][0]["flags"])["fused"]
+    text = run(*words, "--apart").stdout
+    assert "float32" in text and f'To part them: "{answer["fixes"][0]["flags"]}"' in text

@@ -2,7 +2,18 @@
 
 from explorer.analysis.why.answer import Answer, Attempt, Fix
 from explorer.analysis.why.crossings import Boundary, boundaries, boundary_table
-from explorer.analysis.why.names import Named, find_op
+from explorer.analysis.why.names import Named, find_op, find_ops
 from explorer.analysis.why.question import why
 
-__all__ = ["Answer", "Attempt", "Boundary", "Fix", "Named", "boundaries", "boundary_table", "find_op", "why"]
+__all__ = [
+    "Answer",
+    "Attempt",
+    "Boundary",
+    "Fix",
+    "Named",
+    "boundaries",
+    "boundary_table",
+    "find_op",
+    "find_ops",
+    "why",
+]

@@ -8,9 +8,12 @@ from functools import cached_property
 from html import escape
 from typing import Any, NamedTuple
 
+from explorer.analysis.cost import Cost
 from explorer.analysis.export import JSON_FORMAT
+from explorer.analysis.why.contents import Contents
 from explorer.analysis.why.reasons import Cause
 from explorer.fusion.reason import counted
+from explorer.graph import Op
 
 _LONGEST_NAME = 80
 _MUTED = "opacity:.75"
@@ -29,6 +32,14 @@ class Fix:
     kernels_after: int
     largest_before: int
     largest_after: int
+    before: Cost
+    after: Cost
+    worse: bool
+    """It costs the whole model more than it saves."""
+    forces_op: bool
+    """It hands the code generator an op that MindSpore would not."""
+    known_to_fail: bool
+    """It has hung or crashed this back end in a real trial."""
     warnings: tuple[str, ...] = ()
     outcome: str | None = None
     """What becomes of an op that the flags put into kernels, though not with a neighbour."""
@@ -36,6 +47,7 @@ class Fix:
     @property
     def effect(self) -> str:
         figures = (
+            f"{self.after.change_from(self.before)}; "
             f"{self.kernels_before:,} → {counted(self.kernels_after, 'kernel')}, "
             f"the largest {self.largest_before:,} → {counted(self.largest_after, 'op')}"
         )
@@ -83,13 +95,21 @@ class Attempt(Located):
 class Answer(Located):
     """Whether ops are in one kernel, why, and which flags would change that."""
 
-    ops: tuple[str, ...]
-    """The full names of the op or the two ops that the answer is about."""
+    subjects: tuple[Op, ...]
     fused: bool
     headline: str
     attempts: tuple[Attempt, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    apart: bool = False
+    """The fixes part the ops."""
+    contents: Contents | None = None
+    """Of the kernel that was asked about, or that is to be parted."""
     _search: Callable[[], Remedy] = field(default=Remedy)
+
+    @property
+    def ops(self) -> tuple[str, ...]:
+        """The full names of the op or the two ops that the answer is about."""
+        return tuple(op.name for op in self.subjects)
 
     @property
     def blame(self) -> tuple[str, ...]:
@@ -102,7 +122,7 @@ class Answer(Located):
 
     @property
     def fixes(self) -> tuple[Fix, ...]:
-        """Fewest changed flags first. They are searched for on first use, by running again."""
+        """Those that do no harm first, then the fewest flags. They are searched for on first use."""
         return self._remedy.fixes
 
     @property
@@ -143,6 +163,8 @@ class Answer(Located):
                 for each in self.attempts
             ],
             "notes": list(self.notes),
+            "apart": self.apart,
+            "kernel": self.contents and asdict(self.contents),
             "fixes": [asdict(fix) for fix in self.fixes],
             "advice": self.advice,
             "obstacle": self.obstacle
@@ -157,34 +179,48 @@ class Answer(Located):
     def _lines(self) -> Iterator[str]:
         yield self.headline
         yield from self._remarks()
+        if self.contents:
+            yield ""
+            yield from self.contents.lines()
         if self.advice:
             yield f"\n{self.advice}"
         for fix in self.fixes:
-            yield f'\nFix: "{fix.flags}"\n  {fix.effect}'
+            yield f'\n{self._fix_title}: "{fix.flags}"\n  {fix.effect}'
             yield from (f"  Warning: {warning}" for warning in fix.warnings)
         if self.attempts:
-            yield f"\n{self._attempts_title}:"
+            yield f"\n{self.attempts_title}:"
             yield from (f"  {_attempt_label(each)}: {each.reason.text}" for each in self.attempts)
 
     def _remarks(self) -> list[str]:
         return [*([f"{self.where}."] if self.where else []), *self.notes]
 
     @property
-    def _attempts_title(self) -> str:
-        return "Not fused with" if self.fused else "Other attempts"
+    def attempts_title(self) -> str:
+        return (
+            "Its borders"
+            if self.contents and not self.apart
+            else "Not fused with"
+            if self.fused
+            else "Other attempts"
+        )
+
+    @property
+    def _fix_title(self) -> str:
+        return "To part them" if self.apart else "Fix"
 
     def _repr_html_(self) -> str:
         """It inherits the page's colours, and so suits any theme."""
         parts = [f"<p><b>{escape(self.headline)}</b></p>"]
         parts += [f'<p style="{_MUTED}">{escape(remark)}</p>' for remark in self._remarks()]
+        parts += [f"<pre>{escape(chr(10).join(self.contents.lines()))}</pre>"] if self.contents else []
         parts += [f"<p>{escape(self.advice)}</p>"] if self.advice else []
-        parts += map(_fix_html, self.fixes)
+        parts += [_fix_html(self._fix_title, fix) for fix in self.fixes]
         if self.attempts:
             items = "".join(
                 f"<li><i>{escape(_attempt_label(each))}</i>: {escape(each.reason.text)}</li>"
                 for each in self.attempts
             )
-            title = f"{self._attempts_title} ({len(self.attempts)})"
+            title = f"{self.attempts_title} ({len(self.attempts)})"
             parts.append(f"<details><summary>{title}</summary><ul>{items}</ul></details>")
         return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
 
@@ -197,7 +233,7 @@ def _attempt_label(attempt: Attempt) -> str:
     return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step:,}"
 
 
-def _fix_html(fix: Fix) -> str:
+def _fix_html(title: str, fix: Fix) -> str:
     flags = f'<code style="user-select:all">{escape(fix.flags)}</code>' if fix.flags else "no flags at all"
     warnings = "".join(f"<br>⚠ {escape(warning)}" for warning in fix.warnings)
-    return f'<p>Fix: {flags}<br><span style="{_MUTED}">{fix.effect}</span>{warnings}</p>'
+    return f'<p>{title}: {flags}<br><span style="{_MUTED}">{escape(fix.effect)}</span>{warnings}</p>'

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 
+from explorer.analysis.cost import Cost, run_cost
 from explorer.analysis.why.in_cluster import ClusterCauses
 from explorer.analysis.why.lineage import Lineage
 from explorer.analysis.why.placement import Edge, Placement
@@ -41,8 +42,18 @@ class Explainer:
     def lineage(self) -> Lineage:
         return Lineage(self.fusion)
 
+    @cached_property
+    def cost(self) -> Cost:
+        return run_cost(self.fusion)
+
+    def follow(self, other: Explainer, op: Op) -> tuple[Op, ...]:
+        """What an op of another run of the model is in this one."""
+        if op in self.placement.places:
+            return (op,)
+        return self.lineage.follow(op, other.lineage.forms[other.placement.places[op].graph])
+
     def rerun(self, settings: Settings) -> Explainer:
-        """The same model under other flags for the stages before the splitter."""
+        """The same model under other flags."""
         return self if settings == self.fusion.settings else self._rerun(settings)
 
     def within(self, split: Split) -> ClusterCauses:

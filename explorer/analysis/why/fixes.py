@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, product
 from typing import NamedTuple
 
 from explorer.analysis.why.answer import Fix, Obstacle, Remedy
+from explorer.analysis.why.apart import left_out
+from explorer.analysis.why.effects import describe_fix
 from explorer.analysis.why.explainer import Explainer
+from explorer.analysis.why.reasons import AlreadyJoined
 from explorer.analysis.why.trials import SplitSearch
 from explorer.fusion.cluster.admission import Admission, admissions
-from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
@@ -22,9 +23,6 @@ _MOST_RUNS = 8
 _MOST_NEIGHBOURS = 6
 _ADDING_FLAGS = frozenset({"enable_expand_ops", "enable_cluster_ops"})
 """These can be tried on the splitter's input. The other flags of the op lists need the graph before it."""
-_FEW_KERNELS = 10
-_COSTLY = "This fuses the pair, but at the price of far more kernels elsewhere: it is unlikely to pay."
-_PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
 
 
 def find_fixes(explainer: Explainer, first: Op, second: Op | None = None) -> Remedy:
@@ -33,7 +31,7 @@ def find_fixes(explainer: Explainer, first: Op, second: Op | None = None) -> Rem
     search, fixes = _Search(explainer), dict[str, Fix]()
     for other in [second] if second else islice(dict.fromkeys(ends), _MOST_NEIGHBOURS):
         fixes |= {fix.flags: fix for fix in search.run(first, other)}
-        if any(len(fix.changed) == 1 for fix in fixes.values()):
+        if any(len(fix.changed) == 1 and not fix.known_to_fail for fix in fixes.values()):
             break
     if found := list(fixes.values()) or ([] if second else search.enter(first)):
         return _leanest(found)
@@ -44,8 +42,17 @@ def find_fixes(explainer: Explainer, first: Op, second: Op | None = None) -> Rem
 
 
 def _leanest(fixes: Sequence[Fix]) -> Remedy:
-    lean = (fix for fix in fixes if not any(set(each.changed) < set(fix.changed) for each in fixes))
-    return Remedy(tuple(sorted(lean, key=lambda fix: (len(fix.changed), len(fix.warnings)))))
+    """A fix is dropped if another needs only some of its flags and does no more harm."""
+
+    def harm(fix: Fix) -> tuple[bool, ...]:
+        return fix.known_to_fail, fix.forces_op, fix.worse
+
+    lean = (
+        fix
+        for fix in fixes
+        if not any(set(each.changed) < set(fix.changed) and harm(each) <= harm(fix) for each in fixes)
+    )
+    return Remedy(tuple(sorted(lean, key=lambda fix: (*harm(fix), len(fix.changed), len(fix.warnings)))))
 
 
 def _outlook(explainer: Explainer, first: Op, second: Op) -> str:
@@ -92,7 +99,8 @@ class _Search:
             self._tried.add(settings.flags.text)
             if any(run.placement.cluster(*pair) for pair in pairs):
                 fixes |= {
-                    found.flags.text: self._fix(run, found, warnings) for found in self._split(run, pairs)
+                    found.flags.text: describe_fix(self._explainer, found, (first, second), warnings)
+                    for found in self._split(run, pairs)
                 }
             elif not fixes:
                 for admitted, more in self._admitting(run, run.blockers(*pairs[0])):
@@ -101,19 +109,27 @@ class _Search:
                         queue.append((admitted, (*warnings, *more)))
             if not fixes and run is not self._explainer:
                 self._failures.append(_failed_try(run, pairs))
-        return list(fixes.values())
+        return list(fixes.values()) or list(self._free(first, second))
+
+    def _free(self, first: Op, second: Op) -> Iterator[Fix]:
+        """Every pair must be fused: another copy of a Reshape may have been fused all along."""
+        for settings, warnings in islice(self._freeing(first, second), _MOST_RUNS):
+            self._tried.add(settings.flags.text)
+            run = self._explainer.rerun(settings)
+            if (pairs := self._pairs(run, first, second)) and all(
+                run.placement.kernel(*pair) for pair in pairs
+            ):
+                yield describe_fix(self._explainer, settings, (first, second), warnings)
 
     def enter(self, op: Op) -> list[Fix]:
         """For an op outside all clusters, the flags that have it or its parts generated as kernels."""
         own, fixes = self._explainer, []
-        place = own.placement.places[op]
-        for settings, warnings in () if place.split else self._admitting(own, [op]):
+        for settings, warnings in () if own.placement.places[op].split else self._admitting(own, [op]):
             run = own.rerun(settings)
             self._tried.add(settings.flags.text)
-            parts = run.lineage.follow(op, own.lineage.forms[place.graph])
-            if kernels := run.placement.count_kernels(parts):
+            if kernels := run.placement.count_kernels(run.follow(own, op)):
                 outcome = f"{own.placement.label(op)} becomes {counted(kernels, 'generated kernel')}"
-                fixes.append(replace(self._fix(run, settings, warnings), outcome=outcome))
+                fixes.append(describe_fix(own, settings, [op], warnings, outcome))
         return fixes
 
     def failure(self) -> Remedy:
@@ -142,8 +158,7 @@ class _Search:
         """The two in another run, where each may be several ops. It is enough that one pair is fused."""
         if run is self._explainer:
             return [(first, second)]
-        form = self._explainer.lineage.forms[self._explainer.placement.places[first].graph]
-        firsts, seconds = run.lineage.follow(first, form), run.lineage.follow(second, form)
+        firsts, seconds = run.follow(self._explainer, first), run.follow(self._explainer, second)
         if firsts == seconds and run.merged(firsts):
             return [(firsts[0], firsts[0])]
         if not firsts or not seconds or firsts == seconds:
@@ -185,32 +200,20 @@ class _Search:
             else:
                 self._untried[f'"{settings.flags.text}"' if settings.flags.text else "Default flags"] = None
 
+    def _freeing(self, first: Op, second: Op) -> Iterator[tuple[Settings, list[str]]]:
+        """Where an op joined a third too soon: settings that give the third another partner, or none."""
+        own = self._explainer
+        cause = own.pair(first, second)
+        if isinstance(cause.rule, AlreadyJoined):
+            third = cause.blame[0]
+            for edge in own.placement.around(third):
+                yield from self._admitting(own, [op for op in edge[:2] if not own.placement.places[op].split])
+            if own.fusion.model.graphs[own.placement.places[third].graph].unfused:
+                yield from ((settings, []) for settings in islice(left_out(own.fusion.settings, third), 1))
+
     def _can_try(self, taken: Sequence[Admission], graph: int) -> bool:
         has_early_dump = self._explainer.fusion.model.graphs[graph].unfused is not None
         return has_early_dump or all(_ADDING_FLAGS.issuperset(each.changes) for each in taken)
-
-    def _fix(self, run: Explainer, settings: Settings, warnings: Sequence[str]) -> Fix:
-        own = self._explainer.fusion
-        before, after = self._explainer.trials.kernel_sizes(own.settings), run.trials.kernel_sizes(settings)
-        old, new = own.settings.flags.given, settings.flags.given
-        notes = [note for each in run.fusion.prepared for note in each.notes]
-        known = {note for each in own.prepared for note in each.notes}
-        predicted = [_PREDICTED] if own.fidelity != run.fusion.fidelity == "predicted" else []
-        costly = [_COSTLY] if len(after) > 2 * len(before) + _FEW_KERNELS else []
-        switch = filter(None, [switch_warning(settings, own.model)])
-        return Fix(
-            flags=settings.flags.text,
-            changed=tuple(name for name in {**new, **old} if old.get(name) != new.get(name)),
-            kernels_before=len(before),
-            kernels_after=len(after),
-            largest_before=max(before, default=0),
-            largest_after=max(after, default=0),
-            warnings=tuple(
-                dict.fromkeys(
-                    [*costly, *warnings, *(note for note in notes if note not in known), *predicted, *switch]
-                )
-            ),
-        )
 
 
 def _failed_try(run: Explainer, pairs: Sequence[tuple[Op, Op]]) -> _FailedTry:

@@ -8,13 +8,13 @@ from functools import cached_property, partial
 
 from explorer.analysis.why.history import History, Rejection
 from explorer.analysis.why.placement import Placement
-from explorer.analysis.why.reasons import Cause, Fused, MovedOut, NoKernel, NoPattern
+from explorer.analysis.why.reasons import AlreadyJoined, Cause, Fused, MovedOut, NoKernel, NoPattern
 from explorer.analysis.why.trials import SplitIndex, Trials
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import Rank, Reason, RefusedEdge
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.op_classes import LIGHT
-from explorer.fusion.split.reasons import PatternDisabled, too_heavy
+from explorer.fusion.split.op_classes import LIGHT, OpClass
+from explorer.fusion.split.reasons import PatternDisabled, TooHeavy, too_heavy
 from explorer.fusion.split.size_limit import SizeCheck
 from explorer.fusion.split.trace import Split
 from explorer.graph import Op
@@ -84,7 +84,7 @@ class ClusterCauses:
         if self._disabled:
             yield self._all_patterns
             if self._lifted(self._all_patterns).split.trims:
-                yield self._all_patterns.with_limit(UNLIMITED)
+                yield self._unrestrained
 
     def _lifted(self, settings: Settings) -> SplitIndex:
         return self._trials.index(self._split, settings)
@@ -113,6 +113,10 @@ class ClusterCauses:
             settings = settings.with_flag(flag, None)
         return settings
 
+    @cached_property
+    def _unrestrained(self) -> Settings:
+        return self._all_patterns.with_limit(UNLIMITED)
+
     def _numbers(self, first: Op, second: Op) -> tuple[int, int]:
         return self._placement.places[first].number, self._placement.places[second].number
 
@@ -130,17 +134,36 @@ class ClusterCauses:
             return self._cause(MovedOut(self._placement.label(op)), (op,), history.detached.get(number))
         rejections = history.closest(*pair)
         if rejections and rejections[0].rank is not Rank.NEVER:
-            return self._closest(history, rejections, producer, consumer)
+            cause = self._closest(history, rejections, producer, consumer)
+            if not isinstance(cause.rule, TooHeavy) or cause.rule.found <= LIGHT:
+                return cause
+            op = producer if rejections[0].subject == rejections[0].producer else consumer
+            return self._by_class(index, cause, op, cause.rule.found, (producer, consumer))
         source, target = (index.grouping.areas[number][0] for number in pair)
-        op, area, other = (
-            (consumer, target, producer)
-            if target.op_class > source.op_class
-            else (producer, source, consumer)
-        )
-        label, dominant = self._placement.label, self._split.graph.ops[area.ops[0]]
-        joined = None if dominant is op else self._placement.cite(dominant)
-        text = too_heavy(label(op), area.op_class, dominant, joined, label(other))
-        return self._cause(NoPattern(source.op_class, target.op_class), (dominant,), text=text)
+        op, area = (consumer, target) if target.op_class > source.op_class else (producer, source)
+        cause = self._cause(NoPattern(source.op_class, target.op_class), [self._split.graph.ops[area.ops[0]]])
+        return self._by_class(index, cause, op, area.op_class, (producer, consumer))
+
+    def _by_class(
+        self, index: SplitIndex, cause: Cause, op: Op, op_class: OpClass, edge: tuple[Op, Op]
+    ) -> Cause:
+        """`op` is in too heavy an area. "No pattern can" is said only after trying the two alone."""
+        label, cite = self._placement.label, self._placement.cite
+        dominant, other, pair = cause.blame[0], edge[op is edge[0]], self._numbers(*edge)
+        nobody = "the patterns do not"
+        if dominant is op and (pattern := self._trials.pattern_for(self._split, pair, self._unrestrained)):
+            for end, number in sorted(zip(edge, pair, strict=True), key=lambda each: each[0] is op):
+                if joined := index.first_partner(number):
+                    third = self._split.graph.ops[joined[1]]
+                    return self._cause(AlreadyJoined(label(end), cite(third), pattern), [third], joined[0])
+        elif dominant is op:
+            nobody = (
+                "the patterns that are on do not"
+                if any(p.disabled for p in self._split.patterns)
+                else "no pattern can"
+            )
+        joined_to = None if dominant is op else cite(dominant)
+        return replace(cause, text=too_heavy(label(op), op_class, dominant, joined_to, label(other), nobody))
 
     def _closest(
         self, history: History, rejections: Sequence[Rejection], producer: Op, consumer: Op

@@ -51,6 +51,21 @@ class Lineage:
         )
         return {op: dump for dump in dumps for op in dump.graph.leaves()}
 
+    @cached_property
+    def written_ops(self) -> list[Op]:
+        """Those of the dumps from before expansion."""
+        return [op for op, form in self.other_ops.items() if not form.has_late_names]
+
+    @cached_property
+    def origins(self) -> Mapping[Op, Op]:
+        """For each op of the run that can be traced, the written op that it comes from."""
+        pairs = [(heir, op) for op in self.written_ops for heir in self.heirs(op)]
+        return dict(sorted(pairs, key=lambda pair: pair[0].type == pair[1].type))
+
+    def heirs(self, op: Op) -> tuple[Op, ...]:
+        """What one of `other_ops` has become."""
+        return self.follow(op, self.other_ops[op])
+
     def follow(self, op: Op, source: Form) -> tuple[Op, ...]:
         """What the op has become: itself, its parts, its copies, or the op that absorbed it. Or nothing."""
         index = self._index(self.forms[source.number].graph)

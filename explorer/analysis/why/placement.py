@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from explorer.analysis.cost import is_launched
 from explorer.analysis.summary import labeller
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import listed
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
-from explorer.graph import MONAD, Graph, Op, Tensor
+from explorer.graph import MONAD, Frame, Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
 
 _BARRIERS = ("Depend", "Load")
@@ -92,8 +94,34 @@ class Placement:
         return self.groupings[split].kernel(*numbers) if split else None
 
     def count_kernels(self, ops: Collection[Op]) -> int:
-        areas = ((self.places[op].split, area) for op in ops for area in self.areas(op))
-        return len({(split, area.id) for split, area in areas if area.mode == "composite"})
+        return len(self._kernels(ops))
+
+    def count_launches(self, ops: Collection[Op]) -> int:
+        return self.count_kernels(ops) + sum(is_launched(op) and not self.kernel(op, op) for op in ops)
+
+    def share_a_kernel(self, firsts: Iterable[Op], seconds: Iterable[Op]) -> bool:
+        return not self._kernels(firsts).isdisjoint(self._kernels(seconds))
+
+    def sharing(self, firsts: Iterable[Op], seconds: Iterable[Op]) -> tuple[Op, Op] | None:
+        """Two different ops, one of each set, that are in one kernel."""
+        held = {kernel: op for op in seconds for kernel in self._kernels([op])}
+        pairs = ((op, held[kernel]) for op in firsts for kernel in self._kernels([op]) if kernel in held)
+        return next((pair for pair in pairs if pair[0] is not pair[1]), None)
+
+    def mates(self, op: Op) -> list[Op]:
+        """The others in its kernel, the nearest first."""
+        _, split, number = self.places[op]
+        kernel = self.kernel(op, op)
+        others = sorted(set(kernel.ops) - {number}, key=lambda n: (abs(n - number), n)) if kernel else ()
+        return [split.graph.ops[each] for each in others] if split else []
+
+    def _kernels(self, ops: Iterable[Op]) -> set[tuple[Split | None, int]]:
+        return {
+            (self.places[op].split, area.id)
+            for op in ops
+            for area in self.areas(op)
+            if area.mode == "composite"
+        }
 
     def is_plumbing(self, op: Op) -> bool:
         return op.type in PLUMBING and self.places[op].split is None
@@ -197,11 +225,7 @@ class Placement:
         return self._labeller(op)
 
     def cite(self, op: Op) -> str:
-        """The label with the source line."""
-        if (source := op.source) is None:
-            return self.label(op)
-        file = source.file.replace("\\", "/").rpartition("/")[2]
-        return f"{self.label(op)} ({'near ' if op.stack_is_approximate else ''}{file}:{source.line})"
+        return cited(self.label(op), op)
 
     def after(self, op: Op, text: str, pronoun: str = "it") -> str:
         """The text, to follow a mention of the op without naming it again at once."""
@@ -213,6 +237,25 @@ class Placement:
     @cached_property
     def _labeller(self) -> Callable[[Op], str]:
         return labeller(self.places)
+
+
+def cited(label: str, op: Op | None = None) -> str:
+    """The label with the op's source line."""
+    if op is None or (source := op.source) is None:
+        return label
+    return f"{label} ({'near ' if op.stack_is_approximate else ''}{_file_name(source)}:{source.line})"
+
+
+def source_lines(ops: Iterable[Op]) -> str:
+    """`model.py:12, 14 and loss.py:3`."""
+    files: dict[str, set[int]] = {}
+    for source in filter(None, (op.source for op in ops)):
+        files.setdefault(_file_name(source), set()).add(source.line)
+    return listed([f"{file}:{', '.join(map(str, sorted(lines)))}" for file, lines in files.items()])
+
+
+def _file_name(source: Frame) -> str:
+    return source.file.replace("\\", "/").rpartition("/")[2]
 
 
 def _trail(op: Op, came: Mapping[Op, Edge | None]) -> list[Edge]:

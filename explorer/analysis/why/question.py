@@ -1,39 +1,79 @@
-"""Why were these not fused?"""
+"""Why were these not fused? Or, how are they parted?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from explorer.analysis.why.answer import Answer, Attempt, Remedy
+from explorer.analysis.why.apart import find_parting
+from explorer.analysis.why.contents import Contents, contents_of
 from explorer.analysis.why.explainer import Explainer, explainer_of
 from explorer.analysis.why.fixes import find_fixes
+from explorer.analysis.why.kernel_names import kernel_title
 from explorer.analysis.why.names import Named, find_op
-from explorer.analysis.why.placement import Edge
+from explorer.analysis.why.placement import Edge, source_lines
 from explorer.analysis.why.reasons import Cause, NoNeighbour, NoPath
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.graph import Op
+from explorer.graph import ExplorerError, Op
 
 _SHOWN_EDGES = 12
 
 
-def why(fusion: Fusion, a: str, b: str | None = None) -> Answer:
-    """Whether two ops are in one kernel, and why; or whether one op is fused with anything."""
+def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) -> Answer:
+    """Whether two ops are in one kernel, and why; or whether one op is fused with anything.
+
+    With `apart`, the fixes are those that part the two.
+    """
     explainer = explainer_of(fusion)
     first = find_op(fusion, a)
     second = first if b is None else find_op(fusion, b)
+    if apart and first == second:
+        raise ExplorerError("To part ops, name two of them.")
     if first != second and first.ops == second.ops and (cause := explainer.merged(first.ops)):
-        return _answer(explainer, first.ops, True, f"{a} and {b} are fused", cause, [], ())
-    if first.ops != second.ops:
-        ops = explainer.placement.closest_pair(first.ops, second.ops)
+        answer = _answer(explainer, first.ops, True, f"{a} and {b} are fused", cause, [])
+    elif first.kind == "kernel" and first == second:
+        return _about_kernel(explainer, first)
+    elif first.ops != second.ops:
+        answer = _about_sets(explainer, first, second, apart)
     elif inner := _cuts_among(explainer, first.ops):
-        ops = inner[0].producer, inner[0].consumer
+        answer = _about_two(explainer, inner[0].producer, inner[0].consumer)
     else:
-        ops = first.ops[0], first.ops[0]
-    notes = tuple(dict.fromkeys(_notes(explainer, (first, second) if b else (first,), ops)))
-    return _about_one(explainer, ops[0], notes) if ops[0] is ops[1] else _about_two(explainer, *ops, notes)
+        answer = _about_one(explainer, first.ops[0])
+    notes = _notes(explainer, (first, second) if b else (first,), answer.subjects)
+    answer = replace(answer, notes=(*answer.notes, *dict.fromkeys(notes)))
+    return _parting(explainer, answer, first, second) if apart else answer
 
 
-def _about_two(explainer: Explainer, first: Op, second: Op, notes: tuple[str, ...]) -> Answer:
+def _parting(explainer: Explainer, answer: Answer, first: Named, second: Named) -> Answer:
+    if not answer.fused:
+        return replace(answer, apart=True, _search=lambda: Remedy(advice="They are apart already."))
+    search = partial(find_parting, explainer, first, second, (answer.subjects[0], answer.subjects[-1]))
+    return replace(answer, apart=True, contents=_contents(explainer, answer.subjects), _search=search)
+
+
+def _about_sets(explainer: Explainer, first: Named, second: Named, apart: bool) -> Answer:
+    """Between lines, Cells or kernels, a cut edge is the question. An expanded op is fused if a part is."""
+    placement = explainer.placement
+    links = sorted(placement.links(first.ops, second.ops), key=lambda link: -(link[2].tensor.nbytes or 0))
+    cut = [link for link in links if placement.is_cut(link[2])]
+    pair, sharing = placement.closest_pair(first.ops, second.ops), placement.sharing(first.ops, second.ops)
+    if sharing and not placement.kernel(*pair) and (apart or not links):
+        pair = sharing
+    elif cut and placement.kernel(*pair) and not apart and first.kind != "op" != second.kind:
+        pair = cut[0][:2]
+    answer = _about_one(explainer, pair[0]) if pair[0] is pair[1] else _about_two(explainer, *pair)
+    if not 0 < len(cut) < len(links):
+        return answer
+    count = f"of {len(links):,} edges between them, {len(cut):,} {'is' if len(cut) == 1 else 'are'} cut"
+    edge = next(link[2] for link in links if placement.is_cut(link[2]) == answer.fused)
+    verdict = f"are not: {explainer.edge(edge)}" if answer.fused else "are fused"
+    other = f"{' and '.join(map(placement.label, edge[:2]))} {verdict}."
+    headline = f"{first.name} and {second.name} are partly fused: {count}. {answer.headline} {other}"
+    return replace(answer, headline=headline)
+
+
+def _about_two(explainer: Explainer, first: Op, second: Op) -> Answer:
     placement = explainer.placement
     fused = placement.kernel(first, second) is not None
     route = [] if fused else placement.route(first, second)
@@ -44,29 +84,49 @@ def _about_two(explainer: Explainer, first: Op, second: Op, notes: tuple[str, ..
     else:
         attempts = [] if isinstance(cause.rule, NoPath) else _cut_edges(explainer, cuts)
     verdict = f"{placement.cite(first)} and {placement.cite(second)} are {'fused' if fused else 'not fused'}"
-    return _answer(explainer, (first, second), fused, verdict, cause, attempts, notes)
+    return _answer(explainer, (first, second), fused, verdict, cause, attempts)
 
 
-def _about_one(explainer: Explainer, op: Op, notes: tuple[str, ...]) -> Answer:
+def _about_one(explainer: Explainer, op: Op) -> Answer:
     placement = explainer.placement
     split, edges = placement.places[op].split, placement.around(op)
     cuts = _by_bytes([edge for edge in edges if placement.is_cut(edge)])
-    kernel = placement.kernel(op, op)
-    if split and kernel and len(kernel.ops) > 1:
-        mates = (end for edge in edges if not placement.is_cut(edge) for end in edge[:2] if end is not op)
-        mate = next(mates, None) or next(
-            split.graph.ops[n] for n in kernel.ops if split.graph.ops[n] is not op
+    if split and (mates := placement.mates(op)):
+        neighbours = (
+            end for edge in edges if not placement.is_cut(edge) for end in edge[:2] if end is not op
         )
+        mate = next(neighbours, mates[0])
         cause = explainer.within(split).fused(op, mate)
         verdict = f"{placement.cite(op)} is fused with {placement.cite(mate)}"
-        return _answer(explainer, (op,), True, verdict, cause, _cut_edges(explainer, cuts), notes)
+        return _answer(explainer, (op,), True, verdict, cause, _cut_edges(explainer, cuts))
     cuts.sort(key=lambda edge: placement.cluster(edge.producer, edge.consumer) is None)
     if outside := explainer.outsider(op):
         cause, cuts = outside, []
     else:
         cause = explainer.edge(cuts.pop(0)) if cuts else Cause(NoNeighbour(), str(NoNeighbour()), (op,))
     verdict = f"{placement.cite(op)} is not fused with anything"
-    return _answer(explainer, (op,), False, verdict, cause, _cut_edges(explainer, cuts), notes)
+    return _answer(explainer, (op,), False, verdict, cause, _cut_edges(explainer, cuts))
+
+
+def _about_kernel(explainer: Explainer, kernel: Named) -> Answer:
+    """What is in it, and why it ends where it does: at its largest result, or else at its largest input."""
+    placement, inside = explainer.placement, set(kernel.ops)
+    edges = (edge for op in kernel.ops for edge in placement.around(op) if placement.is_cut(edge))
+    cuts = sorted(_by_bytes(list(dict.fromkeys(edges))), key=lambda edge: edge.producer not in inside)
+    answer = _about_one(explainer, kernel.ops[-1])
+    lines = source_lines(kernel.ops)
+    holds = f"The kernel {kernel.name} has {counted(len(kernel.ops), 'op')}{lines and f', from {lines}'}."
+    if cuts:
+        ends = " feeds ".join(map(placement.cite, cuts[0][:2]))
+        verb = "ends" if cuts[0].producer in inside else "begins"
+        cause = explainer.edge(cuts[0])
+        answer = replace(answer, reason=cause, headline=f"{holds} It {verb} where {ends}: {cause}.")
+    else:
+        answer = replace(
+            answer, headline=f"{holds} No other op feeds it or reads it, so nothing could join it."
+        )
+    attempts = tuple(_cut_edges(explainer, cuts))
+    return replace(answer, attempts=attempts, contents=_contents(explainer, kernel.ops))
 
 
 def _answer(
@@ -76,16 +136,20 @@ def _answer(
     verdict: str,
     cause: Cause,
     attempts: list[Attempt],
-    notes: tuple[str, ...],
 ) -> Answer:
     because = explainer.placement.after(ops[-1], cause.text, "it" if len(ops) == 1 else "the latter")
     search = Remedy if fused else partial(find_fixes, explainer, *ops)
-    names = tuple(op.name for op in ops)
-    return Answer(cause, names, fused, f"{verdict}: {because}.", tuple(attempts), notes, search)
+    return Answer(cause, ops, fused, f"{verdict}: {because}.", tuple(attempts), _search=search)
+
+
+def _contents(explainer: Explainer, ops: Sequence[Op]) -> Contents:
+    """Of the kernel that holds all these."""
+    kernel = next(each for each in explainer.fusion.kernels if set(ops) <= set(each.body.ops))
+    return contents_of(explainer, kernel, kernel_title(explainer.fusion, kernel))
 
 
 def _notes(explainer: Explainer, named: Sequence[Named], ops: Sequence[Op]) -> Iterator[str]:
-    for name, meant in named:
+    for name, meant, *_ in named:
         if len(meant) > 1:
             chosen = " and ".join(explainer.placement.label(op) for op in dict.fromkeys(ops) if op in meant)
             kernels = explainer.placement.count_kernels(meant)

@@ -54,6 +54,22 @@ class NoPattern(Reason):
 
 
 @dataclass(frozen=True, slots=True)
+class AlreadyJoined(Reason):
+    """A pattern fuses the two where they are by themselves, but one of them was no longer alone."""
+
+    code: ClassVar[str] = "not-alone"
+    op: str
+    joined: str
+    pattern: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.op} had already joined {self.joined}, and so was no longer alone; "
+            f"by themselves, the two are fused by the pattern {self.pattern}"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class NoKernel(Reason):
     code: ClassVar[str] = "basic-mode"
 

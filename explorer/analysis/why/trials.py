@@ -38,6 +38,12 @@ class SplitIndex:
     def joins(self) -> Joins:
         return Joins(self.split)
 
+    def first_partner(self, op: int) -> tuple[int, int] | None:
+        """The step at which the op first shared an area with a neighbour, and that neighbour."""
+        graph = self.split.graph
+        steps = ((self.joins.step(op, other), other) for other in (*graph.producers[op], *graph.users[op]))
+        return min(((step, other) for step, other in steps if step is not None), default=None)
+
     @cached_property
     def builders(self) -> Mapping[int, list[str]]:
         """For each final area, the patterns that put it together, in order."""
@@ -53,13 +59,7 @@ class Outcome(NamedTuple):
     """What is kept of a trial. Its steps would take too much memory."""
 
     grouping: Grouping
-    kernel_sizes: tuple[int, ...]
     next_limit: int | None
-
-    @classmethod
-    def of(cls, split: Split) -> Outcome:
-        sizes = tuple(len(area.ops) for area in split.areas if area.mode == "composite")
-        return cls(Grouping(split.areas), sizes, split.next_limit)
 
 
 class Trials:
@@ -69,6 +69,7 @@ class Trials:
         self.fusion = fusion
         self._indexes: dict[tuple[Split, str], SplitIndex] = {}
         self._outcomes: dict[tuple[Split, str], Outcome] = {}
+        self._patterns: dict[object, str | None] = {}
 
     def index(self, split: Split, settings: Settings | None = None) -> SplitIndex:
         settings = settings or self.fusion.settings
@@ -79,12 +80,24 @@ class Trials:
 
     def outcome(self, split: Split, settings: Settings) -> Outcome:
         if (key := (split, settings.flags.text)) not in self._outcomes:
-            self._outcomes[key] = Outcome.of(self._split(split, settings))
+            again = self._split(split, settings)
+            self._outcomes[key] = Outcome(Grouping(again.areas), again.next_limit)
         return self._outcomes[key]
 
-    def kernel_sizes(self, settings: Settings) -> list[int]:
-        """Of the whole model."""
-        return [size for split in self.fusion.splits for size in self.outcome(split, settings).kernel_sizes]
+    def pattern_for(self, split: Split, pair: tuple[int, int], settings: Settings) -> str | None:
+        """The pattern that fuses two neighbours when they are a cluster by themselves."""
+        ops = [split.graph.ops[number] for number in pair]
+        key = (
+            settings.flags.text,
+            *((op.type, *(each.type_text for each in (*op.inputs, *op.outputs))) for op in ops),
+        )
+        if key not in self._patterns:
+            alone = split_cluster(
+                split.graph.subgraph(pair, "pair").as_node("pair"), settings, self.fusion.custom
+            )
+            step = Joins(alone).step(0, 1) if Grouping(alone.areas).kernel(0, 1) else None
+            self._patterns[key] = None if step is None else alone.steps[step].pattern
+        return self._patterns[key]
 
     def _split(self, split: Split, settings: Settings) -> Split:
         if known := self._indexes.get((split, settings.flags.text)):
@@ -145,11 +158,11 @@ class SplitSearch:
         own = everything = self._own
         for rule in filter(None, (pattern.disabled for pattern in self._split.patterns)):
             for flag, value in rule.candidate_fixes(own.values).items():
-                yield _with(own, flag, value)
-                everything = _with(everything, flag, value if isinstance(value, bool) else ())
+                yield with_value(own, flag, value)
+                everything = with_value(everything, flag, value if isinstance(value, bool) else ())
         if everything is not own:
             yield everything.with_flag(_DISABLE, None)
-        yield from (_with(own, flag, value) for flag, value in self._candidates() if flag != LIMIT)
+        yield from (with_value(own, flag, value) for flag, value in self._candidates() if flag != LIMIT)
 
     def _restraints(self) -> Iterator[Settings]:
         """An op may join its neighbour if nothing else takes it first, or if its area stays small."""
@@ -174,7 +187,7 @@ class SplitSearch:
                 yield from rejection.rule.candidate_fixes(self._own.values).items()
 
 
-def _with(settings: Settings, flag: str, value: Any) -> Settings:
+def with_value(settings: Settings, flag: str, value: Any) -> Settings:
     """The flag is left out where that gives it this value."""
     without = settings.with_flag(flag, None)
     return without if without[flag] == value else settings.with_flag(flag, value)

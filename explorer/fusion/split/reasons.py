@@ -15,8 +15,11 @@ _BLAMED_OF_A_PATH = 30
 _KINDS = {ELEMWISE: "plain elementwise", BROADCAST: "broadcasting", REDUCE: "reducing", OPAQUE: "opaque"}
 
 
-def too_heavy(name: str, op_class: OpClass, dominant: Op, joined: str | None, other: str) -> str:
-    """Why an op's area is of a class that `other` is not fused with. `joined` names a different dominant."""
+def too_heavy(name: str, op_class: OpClass, dominant: Op, joined: str | None, other: str, nobody: str) -> str:
+    """Why an op's area is of a class that `other` is not fused with.
+
+    `joined` names the dominant op, if that is another. `nobody` is such as "no pattern can".
+    """
     if op_class is BROADCAST:
         return (
             f"{name} is part of work that broadcasts a tensor to a larger shape, and {other} "
@@ -24,13 +27,13 @@ def too_heavy(name: str, op_class: OpClass, dominant: Op, joined: str | None, ot
         )
     subject = f"{name} has joined {joined}, which" if joined else name
     if op_class is REDUCE:
-        return f"{subject} is a reduction, and its kernel ends there: no pattern adds {other} to it"
+        return f"{subject} is a reduction, and its kernel ends there: {nobody} add {other} to it"
     if op_class is OPAQUE:
         return (
             f"{subject} is opaque: the compiler does not treat {dominant.type} as elementwise work or as a "
-            f"reduction, and has no pattern that fuses it with {other}"
+            f"reduction, and {nobody} fuse it with {other}"
         )
-    return f"{subject} is of class {op_class}, and no pattern fuses that with {other}"
+    return f"{subject} is of class {op_class}, and {nobody} fuse that with {other}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +71,9 @@ class TooHeavy(Reason):
         dominant = edge.blame(area) if self.found > LIGHT else edge.dominant(area)
         op, other = edge.ends.get(area, dominant), edge.label(edge.ends[edge.visited])
         joined = None if op is dominant else edge.cite(dominant)
-        return too_heavy(edge.label(op), self.found, dominant, joined, other)
+        return too_heavy(
+            edge.label(op), self.found, dominant, joined, other, f"the pattern {edge.pattern} does not"
+        )
 
 
 @dataclass(frozen=True, slots=True)

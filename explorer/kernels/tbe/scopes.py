@@ -7,6 +7,7 @@ from typing import cast
 
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError, Model
+from explorer.graph.naming import op_named
 from explorer.kernels.tbe.circles import CircleFinder
 from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.passes import PASSES, Chain, Pass, Role
@@ -14,7 +15,7 @@ from explorer.kernels.tbe.refusals import UnknownShape
 from explorer.kernels.tbe.registry import Layout, Registry
 from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Step, Theft, apply_step
 from explorer.kernels.tbe.view import TbeGraph
-from explorer.kernels.unfused import op_named, unfused_graphs
+from explorer.kernels.unfused import unfused_graphs
 
 _NODE_NAME = re.compile(r"-op[0-9]+$")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from explorer.analysis.why import Answer, boundaries, why
+from explorer.analysis.why.contents import Contents
 from explorer.drawing.colours import distinct_colours
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
@@ -10,7 +11,7 @@ from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
 
-_HINT = "click an op, or type a name or file.py:52"
+_HINT = "click an op, or type softmax, a Cell, a kernel or file.py:52"
 _MOST_TAGS = 12
 
 
@@ -19,7 +20,7 @@ def panel(context: Context) -> Panel:
     shown, tags = [], []
     if a or b:
         try:
-            answer = context.kept(("why", a, b), lambda: why(context.fusion, *filter(None, (a, b))))
+            answer = _answer(context, [*filter(None, (a, b))])
         except ExplorerError as error:
             shown = [blocks.text(str(error), "bad")]
         else:
@@ -41,6 +42,14 @@ def panel(context: Context) -> Panel:
     )
 
 
+def _answer(context: Context, names: list[str]) -> Answer:
+    """Once two ops are known to be fused, what is left to ask is how to part them."""
+    answer = context.kept(("why", *names), lambda: why(context.fusion, *names))
+    if context.option("fixes", False) and answer.fused:
+        return context.kept(("apart", *names), lambda: why(context.fusion, *names, apart=True))
+    return answer
+
+
 def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
     found = context.kept("boundaries", lambda: boundaries(context.fusion))
     rows = [{"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found]
@@ -59,12 +68,14 @@ def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
         place = "its result" if answer.step is None else f"step {answer.step:,}"
         yield blocks.text("", link=link, action=f"Open cluster {link['cluster'] + 1} at {place}")
     yield from (blocks.text(note, "muted") for note in answer.notes)
-    if not answer.fused:
+    if answer.contents:
+        yield from _contents_blocks(answer.contents)
+    if not answer.fused or (len(answer.ops) == 2 and context.option("a", "") and context.option("b", "")):
         yield blocks.later({"fixes": True})
     if answer.attempts:
         rows = [{"attempt": each.title, "why not": each.reason.text} for each in answer.attempts]
         links = [context.step_link(each.cluster, each.step) for each in answer.attempts]
-        title = "Not fused with" if answer.fused else "Other attempts"
+        title = answer.attempts_title
         yield blocks.fold(f"{title} ({len(rows)})", [blocks.table(title, rows, links)])
 
 
@@ -72,11 +83,22 @@ def _fix_blocks(answer: Answer) -> Iterator[Json]:
     if answer.advice:
         yield blocks.text(answer.advice, "warning")
     if answer.fixes:
-        yield blocks.heading("Flags that were tried, and that work")
+        yield blocks.heading("Flags that part them" if answer.apart else "Flags that fuse them")
     for fix in answer.fixes:
         yield blocks.code(fix.flags or "(no flags)", {"settings": {"flags": fix.flags}}, "Apply")
         yield blocks.text(f"{fix.effect}.", "muted")
         yield from (blocks.text(warning, "warning") for warning in fix.warnings)
+    if answer.apart and answer.contents:
+        yield from _contents_blocks(answer.contents)
+
+
+def _contents_blocks(contents: Contents) -> Iterator[Json]:
+    rows = [
+        {"op": op.label, "computed in": op.dtype, "line": op.line, "note": op.note} for op in contents.ops
+    ]
+    links = [{"op": op.name} for op in contents.ops]
+    yield blocks.folded_if_long(blocks.table(f"In the kernel {contents.name}", rows, links))
+    yield from (blocks.text(remark, "muted") for remark in contents.remarks())
 
 
 def _tags(answer: Answer) -> list[Json]:

@@ -1,0 +1,33 @@
+"""Finds a kernel by any of its names: in a dump, in a profile, of its compiled code, or ours."""
+
+import re
+
+from explorer.fusion.kernel import Kernel
+from explorer.fusion.pipeline import Fusion
+from explorer.kernels.composite import composite_json
+from explorer.kernels.composite.names import kernel_name
+
+_NODE = re.compile(r"GraphKernel_(\w+)(?:-op\d+)?")
+_CODE = re.compile(r"Fused_(\w+?)(?:_(\d{6,}))?(?:_kernel\d*)?\b")
+
+
+def is_kernel_name(name: str) -> bool:
+    return bool(_NODE.search(name) or _CODE.search(name))
+
+
+def kernel_title(fusion: Fusion, kernel: Kernel) -> str:
+    """A name that finds it again."""
+    name = f"GraphKernel_{kernel.label}"
+    return name if len(name) < 80 and find_kernels(fusion, name) == [kernel] else kernel.short_name
+
+
+def find_kernels(fusion: Fusion, name: str) -> list[Kernel]:
+    if node := _NODE.search(name):
+        own = [kernel for kernel in fusion.kernels if kernel.name == name]
+        return own or [kernel for kernel in fusion.kernels if kernel.label == node[1]]
+    if code := _CODE.search(name):
+        alike = [kernel for kernel in fusion.kernels if kernel_name(kernel.label, 0) == f"Fused_{code[1]}_0"]
+        return [
+            each for each in alike if code[2] and composite_json(each, fusion).hash == int(code[2])
+        ] or alike
+    return [kernel for kernel in fusion.kernels if name in (kernel.short_name, kernel.name)]

@@ -1,0 +1,100 @@
+"""The one way to name an op: which ops fit what a user has typed, and in which order to look."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
+from typing import Literal, NamedTuple, TypeVar
+
+from explorer.graph.errors import ExplorerError, unknown_name
+from explorer.graph.graph import Op
+
+_Choice = TypeVar("_Choice")
+_SHOWN = 6
+_EXPANSION = re.compile(r"\b[Ee]xpand[_/]")
+"""In the scope of an expanded op's parts, where it is no reason for `exp` to find them."""
+_PYTHON = re.compile(r"^(?:(?:mindspore|ms|nn|ops|mint|functional|Tensor|self|P|F)\.)+|\(\)$")
+_VARIANT = re.compile(r"^(?:Reduce|Real|Inplace|Batch(?=MatMul))|(?:Ext|View|V\d)+$")
+"""`mint.mean` makes a MeanExt, `ops.mean` a ReduceMean, and `/` a RealDiv."""
+
+
+class Rule(NamedTuple):
+    kind: Literal["name", "type", "cell"]
+    fits: Callable[[Op], object]
+    """For a Cell, it gives the Cell's scope."""
+    is_tentative: bool = False
+    """It counts only if there is a single choice."""
+
+
+def choices(name: str, choose: Callable[[Rule], list[_Choice]]) -> list[_Choice]:
+    """What `choose` finds under the first rule that finds anything."""
+    for rule in _rules(typed_name(name)):
+        if (found := choose(rule)) and (len(found) == 1 or not rule.is_tentative):
+            return found
+    return []
+
+
+def op_named(ops: Collection[Op], name: str) -> Op:
+    found = choices(name, lambda rule: [op for op in ops if rule.fits(op)])
+    if not found:
+        raise unknown_name("op", name, (op.short_name for op in ops))
+    if len(found) > 1:
+        raise ambiguous(name, found, lambda op: op.name)
+    return found[0]
+
+
+def typed_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise ExplorerError(f"Name an op by its type, its name or a part of it, not {name!r}.")
+    return name.strip()
+
+
+def ambiguous(
+    name: str, found: Sequence[_Choice], show: Callable[[_Choice], str], noun: str = "op"
+) -> ExplorerError:
+    more = f" and {len(found) - _SHOWN:,} more" if len(found) > _SHOWN else ""
+    shown = ", ".join(map(show, found[:_SHOWN]))
+    return ExplorerError(f"{name!r} fits {len(found):,} {noun}s: {shown}{more}. Name one of them.")
+
+
+def written_type(op: Op) -> str:
+    """Of the op that this one is a part of, if that was expanded."""
+    return str(op.node_attrs.get("expand_from", op.type))
+
+
+def _rules(name: str) -> Iterator[Rule]:
+    yield Rule("name", lambda op: op.name == name)
+    yield Rule("name", lambda op: op.name.endswith(f"/{name}"))
+    bare = _PYTHON.sub("", name) or name
+    wanted, lower = _plain(bare), name.lower()
+    is_type = cache(lambda op_type: _plain(op_type) == wanted)
+    is_variant = cache(lambda op_type: _plain(_VARIANT.sub("", op_type)) == wanted)
+    cell_in = cache(lambda scope: _cell_in(scope, bare))
+    as_typed = re.compile(rf"\b{re.escape(name)}\b")
+    as_words = re.compile(rf"(?<![^\W_]){re.escape(bare)}(?![^\W_])", re.IGNORECASE)
+    text = partial(_EXPANSION.sub, "") if lower in "expan" else str
+    parts = [lambda op: name in text(op.name), lambda op: lower in text(op.name).lower()]
+    yield Rule("name", lambda op: as_typed.search(op.name), is_tentative=True)
+    yield Rule("type", lambda op: is_type(written_type(op)))
+    yield Rule("name", lambda op: is_type(op.type))
+    yield Rule("type", lambda op: is_variant(written_type(op)))
+    yield from (Rule("name", fits, is_tentative=True) for fits in parts)
+    yield Rule("cell", lambda op: cell_in(op.name.rpartition("/")[0]))
+    yield Rule("name", lambda op: as_words.search(op.name))
+    yield from (Rule("name", fits) for fits in parts)
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("_", "")
+
+
+def _cell_in(scope: str, name: str) -> str | None:
+    """A Cell is `attribute-Class` in a scope. Either names it, as does a path like `layers[0].norm`."""
+    path = [_plain(word) for word in re.split(r"[./\[\]]+", name) if word]
+    cells = scope.split("/")
+    spellings = [
+        {_plain(word) for word in (cell, *cell.split("-"))} if "-" in cell else set() for cell in cells
+    ]
+    for end in range(len(path), len(cells) + 1) if path else ():
+        if all(word in known for word, known in zip(path, spellings[end - len(path) :], strict=False)):
+            return "/".join(cells[:end])
+    return None
