@@ -1,7 +1,9 @@
-"""The command line. Exit status: 0; 1 when `verify` finds a difference; 2 for bad input."""
+"""The command line. Status 1 is a finding, such as a difference, so no failure of ours may end with it."""
 
+import errno
 import io
 import sys
+import traceback
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -31,6 +33,11 @@ _COMMANDS = {
 """Each command's module, imported only when needed."""
 
 
+_OUT_OF_MEMORY = "Error: out of memory. Free some, raise the limit (ulimit -v), or give fewer files at once."
+_NO_MEMORY_SIGNS = ("failed to map segment", "can't start new thread")
+"""How it shows while a library is loaded or a thread is started."""
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -49,16 +56,28 @@ class _Commands(click.Group):
         except BrokenPipeError:  # as after `| head`; click's own status for it is 1, which means a difference
             _discard_output()
             sys.exit(141)
-        except OSError as error:
-            _discard_output()
-            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-            click.echo(f"Error: {printable(cause)}", err=True)
-            sys.exit(2)
-        except ExplorerError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            sys.exit(2)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
         except KeyboardInterrupt:
             sys.exit(130)
+        except Exception as error:
+            status, message = _failure(error)
+        click.echo(message, err=True)  # only now is the memory that the traceback held free again
+        sys.exit(status)
+
+
+def _failure(error: Exception) -> tuple[int, str]:
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return 3, _OUT_OF_MEMORY
+    if isinstance(error, ImportError | RuntimeError) and any(sign in str(error) for sign in _NO_MEMORY_SIGNS):
+        return 3, _OUT_OF_MEMORY
+    if isinstance(error, OSError):
+        _discard_output()
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        return 2, f"Error: {printable(cause)}"
+    if isinstance(error, ExplorerError):
+        return 2, f"Error: {printable(str(error))}"
+    return 70, "".join(traceback.format_exception(error)) + "This is a bug in Fusion Explorer."
 
 
 def _discard_output() -> None:

@@ -64,6 +64,8 @@ def kernels(
     """Write the JSON file of each distinct kernel, as MindSpore would."""
     if layout and kind != "tbe":
         raise ExplorerError("--layout applies to TBE JSON only; add --format tbe.")
+    if str(out) == "-":
+        raise ExplorerError("There is a file for each kernel, so --out takes a folder, not standard output.")
     fusion = choice.fuse(paths)
     files, problems = _tbe_files(fusion, layout or "v1.3") if kind == "tbe" else _composite_files(fusion)
     targets = {out / file_name(each.name): each for each in files}

@@ -1,12 +1,16 @@
 """The options that every analysis command shares."""
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
 
+from explorer.analysis.export import StandardOutput
 from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
@@ -15,8 +19,21 @@ from explorer.graph import Model
 from explorer.widgets.progress_bar import progress_bar
 
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+json_option = click.option("--json", "as_json", is_flag=True, is_eager=True, help="Print JSON, for scripts.")
 force_option = click.option("--force", is_flag=True, help="Replace files that already exist.")
+
+
+class OutputFile(click.Path):
+    """`-` is standard output. Whatever else the command prints then goes to standard error."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value != "-" or ctx is None:
+            return Path(str(super().convert(value, param, ctx)))
+        if ctx.params.get("as_json") or sys.stdout is sys.stderr:
+            self.fail("standard output is taken, by --json or by another option.", param, ctx)
+        output = StandardOutput(sys.stdout.buffer)
+        ctx.with_resource(redirect_stdout(sys.stderr))
+        return output
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,20 @@ import click
 from explorer.analysis import diff as comparison
 from explorer.analysis import sweep as sweeping
 from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
-from explorer.analysis.export import check_writable, to_csv, write_file
+from explorer.analysis.export import Destination, check_writable, suffix_of, to_csv, write_file
 from explorer.analysis.markup import brief
 from explorer.analysis.summary import remarks
 from explorer.analysis.sweep import Recommendation, Sweep
 from explorer.analysis.sweep.recommend import Rule
 from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
-from explorer.cli.options import Choice, force_option, json_option, paths_argument, settings_options
+from explorer.cli.options import (
+    Choice,
+    OutputFile,
+    force_option,
+    json_option,
+    paths_argument,
+    settings_options,
+)
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.drawing.chart import sweep_chart
 from explorer.fusion.flags import LIMIT
@@ -36,8 +43,8 @@ _SHOWN_ROWS = 30
 
 @dataclass(frozen=True)
 class _Files:
-    csv: Path | None
-    chart: Path | None
+    csv: Destination | None
+    chart: Destination | None
     force: bool
 
     def write(self, swept: Sweep, advice: Recommendation) -> None:
@@ -50,15 +57,15 @@ class _Files:
 def _file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --csv, --chart and --force, checks them before the long work, and passes them on as `files`."""
 
-    @click.option("--csv", type=_FILE, metavar="FILE", help="Write the whole table.")
-    @click.option("--chart", type=_FILE, metavar="FILE.svg", help="Write the chart.")
+    @click.option("--csv", type=OutputFile(), metavar="FILE", help="Write the whole table.")
+    @click.option("--chart", type=OutputFile(), metavar="FILE.svg", help="Write the chart.")
     @force_option
     @wraps(command)
-    def with_files(csv: Path | None, chart: Path | None, force: bool, **others: Any) -> None:
+    def with_files(csv: Destination | None, chart: Destination | None, force: bool, **others: Any) -> None:
         for path in filter(None, (csv, chart)):
             check_writable(path, overwrite=force)
-        if chart and chart.suffix.lower() != ".svg":
-            raise ExplorerError(f"The chart is an SVG; name it {chart.stem}.svg, not {chart.name}.")
+        if chart and suffix_of(chart, ".svg") != ".svg":
+            raise ExplorerError(f"The chart is an SVG; give {chart} the ending .svg.")
         if csv and csv == chart:
             raise ExplorerError("--csv and --chart name the same file.")
         command(files=_Files(csv, chart, force), **others)

@@ -11,21 +11,9 @@ from typing import Any
 
 from explorer.graph.errors import ExplorerError, look_up, nearest
 from explorer.graph.graph import Frame, Graph, Op, UniqueNames
-from explorer.graph.inference import Result, as_tuple, can_infer, infer, inferable_ops, reduced_axes
+from explorer.graph.inference import Result, as_tuple, infer, inferable_ops, least_operands, reduced_axes
+from explorer.graph.signatures import CONSTANT_OPERANDS, check_call
 from explorer.graph.tensor import DEFAULT_FORMAT, DTYPE_BYTES, UNKNOWN_RANK, Shape, Tensor
-
-_REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll")
-
-CONSTANT_OPERANDS: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys((*_REDUCTIONS, "ExpandDims", "CumSum", "Gather"), ("axis",)),
-    **dict.fromkeys(("Reshape", "BroadcastTo"), ("shape",)),
-    "Transpose": ("perm",),
-    "Tile": ("multiples",),
-    "Slice": ("begin", "size"),
-    "StridedSlice": ("begin", "end", "strides"),
-    "UnsortedSegmentSum": ("num_segments",),
-}
-"""Keyword arguments that MindSpore passes as constant operands, after the data, and not as attributes."""
 
 
 def _operator(op_type: str, *, reflected: bool = False) -> Callable[[Value, Value | float], Value]:
@@ -69,6 +57,9 @@ class Value:
 class OpBuilder:
     """Collects inputs and ops, inferring shapes and dtypes. `GraphBuilder` makes a model of them."""
 
+    _checks_calls = False
+    """Recipes write what MindSpore's do, which is not for the builder to judge."""
+
     def __init__(self, name: str = "graph") -> None:
         self._name = name
         self._inputs: list[Tensor] = []
@@ -95,7 +86,10 @@ class OpBuilder:
     def constant(self, value: float | Sequence[float], dtype: str = "float32") -> Value:
         """A scalar or a vector that is known at compile time."""
         kind: Callable[[Any], Any] = bool if dtype == "bool" else int if "int" in dtype else float
-        held = tuple(map(kind, value)) if isinstance(value, Sequence) else kind(value)
+        given = tuple(value) if isinstance(value, Sequence) else value
+        held = tuple(map(kind, given)) if isinstance(given, tuple) else kind(given)
+        if self._checks_calls and kind is not float and held != given:
+            raise ExplorerError(f"The constant {value!r} would become {held!r} as {dtype}; add a Cast first.")
         shape = (len(held),) if isinstance(held, tuple) else ()
         return Value(self, Tensor(str(held), shape, _checked(dtype), is_constant=True, value=held))
 
@@ -114,6 +108,8 @@ class OpBuilder:
         if not isinstance(type, str):
             raise ExplorerError(f'The op\'s type comes first, as in op("Exp", x); {type!r} is none.')
         tensors = self._tensors(type, operands)
+        if self._checks_calls:
+            check_call(type, len(tensors), attrs)
         layout = attrs.pop("format", tensors[0].format if tensors else DEFAULT_FORMAT)
         results = _result_types(type, tensors, attrs)
         constants = self._constant_operands(type, tensors, attrs)
@@ -164,7 +160,7 @@ class OpBuilder:
         return [(each if isinstance(each, Value) else self.constant(each, dtype)).tensor for each in operands]
 
     def _constant_operands(self, op_type: str, data: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
-        if op_type in _REDUCTIONS:
+        if op_type.startswith("Reduce") and op_type in CONSTANT_OPERANDS:
             attrs["axis"] = reduced_axes(attrs.get("axis", ()), len(data[0].shape))
             attrs.setdefault("keep_dims", False)
         if op_type == "StridedSlice" and "begin" in attrs:
@@ -175,6 +171,7 @@ class OpBuilder:
 
 def inferred_op(name: str, op_type: str, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Op:
     """One op on tensors that were made elsewhere."""
+    check_call(op_type, len(inputs), attrs)
     builder = OpBuilder()
     builder.op(op_type, *(Value(builder, tensor) for tensor in inputs), name=name, **attrs)
     return replace(builder._ops[0], stack=())
@@ -204,7 +201,7 @@ def _result_types(op_type: str, operands: Sequence[Tensor], attrs: dict[str, Any
     if "shape" in attrs and "shape" not in CONSTANT_OPERANDS.get(op_type, ()):
         default = operands[0].dtype if operands else "float32"
         return [(as_tuple(attrs.pop("shape")), _checked(dtype or default))]
-    if not can_infer(op_type):
+    if least_operands(op_type) is None:
         hint = "".join(f" Did you mean {name}?" for name in nearest(op_type, inferable_ops(), 1))
         raise ExplorerError(f"The result of {op_type!r} cannot be inferred; give it with shape=....{hint}")
     return [(shape, _checked(dtype or inferred)) for shape, inferred in infer(op_type, operands, attrs)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any
 
-from explorer.graph.errors import ExplorerError
+from explorer.graph.errors import ExplorerError, is_whole
 from explorer.graph.tensor import UNKNOWN_RANK, Shape, Tensor, shape_text
 
 Result = tuple[Shape, str]
@@ -19,8 +19,9 @@ class _Mismatch(Exception):  # noqa: N818
     """The operands do not suit the op; `infer` adds which op."""
 
 
-def can_infer(op_type: str) -> bool:
-    return op_type in _RULES
+def least_operands(op_type: str) -> int | None:
+    """None for an op whose result cannot be inferred."""
+    return _RULES[op_type][0] if op_type in _RULES else None
 
 
 def inferable_ops() -> list[str]:
@@ -61,6 +62,8 @@ def as_tuple(value: int | Sequence[int]) -> tuple[int, ...]:
 
 
 def _axis(axis: int, rank: int) -> int:
+    if not is_whole(axis):
+        raise _Mismatch(f"an axis is a whole number, not {axis!r}")
     if not -rank <= axis < max(rank, 1):
         raise _Mismatch(f"axis {axis} is outside a tensor of rank {rank}")
     return axis % max(rank, 1)
@@ -92,13 +95,20 @@ def _common_dtype(operands: Sequence[Tensor]) -> str:
 
 
 @_rule("""Abs ACos Acosh Asin Asinh Atan Ceil Cos Erf Erfc Exp Expm1 FastGeLU Floor Log Neg Reciprocal Round
-    Rsqrt Sign Sin Sqrt Tanh Trunc TensorMove LogicalNot Square GeLU ReLU ReLU6 SiLU Sigmoid Softplus Softmax
-    LogSoftmax CumSum OnesLike ZerosLike Identity AllReduce TransData TupleGetItem Load Depend""")
+    Rsqrt Sign Sin Sqrt Tanh Trunc TensorMove LogicalNot Square GeLU ReLU ReLU6 SiLU Sigmoid Softplus
+    OnesLike ZerosLike Identity AllReduce TransData TupleGetItem Load Depend""")
 @_rule(
     "Assign AssignAdd BiasAdd GeLUGrad ReluGrad SigmoidGrad SqrtGrad RsqrtGrad TanhGrad TensorScatterAdd", 2
 )
 def _like_first(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
     return [(operands[0].shape, operands[0].dtype)]
+
+
+@_rule("Softmax LogSoftmax CumSum")
+def _along_axis(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
+    if operands[0].shape != UNKNOWN_RANK:
+        reduced_axes(attrs.get("axis", ()), len(operands[0].shape))
+    return _like_first(operands, attrs)
 
 
 @_rule("Add AddN Atan2 Div FloorDiv FloorMod Maximum Minimum Mod Mul Pow RealDiv Sub SquaredDifference", 2)
@@ -138,7 +148,7 @@ def _reduce(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
 
 @_rule("Argmax Argmin")
 def _arg_reduce(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
-    return [(_reduce(operands, {"axis": -1, **attrs})[0][0], "int32")]
+    return [(_reduce(operands, {"axis": -1, **attrs})[0][0], attrs.get("output_type", "int32"))]
 
 
 @_rule("Reshape")
@@ -207,10 +217,13 @@ def _matmul(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
 @_rule("Conv2D", 2)
 def _convolution(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
     image, kernel = operands[0].shape, operands[1].shape
-    if len(image) != 4 or len(kernel) != 4:
+    if len(image) != 4 or len(kernel) != 4 or attrs.get("data_format") == "NHWC":
         raise _Mismatch("it takes an NCHW image and an OIHW kernel")
     strides, dilations = ((as_tuple(attrs.get(name, 1)) * 2)[-2:] for name in ("stride", "dilation"))
-    top, bottom, left, right = attrs.get("pad_list", (0, 0, 0, 0))
+    if str(attrs.get("pad_mode")).lower() == "same":
+        plane = [-(-n // step) if n >= 0 else -1 for n, step in zip(image[2:], strides, strict=True)]
+        return [((image[0], kernel[0], *plane), operands[0].dtype)]
+    top, bottom, left, right = (as_tuple(attrs.get("pad_list", attrs.get("pad", 0))) * 4)[:4]
     sizes = zip(image[2:], kernel[2:], (top + bottom, left + right), strides, dilations, strict=True)
     plane = [(n + pad - (k - 1) * gap - 1) // step + 1 if n >= 0 else -1 for n, k, pad, step, gap in sizes]
     return [((image[0], kernel[0], *plane), operands[0].dtype)]
@@ -218,7 +231,10 @@ def _convolution(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
 
 @_rule("Slice")
 def _slice(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
-    cuts = zip(operands[0].shape, _required(attrs, "begin"), _required(attrs, "size"), strict=False)
+    begin, sizes = (as_tuple(_required(attrs, name)) for name in ("begin", "size"))
+    if not len(operands[0].shape) == len(begin) == len(sizes):
+        raise _Mismatch(f"begin and size need a number for each axis of {shape_text(operands[0].shape)}")
+    cuts = zip(operands[0].shape, begin, sizes, strict=True)
     return [
         (tuple(max(dim - start, -1) if size < 0 else size for dim, start, size in cuts), operands[0].dtype)
     ]
@@ -226,8 +242,13 @@ def _slice(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
 
 @_rule("StridedSlice")
 def _strided_slice(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
-    shape, begin = operands[0].shape, _required(attrs, "begin")
-    cuts = zip(shape, begin, _required(attrs, "end"), attrs.get("strides", [1] * len(begin)), strict=False)
+    if any(name.endswith("_mask") and mask for name, mask in attrs.items()):
+        raise _Mismatch("its result cannot be inferred with a mask; give shape= too")
+    shape, begin, ends = operands[0].shape, *(as_tuple(_required(attrs, name)) for name in ("begin", "end"))
+    strides = as_tuple(attrs.get("strides", [1] * len(begin)))
+    if not len(begin) == len(ends) == len(strides) <= len(shape) or 0 in strides:
+        raise _Mismatch("begin, end and strides need a number for each axis that is cut, and no stride of 0")
+    cuts = zip(shape, begin, ends, strides, strict=False)
     cut = tuple(len(range(dim)[start:end:step]) if dim >= 0 else -1 for dim, start, end, step in cuts)
     return [(cut + shape[len(cut) :], operands[0].dtype)]
 
@@ -248,13 +269,20 @@ def _concat(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
 def _gather(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
     shape = operands[0].shape
     axis = _axis(attrs.get("axis", 0), len(shape))
-    return [(shape[:axis] + operands[1].shape + shape[axis + 1 :], operands[0].dtype)]
+    return [
+        (
+            shape[:axis] + operands[1].shape[attrs.get("batch_dims", 0) :] + shape[axis + 1 :],
+            operands[0].dtype,
+        )
+    ]
 
 
 @_rule("OneHot")
 def _one_hot(operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
     dtype = operands[1].dtype if len(operands) > 1 else "float32"
-    return [((*operands[0].shape, _required(attrs, "depth")), dtype)]
+    shape = operands[0].shape
+    axis = _axis(attrs.get("axis", -1), len(shape) + 1)
+    return [((*shape[:axis], _required(attrs, "depth"), *shape[axis:]), dtype)]
 
 
 @_rule("UnsortedSegmentSum", 2)

@@ -79,6 +79,8 @@ class Model:
     """Made in Python, so there is no real run whose target and flags could be mistaken."""
     lesson: str | None = None
     """What an example from the gallery is meant to show."""
+    constants: frozenset[float] = frozenset()
+    """The numbers in the run's own kernel JSON, with the digits that its dumps have lost."""
 
     @classmethod
     def of_clusters(cls, name: str, clusters: Sequence[Op], **known: Any) -> Model:
@@ -114,6 +116,8 @@ class Model:
 
 class GraphBuilder(OpBuilder):
     """Collects inputs and ops, inferring shapes and dtypes, until `build` turns them into a model."""
+
+    _checks_calls = True
 
     def build(self, *outputs: Value, cluster: bool = True) -> Model:
         """The ops that the outputs need: as one cluster, or as a graph to be expanded and clustered first."""

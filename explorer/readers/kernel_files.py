@@ -46,13 +46,25 @@ def read_kernel_files(files: Sequence[Found], progress: Progress) -> list[Kernel
     return kernels
 
 
-def newest_composite(files: Sequence[Found]) -> list[KernelFile]:
-    """One file is enough to tell the machine. Older ones may be an earlier run's cache."""
+def readable_composites(files: Sequence[Found]) -> list[KernelFile]:
+    """The newest first: older ones may be an earlier run's cache."""
+    kernels = []
     for found in sorted(files, key=lambda found: -found.path.stat().st_mtime_ns):
         with suppress(InputError):
             if is_composite(obj := read_json(found.path)) and not is_tbe(obj):
-                return [KernelFile(found.path, obj)]
-    return []
+                kernels.append(KernelFile(found.path, obj))
+    return kernels
+
+
+def constants_in(kernels: Sequence[KernelFile]) -> frozenset[float]:
+    """Operands and attributes alike."""
+    found, pending = set(), [kernel.json.get("op_desc") for kernel in kernels]
+    while pending:
+        if isinstance(value := pending.pop(), float):
+            found.add(value)
+        elif isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+    return frozenset(found)
 
 
 def common_target(kernels: Sequence[KernelFile]) -> str | None:

@@ -20,8 +20,9 @@ from explorer.readers.kernel_files import (
     KernelFile,
     common_target,
     common_target_info,
-    newest_composite,
+    constants_in,
     read_kernel_files,
+    readable_composites,
 )
 from explorer.readers.log_listing import read_cluster
 from explorer.readers.log_settings import logged_flags, logged_release, logged_target
@@ -65,8 +66,9 @@ def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
         if any(op.output.is_dynamic for node in _clusters(graphs) if node.body for op in node.body.ops):
             notes.append("A log does not say which unknown dimensions are equal; add the run's dump.")
 
+    written = readable_composites(found.of_kind(Kind.KERNEL)) if graphs else []
     if graphs:
-        kernels = newest_composite(found.of_kind(Kind.KERNEL))
+        kernels = written[:1]
     else:
         kernels = _all_kernels(found, progress)
         graphs = _kernel_graphs(kernels)
@@ -91,6 +93,7 @@ def load(*paths: AnyPath, progress: Progress | None = None) -> Model:
         release=logged_release(log) if log else None,
         recorded=recorded,
         target_info=common_target_info(kernels),
+        constants=constants_in(written),
         notes=tuple(notes),
     )
     for each in found.of_kind(Kind.CAPTURE)[:1]:

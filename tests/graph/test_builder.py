@@ -72,12 +72,45 @@ def test_dtypes_are_inferred_and_numbers_follow_them():
         (lambda g, x: g.input("y", (1,), "float"), "Unknown dtype"),
         (lambda g, x: x + fx.GraphBuilder().input("y", (4,)), "another GraphBuilder"),
         (lambda g, x: g.build(x), "no ops"),
+        (lambda g, x: g.op("ReduceSum", x, keepdims=True), "no keepdims=. Did you mean keep_dims="),
+        (lambda g, x: g.op("ReduceSum", x, axes=1), "Did you mean axis="),
+        (lambda g, x: g.op("ReduceSum", x, dim=1, shape=(3,)), "Did you mean axis="),
+        (lambda g, x: g.op("Transpose", x, axes=(1, 0)), "Did you mean perm="),
+        (lambda g, x: g.op("MatMul", x, x, trans_b=True), "Did you mean transpose_b="),
+        (lambda g, x: g.op("Tanh", x, axis=1), "It has no attributes"),
+        (lambda g, x: g.op("ReduceSum", x, keep_dims="no"), "True or False"),
+        (lambda g, x: g.op("Exp", x, x, x), "takes 1 operand, not 3"),
+        (lambda g, x: g.op("Add", x, x, x), "takes 2 operands, not 3"),
+        (lambda g, x: g.op("ReduceSum", x, 1), "give axis= by keyword"),
+        (lambda g, x: g.op("Softmax", x, axis=2), "axis 2"),
+        (lambda g, x: g.op("Concat", x, x, axis="last"), "whole number"),
+        (lambda g, x: g.op("Slice", x, begin=(0,), size=(1,)), "each axis"),
+        (lambda g, x: g.op("StridedSlice", x, begin=(0,), end=(2,), strides=(0,)), "no stride of 0"),
+        (lambda g, x: g.op("StridedSlice", x, begin=(0,), end=(1,), shrink_axis_mask=1), "give shape="),
+        (lambda g, x: g.input("n", (4,), "int32") * 0.5, "would become 0"),
     ],
 )
 def test_a_mistake_names_its_cause(make, cause):
     g = fx.GraphBuilder()
     with pytest.raises(fx.ExplorerError, match=cause):
         make(g, g.input("x", (3, 4)))
+
+
+def test_attributes_that_change_a_shape_are_heeded():
+    g = fx.GraphBuilder()
+    image, kernel, ids = g.input("x", (1, 3, 8, 8)), g.input("w", (4, 3, 3, 3)), g.input("i", (1, 5), "int32")
+    assert g.op("Conv2D", image, kernel, pad_mode="same", stride=2).shape == (1, 4, 4, 4)
+    assert g.op("Conv2D", image, kernel, pad_mode="pad", pad=1).shape == (1, 4, 8, 8)
+    assert g.op("OneHot", ids, depth=7, axis=0).shape == (7, 1, 5)
+    assert g.op("Gather", image, ids, axis=1, batch_dims=1).shape == (1, 5, 8, 8)
+
+
+def test_a_networkx_op_is_checked_too():
+    graph = nx.DiGraph([("x", "sum")])
+    graph.add_node("x", type="Input", shape=(8, 4))
+    graph.add_node("sum", type="ReduceSum", attrs={"axes": 0})
+    with pytest.raises(fx.ExplorerError, match="Did you mean axis="):
+        fx.Model.from_networkx(graph)
 
 
 def test_a_build_keeps_what_its_outputs_need_with_the_lines_that_made_it():

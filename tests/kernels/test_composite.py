@@ -18,7 +18,6 @@ from explorer.kernels.composite.names import (
     check_name,
     kernel_name,
 )
-from explorer.kernels.composite.values import unrounded
 from explorer.kernels.json_text import as_float32, dumps, loads, std_hash
 from explorer.readers import load
 from explorer.readers.composite import read_composite
@@ -142,7 +141,7 @@ def test_attributes_keep_their_order_and_group_dynamic_inputs():
     g = GraphBuilder()
     x, y = g.input("x", (4,)), g.input("y", (4,))
     attrs = {"z": 0.1, "dyn_input_sizes": (2,), "input_names": ("x",), "odd": ((1,),), "a": True}
-    (op,) = written(g.build(g.op("Concat", x, y, **attrs))).json["op_desc"]
+    (op,) = written(g.build(g.op("Concat", x, y, outputs=[((8,), "float32")], **attrs))).json["op_desc"]
     assert [tuple(attr.values()) for attr in op["attr"]] == [
         ("float", "z", as_float32(0.1)),
         ("listInt", "dyn_input_sizes", [2]),
@@ -190,16 +189,55 @@ def test_doubts_say_why_a_name_is_illustrative():
     assert composite_json(fusion.kernels[0], fusion).doubts == (
         doubts.MachineUnknown(),
         doubts.LaterPasses("GPU"),
-        doubts.RoundedConstant(0.123457),
         doubts.LoneItem(1),
     )
 
 
+def scaled(value, dtype="float32", origin=None, **known):
+    """The JSON of `x * value`, as if a dump had printed it so."""
+    g = GraphBuilder()
+    graph = g.build(g.input("x", (4,), dtype) * value).graphs[0].latest.ops[0].body
+    op = replace(graph.ops[0], node_attrs={"expand_from": origin} if origin else {})
+    fusion = fused(Model.of_clusters("dump", [replace(graph, ops=(op,)).as_node("cluster")], **known))
+    kernel = composite_json(fusion.kernels[0], fusion)
+    is_doubted = doubts.RoundedConstant(value) in kernel.doubts
+    return kernel.json["op_desc"][0]["input_desc"][1][0]["value"], is_doubted
+
+
+PI = as_float32(math.pi)
+
+
 @pytest.mark.parametrize(
-    "exact", [math.sqrt(2 / math.pi), -math.sqrt(8 / math.pi), 1 / 768, 1 / math.sqrt(96)]
+    ("value", "known", "exact", "is_doubted"),
+    [
+        (3.14159, {"is_built": True}, 3.141590118408203, False),
+        (0.797885, {"is_built": True}, as_float32(0.797885), False),
+        (3.14159, {}, 3.141590118408203, True),
+        (0.333333, {}, as_float32(0.333333), True),
+        (3.14159, {"origin": "Muls"}, 3.141590118408203, True),
+        (3.14159, {"constants": frozenset({PI, 2.5})}, PI, False),
+        (3.14159, {"constants": frozenset({PI, 3.141590118408203})}, 3.141590118408203, True),
+        (0.797885, {"origin": "GeLU"}, as_float32(math.sqrt(2 / math.pi)), False),
+        (0.00130208, {"origin": "LayerNormGrad"}, as_float32(1 / 768), False),
+        (0.797852, {"dtype": "float16"}, 0.7978515625, False),
+        (0.851562, {"dtype": "bfloat16"}, 0.8515625, False),
+    ],
 )
-def test_familiar_constants_get_their_digits_back(exact):
-    assert as_float32(unrounded(float(f"{exact:.6g}"))) == as_float32(exact)
+def test_digits_are_restored_only_from_a_known_origin(value, known, exact, is_doubted):
+    assert scaled(value, **known) == (exact, is_doubted)
+
+
+def test_an_attribute_may_have_lost_digits_too():
+    g = GraphBuilder()
+    model = replace(g.build(g.op("Exp", g.input("x", (4,)), scale=3.14159) + 1), is_built=False)
+    assert doubts.RoundedConstant(3.14159) in written(model).doubts
+    restored = written(replace(model, constants=frozenset({PI})))
+    assert restored.json["op_desc"][0]["attr"][0]["value"] == PI
+    assert doubts.RoundedConstant(3.14159) not in restored.doubts
+
+
+def test_a_run_lends_the_constants_of_its_kernel_files():
+    assert as_float32(1e-5) in load(DATA / "full-run" / "bert-layer").constants
 
 
 def random_cluster(rng):

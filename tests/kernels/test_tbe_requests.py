@@ -189,11 +189,14 @@ def test_refusals_of_single_ops(tmp_path):
     x = g.input("x", (20,))
     cases = [
         (g.op("Mul", x, shape=(20,), name="a"), refusals.MissingInput("a", "y")),
-        (g.op("Abs", x, x, name="b"), refusals.TooManyInputs("b", 2, 1)),
+        (g.op("Abs", x, x, outputs=[((20,), "float16")], name="b"), refusals.TooManyInputs("b", 2, 1)),
         (g.op("ReLUV2", x, shape=(20,), name="c"), refusals.MissingOutput("c", "mask")),
         (g.op("Zip", x, x, shape=(20,), name="d"), refusals.UnsizedDynamicInput("d", "a")),
         (g.op("Fan", x, shape=(20,), name="e"), refusals.DynamicOutputNotAlone("e", "a")),
-        (g.op("Softmax", x, axis="last", name="f"), refusals.WrongAttrType("f", "axis", "listInt", "last")),
+        (
+            g.op("Softmax", x, axis="last", shape=(20,), name="f"),
+            refusals.WrongAttrType("f", "axis", "listInt", "last"),
+        ),
         (g.op("Abs", g.input("n", (-1,)), name="g"), refusals.UnknownShape("g", (-1,))),
         (g.op("Cast", x, dtype="bfloat16", name="h"), refusals.UnsupportedDtype("h", "bfloat16")),
         (g.op("Abs", x, format="FRACTAL_NZ", name="i"), refusals.NoDeviceShape("i", (20,), "FRACTAL_NZ")),

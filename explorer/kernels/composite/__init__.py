@@ -12,6 +12,7 @@ from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.parallel.search import Window
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
+from explorer.kernels.composite.digits import by_print
 from explorer.kernels.composite.doubts import doubts_on_op, doubts_on_run
 from explorer.kernels.composite.machine import recorded_machine, target_info
 from explorer.kernels.composite.names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
@@ -104,6 +105,8 @@ def _write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> Com
     settings, recorded = fusion.settings, recorded_machine(fusion)
     if settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]:
         _shrink_fake_outputs(described)
+    if fusion.model.constants:
+        _restore_digits(described, by_print(fusion.model.constants))
     positions = {op.name: position for position, op in enumerate(lowered.ops)}
     positions |= {repeat.name: positions[first.name] for repeat, first in lowered.repeats.items()}
     # A quote would end an address early when it is cut out of the hashed text.
@@ -123,7 +126,7 @@ def _write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> Com
     if len(label) > STEM_LIMIT:
         whole["op_full_name"] = f"Fused_{label}"
     doubts = [*doubts_on_run(fusion, knows_machine=bool(recorded))]
-    doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op))
+    doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op, fusion.model))
     return replace(_named(whole, label, positions), doubts=tuple(dict.fromkeys(doubts)))
 
 
@@ -134,6 +137,16 @@ def _shrink_fake_outputs(described: Json) -> None:
         result = op["output_desc"][0]
         if op["name"] == "Assign" and result["tensor_name"] in outputs:
             result["shape"] = outputs[result["tensor_name"]]["shape"] = [1]
+
+
+def _restore_digits(described: Json, exact: Mapping[float, float]) -> None:
+    def restored(value: Any) -> Any:
+        return exact.get(value, value) if isinstance(value, float) else value
+
+    for op in described["op_desc"]:
+        for entry in (*(op["attr"] or ()), *(tensor for group in op["input_desc"] for tensor in group)):
+            if (value := entry.get("value")) is not None:
+                entry["value"] = list(map(restored, value)) if isinstance(value, list) else restored(value)
 
 
 def _named(whole: Json, label: str, positions: Mapping[str, int]) -> CompositeJson:

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
-from explorer.graph import Op
-from explorer.kernels.composite.values import is_lone_item, is_rounded, unrounded
+from explorer.graph import Model, Op
+from explorer.kernels.composite.digits import by_print, from_recipe, is_rounded
+from explorer.kernels.composite.values import is_lone_item
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +71,17 @@ def doubts_on_run(fusion: Fusion, *, knows_machine: bool) -> Iterator[Reason]:
         yield LaterPasses(device)
 
 
-def doubts_on_op(op: Op) -> Iterator[Reason]:
+def doubts_on_op(op: Op, model: Model) -> Iterator[Reason]:
+    """A graph that was built in Python has all its digits."""
     for tensor in op.inputs:
         if tensor.is_dynamic:
             yield SymbolNames()
-        elif is_rounded(tensor.value) and unrounded(tensor.value) is None:
-            yield RoundedConstant(tensor.value)
         elif tensor.is_sequence is None and tensor.dtype == "int64" and is_lone_item(tensor):
             yield LoneItem(tensor.value[0])
+        elif tensor.is_constant and not model.is_built:
+            values = tensor.value if isinstance(tensor.value, tuple) else (tensor.value,)
+            lost = (each for each in values if is_rounded(each, tensor.dtype) and not from_recipe(each, op))
+            yield from (RoundedConstant(each) for each in lost if each not in by_print(model.constants))
+    for value in () if model.is_built else op.attrs.values():
+        if is_rounded(value, "float32") and value not in by_print(model.constants):
+            yield RoundedConstant(value)

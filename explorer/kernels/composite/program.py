@@ -115,8 +115,8 @@ class ProgramBuilder:
 def _described(op: Op) -> tuple[Signature, tuple[Hashable, ...], bool]:
     """The signature, what identifies each operand, and whether a repeat of the op would be dropped."""
     operands = op.operands
-    read = tuple([_slot(tensor, op.type) for tensor in operands])
-    made = tuple([_slot(tensor, op.type) for tensor in op.outputs])
+    read = tuple([_slot(tensor, op) for tensor in operands])
+    made = tuple([_slot(tensor, op) for tensor in op.outputs])
     keys = tuple([_identity(tensor, slot, op) for tensor, slot in zip(operands, read, strict=True)])
     # The copies that were made of a Reshape for the splitter's sake are merged again.
     return (
@@ -146,8 +146,8 @@ def _has_value(tensor: Tensor) -> bool:
     return tensor.is_constant and tensor.value is not None
 
 
-def _slot(tensor: Tensor, op_type: str) -> Slot:
-    value = dumps(written_value(tensor, op_type)) if _has_value(tensor) else None
+def _slot(tensor: Tensor, op: Op) -> Slot:
+    value = dumps(written_value(tensor, op)) if _has_value(tensor) else None
     return _shared(Slot(tensor.dtype, tensor.format, tensor.shape or (1,), tensor.symbols, value))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from explorer.graph import Op, Tensor
-from explorer.graph.builder import CONSTANT_OPERANDS
+from explorer.graph.signatures import CONSTANT_OPERANDS
 from explorer.kernels.json_text import Number, as_float32
 from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.refusals import MissingAttr, RefusedError, WrongAttrType
