@@ -11,8 +11,10 @@ from benchmarks.real_pass import mindspore_python
 from explorer.analysis.sweep import Measurement, sweep
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.live.capture import capture, script_command
-from explorer.live.measure import measure_limit, seconds_text
+from explorer.live.capture import capture
+from explorer.live.measure import at_limit, measure
+from explorer.live.script import Script
+from explorer.readers.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 NETWORKS = ("forces", "lorenz", "mixture")
@@ -24,15 +26,12 @@ LEAST_SPEEDUP, MOST_SLOWDOWN = 5.0, 0.20
 def compare(network: str) -> tuple[Measurement, Measurement]:
     """The default limit and the recommended one, measured as `fusion-explorer measure` does."""
     python = mindspore_python()
-    model = capture(SCRIPT, [network], python=python)
+    model = capture(SCRIPT, [network], python=python).model
     swept = sweep(fuse(model, Settings.for_model(model)))
     if not swept.binds:
         sys.exit(f"The limit does not bind on {network}.")
-    command = script_command(SCRIPT, [network], python)
-    default, recommended = (
-        measure_limit(command, swept.fusion.settings, limit, timeout=TIMEOUT)
-        for limit in (swept.limit, swept.recommend().limit)
-    )
+    wanted = [at_limit(swept.fusion.settings, limit) for limit in (swept.limit, swept.recommend().limit)]
+    default, recommended = measure(Script.of(SCRIPT, [network], python), wanted, timeout=TIMEOUT)
     for each, label in ((default, "default"), (recommended, "recommended")):
         counts = swept.at(each.limit).counts
         cells = [f"`{network}`", f"{each.limit} ({label})", counts.distinct_kernels, each.real_kernels]

@@ -20,6 +20,7 @@ from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
+from explorer.live.script import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
 from explorer.widgets.progress_bar import progress_bar
 
@@ -55,12 +56,15 @@ def capture(
     out: AnyPath | None = None,
     flags: str | None = None,
     finish: bool = False,
-    timeout: float = capturing.DEFAULT_TIMEOUT,
+    timeout: float = DEFAULT_TIMEOUT,
+    device: str | None = None,
+    all_passes: bool = False,
 ) -> Model:
     """Run a MindSpore script in a subprocess, with dumps and logs on, and load what it compiled.
 
-    `python` is the interpreter that has MindSpore. The script is stopped once its first graph has been split,
-    unless `finish` is set. `out` names a folder in which to keep the files.
+    `python` is the interpreter that has MindSpore. The script is stopped once its first graph has been fused,
+    unless `finish` is set. `out` names a folder in which to keep the files. `device` is "ascend", "gpu" or
+    "cpu", and need not be present.
     """
     with progress_bar() as progress:
         return capturing.capture(
@@ -69,10 +73,12 @@ def capture(
             python=python,
             out=out,
             flags=flags,
+            device=device,
             finish=finish,
+            all_passes=all_passes,
             timeout=timeout,
             progress=progress,
-        )
+        ).model
 
 
 def fuse(

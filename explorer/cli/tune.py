@@ -16,7 +16,8 @@ from explorer.analysis.markup import brief
 from explorer.analysis.summary import remarks
 from explorer.analysis.sweep import Recommendation, Sweep
 from explorer.analysis.sweep.recommend import Rule
-from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
+from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS, TRIED_COLUMNS
+from explorer.analysis.sweep.whole_runs import REPEAT, measure_script
 from explorer.cli.options import (
     Choice,
     OutputFile,
@@ -32,8 +33,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import ExplorerError
-from explorer.live import measure as measuring
-from explorer.live.capture import DEFAULT_TIMEOUT
+from explorer.live.script import DEFAULT_TIMEOUT
 from explorer.widgets.progress_bar import progress_bar
 
 _FILE = click.Path(path_type=Path)
@@ -119,9 +119,9 @@ def sweep(
     _print_advice(advice)
 
 
-def _read_limits(context: click.Context, option: click.Parameter, text: str) -> list[int]:
+def _read_limits(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
     try:
-        return [int(item) for item in text.split(",")]
+        return [] if text is None else [int(item) for item in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a list of whole numbers, such as 20,50,200.") from None
 
@@ -129,44 +129,52 @@ def _read_limits(context: click.Context, option: click.Parameter, text: str) -> 
 @click.command()
 @click.argument("script")
 @click.argument("args", metavar="[-- ARGS]", nargs=-1)
-@click.option("--limits", required=True, metavar="20,50,200", callback=_read_limits, help="What to measure.")
+@click.option(
+    "--limits", metavar="20,50,200", callback=_read_limits, help="Limits, with the script's other flags."
+)
+@click.option("--try", "tries", multiple=True, metavar='"..."', help="A whole flag string. Repeatable.")
+@click.option(
+    "--repeat", type=_WHOLE, metavar="N", help=f"Runs of each. Default: {REPEAT} with --try, else 1."
+)
 @click.option("--python", metavar="EXE", help="An interpreter that has MindSpore. Default: this one.")
 @click.option(
     "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each run."
 )
 @_file_options
 @json_option
-def measure(
-    script: str,
-    args: tuple[str, ...],
-    limits: list[int],
-    python: str | None,
-    timeout: float,
-    files: _Files,
-    as_json: bool,
-) -> None:
-    """Run SCRIPT on the real compiler at a few limits, and set its times beside the sweep.
+def measure(script: str, args: tuple[str, ...], files: _Files, as_json: bool, **options: Any) -> None:
+    """Time whole runs of SCRIPT on the real compiler, at a few limits or under other flags.
 
-    Each run starts with an empty kernel cache, and keeps the script's other flags. To report its step time,
-    the script prints a line such as
+    Flags to try are run beside the script's own and beside fusion off. The step is the graph that the script
+    calls most, unless it prints a line such as
 
         fusion-explorer step_seconds=0.00062
     """
     with progress_bar() as progress:
-        model, times = measuring.measure(
-            script, limits, args, python=python, timeout=timeout, progress=progress
-        )
-        fusion = fuse(model, Settings.for_model(model), progress=progress)
-        beyond = max(limits) if max(limits) > 2 * fusion.settings.limit else None
-        swept = sweeping.sweep(fusion, max_limit=beyond, progress=progress).with_measurements(times)
+        swept = measure_script(script, args, progress=progress, **options)
     advice = swept.recommend()
     if as_json:
         print_json({**run_json(swept.fusion), **swept.to_json(advice)})
     else:
-        _print_findings(swept)
-        print_table(MEASURED_COLUMNS, swept.measured_rows(advice))
-        _print_advice(advice)
+        _print_measurements(swept, advice)
     files.write(swept, advice)  # last, so that a full disk does not lose minutes of measuring
+
+
+def _print_measurements(swept: Sweep, advice: Recommendation) -> None:
+    if limits := swept.measured_rows(advice):
+        _print_findings(swept)
+        print_table(MEASURED_COLUMNS, limits)
+    else:
+        print_run(swept.fusion)
+    if tried := swept.tried_rows():
+        say()
+        print_table(TRIED_COLUMNS, tried)
+    if all(each.step_seconds is None for each in swept.measurements):
+        say(
+            "No step was timed: the script must call a compiled graph at least twice, or print its step time."
+        )
+    if limits:
+        _print_advice(advice)
 
 
 def _print_findings(swept: Sweep) -> None:

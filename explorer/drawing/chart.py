@@ -14,7 +14,7 @@ from typing import NamedTuple
 from explorer.analysis.sweep import Measurement, Plateau, Recommendation, Sweep
 from explorer.analysis.sweep.counts import LABELS
 from explorer.fusion.settings import NO_LIMIT
-from explorer.live.measure import seconds_text
+from explorer.readers.measurements import seconds_text
 
 _ACCENT = "var(--fx-accent, #2563eb)"
 _GOOD = "var(--fx-good, #16a34a)"
@@ -75,7 +75,7 @@ class _Chart:
         last = sweep.plateaus[-1]
         # A last plateau without end gets a short stretch, unless something on it is worth showing.
         shown = min(max(last.last, sweep.limit), 3 * last.first // 2 + 3) if last.is_final else last.last
-        self._end = 0.5 + max(shown, last.first, *(each.limit for each in sweep.measurements))
+        self._end = 0.5 + max(shown, last.first, *(each.limit for each in sweep.measured_limits))
 
     def svg(self) -> str:
         height = self._bottom + _BOTTOM
@@ -199,7 +199,7 @@ class _Chart:
         note = self._sweep.note(plateau, self._recommendation)
         lines = [f"Limit {plateau.span}" + (f" ({note})" if note else "")]
         lines += [f"{label}: {getattr(plateau.counts, name):,}" for name, label in LABELS.items()]
-        measured = (each.text for each in self._sweep.measurements if plateau.holds(each.limit))
+        measured = (each.text for each in self._sweep.measured_limits if plateau.holds(each.limit))
         lines += "\n".join(measured).splitlines()
         title = escape("\n".join("".join(filter(str.isprintable, line)) for line in lines))  # else not XML
         return (
@@ -211,7 +211,7 @@ class _Chart:
 
 def _panels(sweep: Sweep) -> Iterator[_Panel]:
     def measured(label: str, shape: str, value: Callable[[Measurement], float | None]) -> _Marks:
-        points = [(each.limit, value(each)) for each in sweep.measurements if value(each) is not None]
+        points = [(each.limit, value(each)) for each in sweep.measured_limits if value(each) is not None]
         return _Marks(label, shape, "currentColor", points)
 
     rises = [(each.first, each.counts.kernels) for each in sweep.plateaus if each.kernels_gained]
@@ -228,8 +228,8 @@ def _panels(sweep: Sweep) -> Iterator[_Panel]:
         yield _Panel("Boundary tensors", _short, "boundary_tensors")
     else:
         yield _Panel("Boundary bytes", _bytes_text, "boundary_bytes")
-    if sweep.measurements:
-        failures = [(each.limit, None) for each in sweep.measurements if each.failure]
+    if sweep.measured_limits:
+        failures = [(each.limit, None) for each in sweep.measured_limits if each.failure]
         times = [
             measured("whole script", "ring", lambda each: each.total_seconds),
             measured("compile", "diamond", lambda each: each.compile_seconds),

@@ -3,40 +3,48 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
-import sys
 import tempfile
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from explorer.fusion.flags import require_flag_string
 from explorer.graph import ExplorerError, InputError, Model
-from explorer.graph.errors import user_path
+from explorer.graph.errors import look_up, user_path
 from explorer.graph.progress import Progress, silent
-from explorer.live.process import Outcome, Stream, run_process
+from explorer.live.installation import Installation
+from explorer.live.script import DEFAULT_TIMEOUT, FLAGS_VARIABLE, Ending, Script, require_time_limit
+from explorer.live.stand_ins import DEVICES, needs_stand_ins, stand_in_environment
+from explorer.live.watcher import Watcher
 from explorer.readers.capture_record import RECORD_NAME, CaptureRecord
-from explorer.readers.debug_log import CLUSTER_START, LATE_PASS_END, MESSAGE, SPLIT_PASS_END
-from explorer.readers.dump_series import LAST_BEFORE_THE_SPLITTER, pass_of
+from explorer.readers.dump_series import LAST_BEFORE_THE_SPLITTER
 from explorer.readers.loading import load
 from explorer.readers.text import AnyPath
 
-DEFAULT_TIMEOUT = 600.0
+_KEPT_DUMPS = (
+    "stage0_preprocess",
+    *LAST_BEFORE_THE_SPLITTER,
+    "graph_kernel_splitter",
+    "parallel_fusion",
+    "stage6_build_0",  # the last before AKG builds the kernels
+    "postprocess_7_",  # add_attr, the last with AKG
+    "convert_call_to_prim",
+)
 
-_FLAGS_VARIABLE = "MS_DEV_GRAPH_KERNEL_FLAGS"
-_LOG_LEVELS = "{RUNTIME_FRAMEWORK:0,ME:1}"
-_CHATTER = re.compile(r"\[(?:DEBUG|INFO)\] (?![^]]*(?:graph_kernel|graph_fusion))")
-"""At these levels the runtime logs every launch of every kernel."""
-_SPLITS_TWICE = re.compile(r'"enable_dynamic_shape_fusion":true.*"kernel_generator":"AKG_V2"')
-_PRINT_VERSION = """
-from importlib.metadata import distributions
-for name in ("mindspore", "mindspore-gpu", "mindspore-ascend", "mindspore-dev"):
-    for found in distributions(name=name):
-        print(found.version)
-"""
+
+class NothingFusedError(ExplorerError):
+    """The script ran to its end with fusion off."""
+
+
+@dataclass(frozen=True)
+class Captured:
+    model: Model
+    builds: bool | None
+    """Whether the real back end generated the code of its kernels. None if it was not asked to."""
+    failure: str | None
+    """How the script ended after the split, if badly."""
 
 
 def capture(
@@ -46,144 +54,115 @@ def capture(
     python: AnyPath | None = None,
     out: AnyPath | None = None,
     flags: str | None = None,
+    device: str | None = None,
     finish: bool = False,
+    all_passes: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress | None = None,
-) -> Model:
-    """Run the script in the current directory, up to the first split of a graph that has clusters.
+    progress: Progress = silent,
+) -> Captured:
+    """Run the script in the current directory, through the fusion of its first graph that has clusters.
 
     `python` is an interpreter that has MindSpore. `out` is a new or empty folder to keep for `load`.
-    `flags` take the place of the script's own. With `finish` the script runs to its end, and every graph
-    that it compiles is loaded. `timeout` is in seconds.
+    `flags` and `device` take the place of the script's own. With `finish` the script runs to its end, and
+    every graph that it compiles is loaded. `timeout` is in seconds.
     """
-    progress = progress or silent
-    command = script_command(script, args, python)
+    program = Script.of(script, args, python)
+    require_time_limit(timeout)
     if flags is not None:
         require_flag_string(flags)
-    if not isinstance(timeout, int | float) or not timeout > 0:
-        raise ExplorerError(f"The time limit must be a positive number of seconds, not {timeout!r}.")
+    device = device.lower() if isinstance(device, str) else device
+    device_name = None if device is None else look_up("device", device, DEVICES)
+    mindspore = Installation.require(python) if device else Installation.find(python)
+    stand_ins = {}
+    if device and mindspore and needs_stand_ins(device, mindspore):
+        progress(f"Preparing stand-ins for {device_name}", None)
+        stand_ins = stand_in_environment(device, mindspore)
     with _output_folder(out) as folder:
-        environment = os.environ | _switches(folder, flags)
         with (folder / "run.log").open("wb") as log:
-            watcher = _Watcher(log, finish)
-            outcome = run_process(
-                command,
+            watcher = Watcher(log, finish=finish, builds_at_once=bool(stand_ins))
+
+            def tick(seconds: float) -> bool:
+                progress(f"{watcher.activity} ({seconds:.0f} s)", None)
+                return watcher.is_stalled()
+
+            variables = _switches(folder, all_passes) | stand_ins
+            ending = program.run(
                 watcher.read,
+                tick,
+                flags=flags,
+                variables=variables,
                 timeout=timeout,
-                env=environment,
-                on_tick=lambda seconds: progress(f"{watcher.activity} ({seconds:.0f} s)", None),
+                device=device_name,
+                stand_ins=bool(stand_ins),
             )
-            if not watcher.graphs or (outcome.status != 0 and not watcher.has_clusters):
-                raise script_failure(command, outcome, watcher.last_lines) or _nothing_compiled(command)
-            if outcome.status != 0:
-                log.truncate(watcher.complete_bytes)
-                _drop_unfinished_dumps(folder, watcher.graphs)
-        failure = script_failure(command, outcome, watcher.last_lines)
-        note = f"Graphs after the first {watcher.graphs} may be missing. {failure}" if failure else None
+            if not watcher.graphs or (ending.failure and not watcher.has_clusters):
+                raise _no_graph(program, ending, device_name if stand_ins else None)
+            if ending.outcome.status != 0:
+                watcher.drop_unfinished(folder / "ir")
         model = load(folder, progress=progress)
-        version = _mindspore_version(command[0])
-        in_force = environment.get(_FLAGS_VARIABLE) if model.flags is None else model.flags
-        record = CaptureRecord(Path(script).name, version, model.target, in_force, note)
+        if device and model.target and not model.target.startswith(device):
+            raise ExplorerError(
+                f"{program.path.name} was compiled for {model.target}, not for {device_name}. It chooses the "
+                "device where that cannot be overruled, such as in a process that it starts."
+            )
+        in_force = os.environ.get(FLAGS_VARIABLE) if flags is None else flags
+        record = CaptureRecord(
+            script=program.path.name,
+            mindspore=mindspore.version if mindspore else None,
+            target=model.target,
+            flags=in_force if model.flags is None else model.flags,
+            note=_note(program, ending, watcher, device_name if stand_ins else None),
+            stand_ins=bool(stand_ins),
+        )
         record.write(folder)
-        return record.applied_to(model)
+        is_real_back_end = not stand_ins or model.target == "ascend-dvm"
+        builds = watcher.is_compiled if is_real_back_end and (watcher.is_compiled or ending.failure) else None
+        return Captured(record.applied_to(model), builds, ending.failure)
 
 
-def script_command(script: AnyPath, args: Sequence[str], python: AnyPath | None) -> list[str]:
-    """The command that runs the script, with paths that hold in any working directory."""
-    path = user_path(script)
-    if not path.is_file():
-        raise InputError("there is no such script", script)
-    if isinstance(args, str):
-        raise ExplorerError(f"Give the script's arguments as a list, such as {args.split()}.")
-    executable = shutil.which(user_path(python) if python else sys.executable)
-    if executable is None:
-        raise ExplorerError(f"There is no Python at {python}. Give the interpreter that has MindSpore.")
-    return [str(Path(executable).absolute()), str(path.absolute()), *map(str, args)]
-
-
-def script_failure(
-    command: Sequence[str], outcome: Outcome, last_lines: Sequence[str]
-) -> ExplorerError | None:
-    """What went wrong, if anything, and what to do. `last_lines` are from the script's stderr."""
-    python, name = command[0], Path(command[1]).name
-    if outcome.ending == "timed out":
-        return ExplorerError(
-            f"{name} was stopped at the time limit, {outcome.seconds:.0f} s. Raise --timeout."
-        )
-    if not outcome.status:
-        return None
-    if any("No module named 'mindspore'" in line for line in last_lines):
-        return ExplorerError(
-            f"MindSpore is not installed for {python}. Give --python the interpreter of an environment that "
-            "has it, or make one with: pip install mindspore decorator"
-        )
-    how = (
-        f"failed with exit status {outcome.status}"
-        if outcome.status > 0
-        else f"died of signal {-outcome.status}"
-    )
-    tail = "".join(f"\n  {line}" for line in last_lines)
-    return ExplorerError(
-        f"{name} {how}. Check that it runs by itself.{' It ended with:' if tail else ''}{tail}"
-    )
-
-
-class _Watcher:
-    """Saves the script's stderr and follows how far the compiler has come."""
-
-    def __init__(self, log: BinaryIO, finish: bool) -> None:
-        self.activity = "Starting the script"
-        self.graphs = 0
-        """How many have been split."""
-        self.has_clusters = False
-        self.complete_bytes = 0
-        """The log's length at the end of the last split."""
-        self.last_lines: deque[str] = deque(maxlen=25)
-        self._log, self._finish = log, finish
-        self._clusters = 0
-        self._has_device_line = False
-        self._last_pass = SPLIT_PASS_END
-
-    def read(self, stream: Stream, line: str) -> bool:
-        """True when the script has run far enough."""
-        if stream == "stdout":
-            return False
-        message = MESSAGE.search(line)
-        if message and _CHATTER.match(line, message.start()):
-            if self._has_device_line or "device name:" not in line:
-                return False
-            self._has_device_line = True
-        self._log.write(f"{line}\n".encode())
-        if line.strip() and (not message or message[0].startswith(("[ERROR", "[CRITICAL"))):
-            self.last_lines.append(line[:300])
-        elif CLUSTER_START in line:
-            self._clusters += 1
-            self.activity = f"Splitting cluster {self._clusters}"
-        elif "stage0_preprocess" in line:
-            self.activity = f"Compiling graph {self.graphs + 1}"
-        elif "all flags: " in line:
-            self._last_pass = LATE_PASS_END if _SPLITS_TWICE.search(line) else SPLIT_PASS_END
-        elif self._last_pass.search(line):
-            self.graphs += 1
-            self.has_clusters = self._clusters > 0
-            self.complete_bytes = self._log.tell()
-            self.activity = f"Graph {self.graphs} is split; the script goes on"
-            self.last_lines.clear()
-        return self.has_clusters and not self._finish
-
-
-def _switches(folder: Path, flags: str | None) -> dict[str, str]:
-    switches = {
+def _switches(folder: Path, all_passes: bool) -> dict[str, str]:
+    # Up to 2.7.0 the fusion passes log under a module of their own. A name that a release lacks is ignored.
+    return {
         "MS_DEV_SAVE_GRAPHS": "2",
         "MS_DEV_SAVE_GRAPHS_PATH": str(folder / "ir"),
-        "MS_DEV_DUMP_IR_PASSES": ",".join(("stage0_preprocess", *LAST_BEFORE_THE_SPLITTER)),
+        "MS_DEV_DUMP_IR_PASSES": "graph_kernel" if all_passes else ",".join(_KEPT_DUMPS),
         "MS_DEV_DUMP_IR_FORMAT": "2",  # with names and source lines
-        "MS_SUBMODULE_LOG_v": _LOG_LEVELS,
+        "MS_SUBMODULE_LOG_v": "{RUNTIME_FRAMEWORK:0,GRAPH_KERNEL:0,ME:1}",
         "GLOG_logtostderr": "1",
         "MS_COMPILER_CACHE_ENABLE": "0",  # a cached graph is not compiled again
         "MS_COMPILER_CACHE_PATH": str(folder),  # where the kernel JSON goes
     }
-    return switches if flags is None else switches | {_FLAGS_VARIABLE: flags}
+
+
+def _no_graph(program: Script, ending: Ending, stood_in_for: str | None) -> ExplorerError:
+    if stood_in_for and "CPU" in (ending.failure or ""):
+        return ExplorerError(
+            f"{ending.failure}\nWithout the device, its graphs are compiled for "
+            f"{stood_in_for} but all else runs on the CPU: an op that it runs eagerly needs a CPU kernel."
+        )
+    if ending.failure:
+        return ExplorerError(ending.failure)
+    return NothingFusedError(
+        f"{program.path.name} ran, but compiled nothing with fusion on. It must call a network in graph "
+        "mode or under @jit, after set_context(mode=GRAPH_MODE, jit_config={'jit_level': 'O1'}). "
+        "On CPU and GPU, also set enable_graph_kernel=True, or give --flags=--opt_level=2."
+    )
+
+
+def _note(program: Script, ending: Ending, watcher: Watcher, stood_in_for: str | None) -> str | None:
+    notes = []
+    if stood_in_for:
+        notes.append(
+            f"Compiled for {stood_in_for} on stand-ins for its libraries: the kernels are MindSpore's own, "
+            "but nothing was computed."
+        )
+    if ending.sets_flags:
+        notes.append(
+            f"{program.path.name} sets {FLAGS_VARIABLE} itself: to use other flags, change them there."
+        )
+    if ending.failure:
+        notes.append(f"Graphs after the first {watcher.graphs} may be missing. {ending.failure}")
+    return " ".join(notes) or None
 
 
 @contextmanager
@@ -205,35 +184,10 @@ def _output_folder(out: AnyPath | None) -> Iterator[Path]:
     try:
         yield folder
     except BaseException:
-        for name in ("ir", "akg_kernel_meta"):
+        for name in ("ir", "akg_kernel_meta", "kernel_meta"):
             shutil.rmtree(folder / name, ignore_errors=True)
         for name in ("run.log", "kernel_build_tmp.key", RECORD_NAME):
             (folder / name).unlink(missing_ok=True)
         if not existed and not any(folder.iterdir()):
             folder.rmdir()
         raise
-
-
-def _drop_unfinished_dumps(folder: Path, graphs: int) -> None:
-    """The script was ended at some moment after that many splits, perhaps while it wrote a dump."""
-    dumps = [(file, made_by) for file in (folder / "ir").rglob("*.ir") if (made_by := pass_of(file))]
-    for file, made_by in sorted(dumps, key=lambda dump: (len(dump[0].name.partition("_")[0]), dump[0].name)):
-        if made_by.name == "shape_ops_splitter":
-            graphs -= 1
-        if graphs < 0 or (graphs == 0 and not made_by.is_splitter_input):
-            graphs = -1
-            file.unlink()
-
-
-def _nothing_compiled(command: Sequence[str]) -> ExplorerError:
-    return ExplorerError(
-        f"{Path(command[1]).name} ran, but compiled nothing with fusion on. It must call a network in graph "
-        "mode or under @jit, after set_context(mode=GRAPH_MODE, jit_config={'jit_level': 'O1'}). "
-        "On CPU, also set enable_graph_kernel=True, or have --opt_level=2 among the flags."
-    )
-
-
-def _mindspore_version(python: str) -> str | None:
-    printed: list[str] = []
-    run_process([python, "-c", _PRINT_VERSION], lambda _, line: printed.append(line), timeout=30)
-    return next((line for line in printed if re.fullmatch(r"\d+\.\d+\S*", line)), None)

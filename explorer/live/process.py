@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import queue
 import signal
 import subprocess
@@ -13,11 +12,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import IO, Literal
 
-import psutil
-
-from explorer.graph import ExplorerError
+from explorer.live import guard
 from explorer.readers import limits
 
 Stream = Literal["stdout", "stderr"]
@@ -25,7 +23,6 @@ _Lines = queue.Queue[tuple[Stream, str] | None]
 """None marks the end of one stream."""
 
 _TICK_SECONDS = 0.2
-_DRAIN_SECONDS = 5.0
 _QUEUED_LINES = 1000
 
 
@@ -43,110 +40,70 @@ def run_process(
     *,
     timeout: float,
     env: Mapping[str, str] | None = None,
-    on_tick: Callable[[float], None] | None = None,
+    on_tick: Callable[[float], bool | None] | None = None,
 ) -> Outcome:
-    """Run until the program exits, `on_line` returns True, or the time is up.
+    """Run until the program exits, `on_line` or `on_tick` returns True, or the time is up.
 
     Lines come without their line end. `on_tick` gets the seconds so far, a few times a second.
-    However this returns or raises, Ctrl-C included, the program and its descendants are gone.
+    However this returns or raises, and even if this process is killed, the program and its descendants end.
     """
     started = time.monotonic()
-    with _ends_on_termination(), _Tree.start(command, env) as tree:
-        open_streams, next_tick, deadline = 2, started, started + timeout
-        status = None
-        while (open_streams or status is None) and (now := time.monotonic()) < deadline:
-            if now >= next_tick:
-                next_tick = now + _TICK_SECONDS
-                if on_tick:
-                    on_tick(now - started)
-                if status is None and (status := tree.poll()) is not None:
-                    tree.kill()  # a leftover child would hold the pipes open
-                    deadline = now + _DRAIN_SECONDS
+    with _ends_on_termination(), _guarded(command, env) as (process, lines):
+        open_streams, next_tick = 2, 0.0
+        while open_streams:
+            seconds = time.monotonic() - started
+            if seconds >= timeout:
+                return Outcome("timed out", None, seconds)
+            if on_tick and seconds >= next_tick:
+                next_tick = seconds + _TICK_SECONDS
+                if on_tick(seconds):
+                    return Outcome("stopped", None, seconds)
             with suppress(queue.Empty):
-                if (item := tree.lines.get(timeout=0.02)) is None:
+                if (item := lines.get(timeout=_TICK_SECONDS)) is None:
                     open_streams -= 1
                 elif on_line(*item):
                     return Outcome("stopped", None, time.monotonic() - started)
-                if not open_streams:
-                    next_tick = now
-        return Outcome("timed out" if status is None else "exited", status, time.monotonic() - started)
+        status = process.wait()
+        status = guard.SIGNALLED - status if status - guard.SIGNALLED in signal.valid_signals() else status
+        return Outcome("exited", status, time.monotonic() - started)
 
 
-class _Tree:
-    """A process in a group of its own, and every descendant that was seen."""
+@contextmanager
+def _guarded(
+    command: Sequence[str], env: Mapping[str, str] | None
+) -> Iterator[tuple[subprocess.Popen[bytes], _Lines]]:
+    lines: _Lines = queue.Queue(_QUEUED_LINES)
+    is_abandoned = threading.Event()
 
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
-        self.lines: _Lines = queue.Queue(_QUEUED_LINES)
-        self._child = child
-        self._descendants: set[psutil.Process] = set()
-        self._is_killed = False
-        self._is_abandoned = False
-
-    @classmethod
-    @contextmanager
-    def start(cls, command: Sequence[str], env: Mapping[str, str] | None) -> Iterator[_Tree]:
-        pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
-        try:
-            child = subprocess.Popen(
-                command, stdin=nothing, stdout=pipe, stderr=pipe, env=env, start_new_session=True
-            )
-        except OSError as error:
-            raise ExplorerError(f"Cannot run {command[0]}: {error.strerror}.") from None
-        tree = cls(child)
-        try:
-            for stream, source in (("stdout", child.stdout), ("stderr", child.stderr)):
-                threading.Thread(target=tree._pump, args=(stream, source), daemon=True).start()
-            yield tree
-        finally:
-            tree._is_abandoned = True
-            tree.kill()
-
-    def poll(self) -> int | None:
-        """Also notes descendants, since one that leaves the group cannot be found once its parent is gone."""
-        if self._child.returncode is None:
-            with suppress(psutil.Error):
-                self._descendants.update(psutil.Process(self._child.pid).children(recursive=True))
-        return self._child.poll()
-
-    def kill(self) -> None:
-        if self._is_killed:
-            return
-        self.poll()
-        if sys.platform != "win32":
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.kill()
-        for process in self._descendants:
-            with suppress(psutil.Error):
-                process.kill()
-        self._child.wait()
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        while any(map(_is_alive, self._descendants)) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self._is_killed = True
-
-    def _pump(self, stream: Stream, source: IO[bytes]) -> None:
+    def pump(stream: Stream, source: IO[bytes]) -> None:
         with source:
-            for line in iter(partial(source.readline, limits.LINE_CHARACTERS), b""):
-                self._hand_over((stream, line.decode(errors="replace").rstrip("\r\n")))
-        self._hand_over(None)
+            read = iter(partial(source.readline, limits.LINE_CHARACTERS), b"")
+            for item in chain(
+                ((stream, line.decode(errors="replace").rstrip("\r\n")) for line in read), [None]
+            ):
+                while not is_abandoned.is_set():
+                    with suppress(queue.Full):
+                        lines.put(item, timeout=_TICK_SECONDS)
+                        break
 
-    def _hand_over(self, item: tuple[Stream, str] | None) -> None:
-        while not self._is_abandoned:
-            with suppress(queue.Full):
-                return self.lines.put(item, timeout=_TICK_SECONDS)
-        return None
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+    pipe = subprocess.PIPE
+    guarded = [sys.executable, "-P", guard.__file__, *command]
+    process = subprocess.Popen(guarded, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
+    assert process.stdin
+    try:
+        for stream, source in (("stdout", process.stdout), ("stderr", process.stderr)):
+            threading.Thread(target=pump, args=(stream, source), daemon=True).start()
+        yield process, lines
+    finally:
+        is_abandoned.set()
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(b"\n")  # closing is not enough if a fork of this process has the pipe too
+        process.wait()
 
 
 @contextmanager
 def _ends_on_termination() -> Iterator[None]:
-    """Signals that would end this process on the spot raise instead, so that the tree is killed first."""
+    """Signals that would end this process on the spot raise instead, so that we can tidy up."""
     is_main = threading.current_thread() is threading.main_thread()
     signals = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]
     unhandled = [number for number in signals if signal.getsignal(number) == signal.SIG_DFL]

@@ -22,7 +22,9 @@ class CaptureRecord:
     target: str | None
     flags: str | None
     note: str | None
-    """How the script ended, if that was early and not by our choice."""
+    """What a user should know, such as that the script ended early."""
+    stand_ins: bool = False
+    """The device was not there, so nothing was computed."""
 
     @property
     def release(self) -> str | None:
@@ -53,11 +55,11 @@ class CaptureRecord:
         content = read_json(file)
         if content.get("format") != _FORMAT:
             raise InputError(f"the capture record's format is not {_FORMAT}; a newer version wrote it", file)
-        values = {field.name: content.get(field.name) for field in fields(cls)}
+        values = {field.name: content.get(field.name) for field in fields(cls) if field.name != "stand_ins"}
         for name, value in values.items():
             if not isinstance(value, str | None) or (name == "target" and value not in (None, *TARGETS)):
                 raise InputError(f"the capture record's {name!r} is not valid", file)
-        return cls(**values)
+        return cls(**values, stand_ins=content.get("stand_ins") is True)
 
 
 def _ordinal(version: str) -> int:

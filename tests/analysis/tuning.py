@@ -17,12 +17,12 @@ if dumps := os.environ.get("MS_DEV_SAVE_GRAPHS_PATH"):
     print(PASS_END, file=sys.stderr, flush=True)
     sys.exit()
 
-flags = os.environ["MS_DEV_GRAPH_KERNEL_FLAGS"]
+flags = os.environ.get("MS_DEV_GRAPH_KERNEL_FLAGS", "")
 with open(Path(__file__).with_name("flags.txt"), "a") as record:
     print(flags, *sys.argv[1:], file=record)
-limit = int(re.search(r"limit_size=(\\d+)", flags)[1])
+limit = int(re.search(r"limit_size=(\\d+)", flags + " limit_size=200")[1])
 cache = Path(os.environ["MS_COMPILER_CACHE_PATH"], "akg_kernel_meta")
-cache.mkdir()
+cache.mkdir(exist_ok=True)
 for number in range(100 // limit):
     (cache / f"Fused_Add_{number}.info").touch()
     (cache / f"Fused_Add_{number}.so").touch()

@@ -1,18 +1,24 @@
 import json
+import os
+import signal
+import subprocess
 import sys
 import textwrap
+import time
 
 import psutil
 import pytest
 
+from explorer import capture
 from explorer.graph import ExplorerError, InputError
-from explorer.live.capture import capture
+from explorer.live import capture as capturing
 from explorer.live.process import run_process
 from explorer.readers import load
 from explorer.readers.capture_record import CaptureRecord
 from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
 from tests.recordings import mindspore_python
 
+RECORDED_FLAGS = "--composite_op_limit_size=1"
 FAKE_COMPILER = f"""
 import os, pathlib, subprocess, sys, time
 HEADER = "[INFO] RUNTIME_FRAMEWORK(1,2,python):0 [graph_fusion/graph_kernel_pass_manager.cc:1] RunPass] "
@@ -30,6 +36,10 @@ def start_workers():
     command = [sys.executable, "-c", "import time; time.sleep(60)"]
     workers = [subprocess.Popen(command, start_new_session=alone) for alone in (False, True)]
     pathlib.Path("pids").write_text(" ".join(str(pid) for pid in (os.getpid(), *(w.pid for w in workers))))
+
+def build():
+    print(HEADER + "graph kernel pass stage6_build_5_graph_kernel_build is enabled.", file=sys.stderr)
+    time.sleep(60)
 
 UNFINISHED = True
 """
@@ -51,7 +61,7 @@ def survivors(folder):
 
 
 def test_it_stops_at_the_first_split_and_leaves_a_folder_that_loads_alike(script, tmp_path):
-    model = capture(script("start_workers(); split(); time.sleep(60)"), out="run", timeout=30)
+    model = capture(script("start_workers(); split(); build()"), out="run", timeout=30)
     assert (model.name, model.flags, len(model.recorded)) == ("train", "--composite_op_limit_size=1", 13)
     assert (contents(model), model.notes) == (contents(load("run")), ())
     record = json.loads((tmp_path / "run" / "capture.json").read_text())
@@ -67,8 +77,8 @@ def test_with_finish_the_script_runs_to_its_end_with_its_arguments_and_flags(scr
     split()
     pathlib.Path("seen").write_text(f"{sys.argv[1:]} {os.environ['MS_DEV_GRAPH_KERNEL_FLAGS']}")
     """
-    assert capture(script(body), ["--size", "a b"], flags="--opt_level=1", finish=True).notes == ()
-    assert (tmp_path / "seen").read_text() == "['--size', 'a b'] --opt_level=1"
+    assert capture(script(body), ["--size", "a b"], flags=RECORDED_FLAGS, finish=True).notes == ()
+    assert (tmp_path / "seen").read_text() == f"['--size', 'a b'] {RECORDED_FLAGS}"
 
 
 def test_a_failure_after_the_split_is_a_note(script):
@@ -104,8 +114,55 @@ def test_ctrl_c_ends_every_process(script, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        capture(script("start_workers(); pathlib.Path('ready').touch(); time.sleep(60)"), progress=interrupt)
+        capturing.capture(
+            script("start_workers(); pathlib.Path('ready').touch(); time.sleep(60)"), progress=interrupt
+        )
     assert survivors(tmp_path) == []
+
+
+def test_killing_the_explorer_ends_every_process(script, tmp_path):
+    path = script("start_workers(); os.kill(int(pathlib.Path('explorer').read_text()), 9); time.sleep(60)")
+    program = (
+        f"import os, explorer; open('explorer', 'w').write(str(os.getpid())); explorer.capture({str(path)!r})"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == -signal.SIGKILL
+    for _ in range(600):
+        if not survivors(tmp_path):
+            break
+        time.sleep(0.05)
+    assert survivors(tmp_path) == []
+
+
+def test_the_script_cannot_replace_the_flags_that_were_asked_for(script, tmp_path):
+    body = """
+    os.environ["MS_DEV_GRAPH_KERNEL_FLAGS"] = "--opt_level=3"
+    os.system("echo $MS_DEV_GRAPH_KERNEL_FLAGS > seen")
+    split(); build()
+    """
+    model = capture(script(body), flags=RECORDED_FLAGS)
+    assert (tmp_path / "seen").read_text().strip() == RECORDED_FLAGS
+    assert "sets MS_DEV_GRAPH_KERNEL_FLAGS itself" in model.notes[0]
+
+
+def test_other_flags_in_the_log_stop_it(script):
+    with pytest.raises(ExplorerError, match=f'"--opt_level=3" were asked for.*with "{RECORDED_FLAGS}"'):
+        capture(script("split(); build()"), flags="--opt_level=3")
+
+
+def test_dumps_after_the_splitter_are_kept_unless_one_may_be_half_written(script, tmp_path):
+    body = """
+    UNFINISHED = False
+    split()
+    passes = "stage3_split_4_graph_kernel_splitter", "stage5_combine_2_parallel_fusion"
+    for number, name in enumerate(passes):
+        (DUMPS / f"005{number}_{name}_005{number}.ir").write_text(pathlib.Path("dump").read_text())
+    print(HEADER + f"Run graph kernel pass {name} in 5 us", file=sys.stderr, flush=True)
+    os.abort()
+    """
+    capturing.capture(script(body), out="run")
+    kept = sorted(file.name for file in (tmp_path / "run" / "ir").iterdir())
+    assert kept == [SPLITTER_INPUT, "0050_stage3_split_4_graph_kernel_splitter_0050.ir"]
 
 
 def test_children_that_outlive_the_script_are_ended(script, tmp_path):
@@ -127,7 +184,9 @@ def test_a_folder_with_files_is_not_touched(script, tmp_path):
     assert kept.read_text() == "mine"
 
 
-@pytest.mark.parametrize("wrong", [{"python": "no-such-python"}, {"timeout": 0}, {"args": "--size 3"}])
+@pytest.mark.parametrize(
+    "wrong", [{"python": "no-such-python"}, {"timeout": 0}, {"args": "--size 3"}, {"device": "tpu"}]
+)
 def test_bad_arguments_are_refused(wrong, script):
     with pytest.raises(ExplorerError):
         capture(script("split()"), **wrong)
@@ -179,7 +238,7 @@ def test_the_variable_in_force_is_kept_where_the_log_has_no_flags(script, tmp_pa
     lines = (tmp_path / "log").read_text().splitlines(keepends=True)
     write(tmp_path / "log", "".join(line for line in lines if "all flags" not in line))
     monkeypatch.setenv("MS_DEV_GRAPH_KERNEL_FLAGS", "--opt_level=2")
-    assert capture(script("split(); time.sleep(60)"), timeout=30).flags == "--opt_level=2"
+    assert capture(script("split(); build()"), timeout=30).flags == "--opt_level=2"
 
 
 def test_with_dynamic_shape_fusion_it_waits_for_the_second_split(script):

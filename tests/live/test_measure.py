@@ -1,20 +1,21 @@
 import json
-import sys
 from dataclasses import replace
 
 import pytest
 
 from explorer.analysis.sweep import Measurement, read_measurements, sweep
+from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, InputError
-from explorer.live.measure import measure, measure_limit
+from explorer.live.measure import at_limit, measure, verdict
+from explorer.live.script import Script
 from tests.analysis.tuning import chain, run_of, stand_in_script
 from tests.recordings import mindspore_python, split_case
 
 
 def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path):
-    _, measured = measure(stand_in_script(tmp_path), [20, 5, 20], ["--epochs", "2"])
-    assert [replace(each, total_seconds=None) for each in measured] == [
+    measured = measure_script(stand_in_script(tmp_path), ["--epochs", "2"], limits=[20, 5, 20]).measurements
+    assert [replace(each, total_seconds=None, flags=None, runs=None) for each in measured] == [
         Measurement(5, compile_seconds=5.5, step_seconds=1e-4 / 5, real_kernels=20),
         Measurement(20, compile_seconds=20.5, step_seconds=1e-4 / 20, real_kernels=5),
     ]
@@ -27,16 +28,43 @@ def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path)
 
 @pytest.mark.parametrize(("limit", "timeout"), [(13, 60), (17, 1)])
 def test_a_run_that_fails_or_overruns_gives_no_partial_times(tmp_path, limit, timeout):
-    command = [sys.executable, str(stand_in_script(tmp_path))]
-    result = measure_limit(command, Settings.of(), limit, timeout=timeout)
+    wanted = at_limit(Settings.of(), limit)
+    [result] = measure(Script.of(stand_in_script(tmp_path), [], None), [wanted], repeat=2, timeout=timeout)
     assert result.failure
-    assert replace(result, failure=None) == Measurement(limit)
+    assert replace(result, failure=None) == replace(wanted, runs=1)
 
 
 @pytest.mark.parametrize("limits", [[], [0], [2.5], "20", 20])
 def test_bad_limits_are_refused_before_anything_runs(tmp_path, limits):
     with pytest.raises(ExplorerError):
-        measure(stand_in_script(tmp_path), limits)
+        measure_script(stand_in_script(tmp_path), limits=limits)
+
+
+def test_tried_flags_take_turns_with_the_scripts_own_and_with_fusion_off(tmp_path):
+    tried = "--composite_op_limit_size=50"
+    swept = measure_script(stand_in_script(tmp_path), tries=[tried], repeat=2)
+    assert (tmp_path / "flags.txt").read_text().splitlines() == ["", "--opt_level=0", tried] * 2
+    assert [(each.setting, each.runs, each.step_spread, each.verdict) for each in swept.measurements] == [
+        ("the script's own", 2, 0, None),
+        ("fusion off", 2, 0, "no difference"),
+        ("tried", 2, 0, "slower: step +300%"),
+    ]
+    assert swept.measured_limits == [swept.measurements[0]]
+    assert read_measurements(json.dumps(swept.to_json())) == swept.measurements
+
+
+@pytest.mark.parametrize(
+    ("step", "spread", "expected"),
+    [
+        (8, 1, "no difference"),
+        (7, 1, "faster: step -30%"),
+        (7, 3, "no difference"),
+        (7, None, "too few runs to compare"),
+    ],
+)
+def test_a_difference_inside_the_spread_is_none(step, spread, expected):
+    own = Measurement(200, step_seconds=10, step_spread=2)
+    assert verdict(Measurement(200, step_seconds=step, step_spread=spread), own) == expected
 
 
 MEASURED = (
@@ -101,14 +129,13 @@ def test_the_real_compiler_builds_the_kernels_that_the_sweep_counts(tmp_path, mo
         "class Net(ms.nn.Cell):\n"
         "    def construct(self, x):\n"
         "        return ms.ops.tanh(ms.ops.abs(ms.ops.exp(x * x + x) * x - x) * x + x)\n"
-        "Net()(ms.Tensor(np.ones((8, 8), np.float32))).asnumpy()\n"
-        "print('fusion-explorer step_seconds=0.25')\n"
+        "net = Net()\n"
+        "for _ in range(20): net(ms.Tensor(np.ones((8, 8), np.float32))).asnumpy()\n"
     )
-    model, measured = measure(script, [2, 200], python=mindspore_python())
-    swept = sweep(run_of(model))
+    swept = measure_script(script, limits=[200], python=mindspore_python())
+    measured = swept.measurements
     assert [each.real_kernels for each in measured] == [
-        swept.at(limit).counts.distinct_kernels for limit in (2, 200)
+        swept.at(limit).counts.distinct_kernels for limit in [200]
     ]
     assert swept.at(200).counts.kernels == 2  # one, had the script's own flags been lost
-    assert all(0 < each.compile_seconds < each.total_seconds for each in measured)
-    assert [each.step_seconds for each in measured] == [0.25, 0.25]
+    assert all(0 < each.step_seconds < each.compile_seconds < each.total_seconds for each in measured)

@@ -4,6 +4,6 @@ from explorer.analysis.sweep.counts import Counts, Plateau
 from explorer.analysis.sweep.recommend import Recommendation
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.search import sweep
-from explorer.live.measure import Measurement, read_measurements
+from explorer.readers.measurements import Measurement, read_measurements
 
 __all__ = ["Counts", "Measurement", "Plateau", "Recommendation", "Sweep", "read_measurements", "sweep"]

@@ -15,7 +15,7 @@ from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
-from explorer.live.measure import TIMES, Measurement, seconds_text
+from explorer.readers.measurements import TIMES, Measurement, seconds_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,7 @@ MEASURED_COLUMNS = (
     "boundary bytes",
     "note",
 )
+TRIED_COLUMNS = ("setting", "flags", "compile", "step", "spread", "runs", "against the script's own")
 _NAMED_RISES = 5
 
 
@@ -81,7 +82,17 @@ class Sweep:
         return replace(found, advice=f"{found.advice} {warning}") if warning else found
 
     def with_measurements(self, measurements: Iterable[Measurement]) -> Sweep:
-        return replace(self, measurements=tuple(sorted(measurements, key=lambda each: each.limit)))
+        return replace(
+            self,
+            measurements=tuple(
+                sorted(measurements, key=lambda each: (bool(each.setting), not each.setting and each.limit))
+            ),
+        )
+
+    @property
+    def measured_limits(self) -> list[Measurement]:
+        """The measurements that lie on its plateaus, since they differ in the limit alone."""
+        return [each for each in self.measurements if each.is_of_a_limit]
 
     @cached_property
     def findings(self) -> tuple[str, ...]:
@@ -97,14 +108,14 @@ class Sweep:
         measured: dict[Plateau | None, list[dict[str, Any]]] = {}
         for each in self.measurements:
             row = {"measured_limit" if key == "limit" else key: value for key, value in asdict(each).items()}
-            measured.setdefault(self.at(each.limit), []).append(row)
+            measured.setdefault(self.at(each.limit) if each.is_of_a_limit else None, []).append(row)
         rows = [self._row(each) | extra for each in self.plateaus for extra in measured.get(each, [{}])]
         table = pd.DataFrame(rows + measured.get(None, []))
         if not self.measurements:
             return table
         last = ["measured_limit", *(field.name for field in fields(Measurement)[1:])]
         table = table[[*self._row(self.plateaus[0]), *last]]
-        return table.convert_dtypes().astype(dict.fromkeys(TIMES, "Float64"))
+        return table.convert_dtypes().astype(dict.fromkeys((*TIMES, "step_spread"), "Float64"))
 
     def to_json(self, recommendation: Recommendation | None = None) -> dict[str, Any]:
         return {
@@ -130,7 +141,7 @@ class Sweep:
     def measured_rows(self, recommendation: Recommendation) -> list[Sequence[object]]:
         """For a reader, under `MEASURED_COLUMNS`."""
         rows: list[Sequence[object]] = []
-        for each in self.measurements:
+        for each in (each for each in self.measurements if not each.setting):
             times = [seconds_text(getattr(each, name)) for name in TIMES]
             plateau = self.at(each.limit)
             names = "distinct_kernels", "largest_kernel", "boundary_bytes"
@@ -138,6 +149,20 @@ class Sweep:
             note = each.failure or (plateau and self.note(plateau, recommendation))
             rows.append((each.limit, *times, each.real_kernels, *counts, note))
         return rows
+
+    def tried_rows(self) -> list[Sequence[object]]:
+        """For a reader, under `TRIED_COLUMNS`. The limits are among them if they were repeated."""
+        return [
+            (
+                each.setting or f"limit {each.limit}",
+                each.flags,
+                *map(seconds_text, (each.compile_seconds, each.step_seconds, each.step_spread)),
+                each.runs,
+                each.failure or each.verdict,
+            )
+            for each in self.measurements
+            if each.setting or each.step_spread is not None
+        ]
 
     def note(self, plateau: Plateau, recommendation: Recommendation) -> str:
         """What is special about a plateau, if anything."""
@@ -202,6 +227,6 @@ class Sweep:
     def _repr_html_(self) -> str:
         advice = self.recommend()
         parts = [paragraphs(self.findings), advice._repr_html_()]
-        if self.measurements:
-            parts.append(html_table(MEASURED_COLUMNS, self.measured_rows(advice)))
+        measured = (TRIED_COLUMNS, self.tried_rows()), (MEASURED_COLUMNS, self.measured_rows(advice))
+        parts += [html_table(columns, rows) for columns, rows in measured if rows]
         return "".join([*parts, html_table(PLATEAU_COLUMNS, self.plateau_rows(advice))])

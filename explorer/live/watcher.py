@@ -1,0 +1,105 @@
+"""Follows a compile through its log: saves the lines that matter, and knows when enough has been dumped."""
+
+from __future__ import annotations
+
+import re
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from explorer.live.process import Stream
+from explorer.live.script import EVENT
+from explorer.readers.debug_log import CLUSTER_START, MESSAGE
+from explorer.readers.dump_series import pass_of
+
+_CHATTER = re.compile(r"\[(?:DEBUG|INFO)\] (?![^]]*(?:graph_kernel|graph_fusion)|.*Run pass stage\d)")
+"""At these levels the runtime logs every launch of every kernel."""
+_PASS = re.compile(r"pass stage(\d+)_[a-z0-9]+_(\d+)_(\w+) (in|is enabled|is disabled)")
+_SPLITS_TWICE = re.compile(r'"enable_dynamic_shape_fusion":true.*"kernel_generator":"AKG_V2"')
+_PAST_ALL_PASSES = (99, 0)
+_QUIET_SECONDS = 5.0
+"""After the split, a silence longer than this and than the passes so far means that kernels are built."""
+
+
+class Watcher:
+    def __init__(self, log: BinaryIO, *, finish: bool, builds_at_once: bool) -> None:
+        self.activity = "Starting the script"
+        self.graphs = 0
+        """How many have been split."""
+        self.has_clusters = False
+        self.is_compiled = False
+        """The compile that split the latest graph has returned, so its kernels were built."""
+        self._log, self._finish, self._builds_at_once = log, finish, builds_at_once
+        self._clusters = self._begun = self._complete_bytes = 0
+        self._place = self._dumped = _PAST_ALL_PASSES
+        """Stage and position of the latest pass, and of the last split graph's first unfinished dump."""
+        self._has_device_line = False
+        self._last_splitter = "graph_kernel_splitter"
+        self._began_at = self._heard_at = time.monotonic()
+
+    def read(self, stream: Stream, line: str) -> bool:
+        """True when the script has run far enough."""
+        if stream == "stdout":
+            return False
+        if line.startswith(f"{EVENT}compiled"):
+            self._place = _PAST_ALL_PASSES
+            self.is_compiled = self._begun == self.graphs
+            return self._end_graph()
+        message = MESSAGE.search(line)
+        if message and _CHATTER.match(line, message.start()):
+            if self._has_device_line or "device name:" not in line:
+                return False
+            self._has_device_line = True
+        if line and not line.startswith(EVENT):
+            self._log.write(f"{line}\n".encode())
+        if CLUSTER_START in line:
+            self._clusters += 1
+            self.activity = f"Splitting cluster {self._clusters}"
+        elif "all flags: " in line:
+            self._last_splitter = "dyn_" * bool(_SPLITS_TWICE.search(line)) + "graph_kernel_splitter"
+        elif found := _PASS.search(line):
+            return self._read_pass((int(found[1]), int(found[2])), found[3], found[4])
+        return False
+
+    def is_stalled(self) -> bool:
+        patience = max(_QUIET_SECONDS, self._heard_at - self._began_at)
+        return self._may_stop and not self._builds_at_once and time.monotonic() - self._heard_at > patience
+
+    def drop_unfinished(self, dumps: Path) -> None:
+        """The script was ended at some moment after the last split, perhaps while it wrote."""
+        self._log.truncate(self._complete_bytes)
+        files = [(file, made_by[:2]) for file in dumps.rglob("*.ir") if (made_by := pass_of(file))]
+        graph, before = 0, _PAST_ALL_PASSES
+        for file, place in sorted(
+            files, key=lambda dump: (len(dump[0].name.partition("_")[0]), dump[0].name)
+        ):
+            graph, before = graph + (place <= before), place
+            if (graph, place) >= (self.graphs, self._dumped):
+                file.unlink()
+
+    @property
+    def _may_stop(self) -> bool:
+        return self.has_clusters and not self._finish
+
+    def _read_pass(self, place: tuple[int, int], name: str, verb: str) -> bool:
+        self._heard_at = time.monotonic()
+        is_new_graph, self._place = place < self._place, place
+        if is_new_graph:
+            if self._end_graph() and not self._builds_at_once:  # else the rest of this compile costs little
+                return True
+            self._begun, self._began_at, self.is_compiled = self.graphs + 1, self._heard_at, False
+            self.activity = f"Compiling graph {self._begun}"
+        if name == self._last_splitter and verb != "is enabled":
+            self.graphs, self.has_clusters = self._begun, self._clusters > 0
+            self.activity = f"Graph {self.graphs} is split; the compile goes on"
+        if self.graphs == self._begun:
+            self._dumped = place
+            if verb != "is enabled":
+                self._complete_bytes = self._log.tell()
+        is_building = (name, verb) == ("graph_kernel_build", "is enabled")
+        return self._may_stop and is_building and not self._builds_at_once
+
+    def _end_graph(self) -> bool:
+        if self.graphs == self._begun:
+            self._dumped = _PAST_ALL_PASSES
+        return self._may_stop
