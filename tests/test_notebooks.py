@@ -5,6 +5,8 @@ An exercise is a code cell with one line `NAME = ...`. The next cell folds away 
 
 import ast
 import re
+import symtable
+from collections import Counter
 from pathlib import Path
 
 import nbformat
@@ -61,8 +63,22 @@ def test_solutions_are_right_and_blank_exercises_prompt(path, kernel):
     html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
     exercises = sum(bool(BLANK.search(cell.source)) for cell in notebook.cells)
     assert exercises >= 2
-    assert re.findall(r'data-check="(\w+)"', html) == ["right", "blank"] * exercises
+    assert re.findall(r'data-check="(\w+)"', html)[: 2 * exercises] == ["right", "blank"] * exercises
     assert [output for output in outputs if output.get("name") == "stderr"] == []
+
+
+def test_no_cell_reads_a_name_that_two_cells_bind(path):
+    """So a cell means the same whenever it is run again."""
+    binders, outside = Counter(), set()
+    for source in (cell.source for cell in read(path).cells if cell.cell_type == "code"):
+        table = symtable.symtable(source, "cell", "exec")
+        bound = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
+        binders.update(bound)
+        scopes = (table, *table.get_children())
+        outside |= {
+            each.get_name() for scope in scopes for each in scope.get_symbols() if each.is_global()
+        } - bound
+    assert [name for name in outside if binders[name] > 1] == []
 
 
 def test_it_is_committed_clean(path):

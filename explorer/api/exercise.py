@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from numbers import Integral
+from os import PathLike
 from types import EllipsisType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from explorer.analysis.narration import Account, accounts
-from explorer.analysis.why import Answer, boundaries
-from explorer.api.functions import as_run
+from explorer.analysis.narration import accounts
+from explorer.api import goals, hints
+from explorer.api.functions import as_run, explore, load
 from explorer.api.run import Run
 from explorer.drawing.picture import Picture, draw_step
+from explorer.fusion.flag_check import check_flags
 from explorer.fusion.reason import counted, listed
+from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
-from explorer.graph.data import table
 from explorer.readers.text import AnyPath
+
+if TYPE_CHECKING:
+    from explorer.widgets.explorer import Explorer
 
 Status = Literal["blank", "right", "wrong"]
 
@@ -28,8 +32,6 @@ _LOOKS: dict[Status, tuple[str, str]] = {
     "right": ("✓ Right.", "46,160,67"),
     "wrong": ("✕ Not yet.", "219,109,40"),
 }
-_FILL_IN = "Put your answer in place of the three dots, and run the cell again."
-_ANY_HINT = "Go through the patterns in order, and ask of each what it needs."
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,14 +59,22 @@ class Feedback:
         )
 
 
+_BLANK = Feedback("blank", "Put your answer in place of the three dots, and run the cell again.")
+_NO_LIST = "Answer with a list of area numbers, or [] for none."
+
+
 def check(source: Run | Model | AnyPath | EllipsisType, **settings: Any) -> Check:
     """Mark an exercise against the engine, as in `check(run).kernels(3)`. `settings` are those of `fuse`.
 
-    `...` in place of a guess, the source, a setting or a pattern is an answer still to be given.
+    `...` in place of a guess, the source, a setting, a pattern or a part of one is an answer yet to come.
     """
-    if source is ... or ... in settings.values() or ... in (settings.get("patterns") or ()):
-        return Check(None)
-    return Check(as_run(source, settings))
+    if _is_blank(source) or any(map(_is_blank, settings.values())):
+        return Check(_BLANK)
+    source = load(source) if isinstance(source, str | PathLike) else source
+    try:
+        return Check(as_run(source, settings))  # type: ignore[arg-type]
+    except ExplorerError as error:  # the reader's graph, setting or pattern is at fault
+        return Check(_BLANK if "not Ellipsis" in str(error) else Feedback("wrong", str(error)))
 
 
 class Check:
@@ -73,82 +83,88 @@ class Check:
     Ops are named as for `Run.why`. Steps are those of the largest cluster, counted from 1.
     """
 
-    def __init__(self, run: Run | None) -> None:
+    def __init__(self, run: Run | Feedback) -> None:
         self._run = run
 
     def kernels(self, guess: int | EllipsisType, *, distinct: bool = False) -> Feedback:
         """How many kernels are there? With `distinct`, how many different ones?"""
-        if self._run is None or guess is ...:
-            return Feedback("blank", _FILL_IN)
-        if not _is_number(guess):
-            return Feedback("wrong", "Answer with a whole number.")
-        kernels = self._run.kernels
+        if isinstance(run := self._asked(guess, _is_number, "Answer with a whole number."), Feedback):
+            return run
+        assert guess is not ...
+        kernels = run.kernels
         hashes = {name.rpartition("_")[2] for name in kernels["name"]}
         count = len(hashes) if distinct else len(kernels)
         if guess == count:
             among = f", {len(hashes):,} distinct" if distinct else ""
             return Feedback("right", f"{counted(len(kernels), 'kernel')}{among}.")
-        if distinct:
-            hint = "Two kernels are the same only if their ops, shapes, dtypes and constants all are."
-        else:
-            hint = _cut_hint(self._run) if guess < count else _merge_hint(self._run)
+        fusion = run._fusion
+        hint = hints.for_distinct_count(fusion, guess, count) if distinct else hints.for_count(fusion, guess)
         return Feedback("wrong", f"There are {'more' if guess < count else 'fewer'}. {hint}")
 
     def fused(self, a: str, b: str, guess: bool | EllipsisType) -> Feedback:
         """Do these two ops end up in one kernel?"""
-        if self._run is None or guess is ...:
-            return Feedback("blank", _FILL_IN)
-        if not isinstance(guess, bool):
-            return Feedback("wrong", "Answer with True or False.")
-        answer = self._run.why(a, b)
-        return _mark(guess == answer.fused, self._run, answer)
+        run = self._asked(
+            guess, lambda each: isinstance(each, bool), "Answer with True or False, without quotes."
+        )
+        if isinstance(run, Feedback):
+            return run
+        answer = run.why(a, b)
+        if guess == answer.fused:
+            return Feedback("right", answer.headline)
+        return Feedback("wrong", hints.for_pair(run._fusion, answer, a, b))
 
     def reason(self, a: str, b: str, guess: str | EllipsisType) -> Feedback:
         """What is the code of the reason that `why` gives for these two ops?"""
-        if self._run is None or guess is ...:
-            return Feedback("blank", _FILL_IN)
-        if not isinstance(guess, str):
-            return Feedback("wrong", "Answer with a reason's code, in quotes.")
-        answer = self._run.why(a, b)
-        return _mark(guess.strip().lower() == answer.reason.code, self._run, answer)
+        run = self._asked(
+            guess, lambda each: isinstance(each, str), "Answer with a reason's code, in quotes."
+        )
+        if isinstance(run, Feedback):
+            return run
+        answer, code = run.why(a, b), str(guess).strip().lower()
+        if code == answer.reason.code:
+            return Feedback("right", answer.headline)
+        parts = hints.for_code(run._fusion, code), hints.for_pair(run._fusion, answer, a, b)
+        return Feedback("wrong", " ".join(filter(None, parts)))
 
     def merges(self, step: int, guess: Collection[int] | EllipsisType) -> Feedback:
         """Which areas merge with the one that this step visits? The verdicts are drawn once it is right."""
-        if self._run is None:
-            return Feedback("blank", _FILL_IN)
+        if isinstance(self._run, Feedback):
+            return self._run
         split = self._run._split(None)
         index = split.step_index(step)
         account, visit = next(accounts(split, index, index + 1)), split.steps[index]
         before = _draw_before(split, index)
-        if guess is ...:
+        if guess is ... or _is_blank(guess):
             question = f"{visit.pattern} visits area {visit.area} ({account.label}). Which areas join it?"
             return Feedback("blank", f"{question} List their numbers, or write [] for none.", before)
         if not _is_numbers(guess):
-            return Feedback("wrong", "Answer with a list of area numbers, or [] for none.", before)
+            return Feedback("wrong", _NO_LIST, before)
         taken = {each.area for each in account.outcomes if each.status == "taken" and visit.changes}
         if extra := set(guess) - taken:
-            return Feedback("wrong", _refusal_hint(split, index, account, min(extra)), before)
+            return Feedback("wrong", hints.for_extra_area(split, index, account, guess, min(extra)), before)
         if taken - set(guess):
-            return Feedback("wrong", f"Your list is too short. {_purpose(split, index)}", before)
+            hint = hints.for_missing_area(self._run._fusion, split, index)
+            return Feedback("wrong", f"Your list is too short. {hint}", before)
         return Feedback("right", "This is the step, with its verdicts.", draw_step(split, index))
 
     def reaches(
         self, area: int, guess: Collection[int] | EllipsisType, *, step: int | None = None
     ) -> Feedback:
         """Which other areas does this one reach, as the step finds them, or else in the result?"""
-        if self._run is None or guess is ...:
-            return Feedback("blank", _FILL_IN)
-        if not _is_numbers(guess):
-            return Feedback("wrong", "Answer with a list of area numbers, or [] for none.")
-        split = self._run._split(None)
+        if isinstance(run := self._asked(guess, _is_numbers, _NO_LIST), Feedback):
+            return run
+        assert guess is not ...
+        split = run._split(None)
         snapshot = split.result if step is None else split.before(split.step_index(step))
         if area not in snapshot.areas:
             raise ExplorerError(f"There is no area {area} at that point.")
         reached = {other for other in snapshot.areas if snapshot.reaches(area, other)}
         if extra := set(guess) - reached:
-            return Feedback("wrong", f"Can you get from area {area} to {min(extra)} along the arrows?")
-        if reached - {area, *guess}:
-            return Feedback("wrong", "Your list is too short. Follow the arrows as far as they go.")
+            return Feedback("wrong", f"Can you get from area {area} to {min(extra)}, never against an arrow?")
+        if missing := reached - {area, *guess}:
+            if missing.isdisjoint(snapshot.users[area]):
+                return Feedback("wrong", "You have those that it feeds directly. And what do they feed?")
+            return Feedback("wrong", f"Your list is too short. Follow every arrow that leaves area {area}.")
         return Feedback("right", f"Area {area} reaches {counted(len(reached) - 1, 'other area')}.")
 
     def goal(
@@ -158,26 +174,74 @@ class Check:
         apart: tuple[str, str] | None = None,
         max_kernels: int | None = None,
         max_ops: int | None = None,
+        computes: Model | None = None,
+        joins: Sequence[tuple[str, str]] | None = None,
     ) -> Feedback:
         """Does the run meet all of these? For exercises whose answer is a graph, a setting or a pattern.
 
         `fused` and `apart` each name two ops. `max_ops` bounds the ops of the largest kernel.
+        `computes` is a model whose results the graph must give, from inputs of the same names.
+        `joins` lists the pairs of ops that the reader's patterns must merge; they may merge nothing else.
         """
-        if (fused, apart, max_kernels, max_ops) == (None,) * 4:
-            raise ExplorerError("A goal needs at least one of fused, apart, max_kernels and max_ops.")
-        if self._run is None:
-            return Feedback("blank", _FILL_IN)
-        for pair, wanted in (fused, True), (apart, False):
-            if pair and (answer := self._run.why(*pair)).fused != wanted:
-                return Feedback("wrong", answer.headline)
-        sizes = [len(kernel.body.ops) for kernel in self._run._fusion.kernels]
+        if (fused, apart, max_kernels, max_ops, computes, joins) == (None,) * 6:
+            raise ExplorerError(
+                "A goal needs at least one of fused, apart, max_kernels, max_ops, computes and joins."
+            )
+        if isinstance(run := self._run, Feedback):
+            return run
+        fusion = run._fusion
+        sizes = [len(kernel.body.ops) for kernel in fusion.kernels]
         largest = max(sizes, default=0)
         found = f"That gives {counted(len(sizes), 'kernel')}, the largest with {counted(largest, 'op')}."
-        if max_kernels is not None and len(sizes) > max_kernels:
-            return Feedback("wrong", f"{found} The goal is at most {counted(max_kernels, 'kernel')}.")
-        if max_ops is not None and largest > max_ops:
-            return Feedback("wrong", f"{found} The goal is at most {counted(max_ops, 'op')} in each.")
-        return Feedback("right", found)
+
+        def faults() -> Iterator[Feedback]:
+            if computes and (fault := goals.other_result(fusion, computes.graphs[0].latest)):
+                yield Feedback("wrong", fault)
+            if joins is not None and (stray := goals.other_merges(fusion, joins)):
+                yield Feedback("wrong", *stray)
+            for pair, wanted in (fused, True), (apart, False):
+                if pair and (answer := run.why(*pair)).fused != wanted:
+                    yield Feedback("wrong", answer.headline)
+            if max_kernels is not None and len(sizes) > max_kernels:
+                hint = hints.for_too_many_kernels(fusion)
+                yield Feedback(
+                    "wrong", f"{found} The goal is at most {counted(max_kernels, 'kernel')}. {hint}"
+                )
+            if max_ops is not None and largest > max_ops:
+                goal = f"The goal is at most {counted(max_ops, 'op')} in each."
+                yield Feedback("wrong", f"{found} {goal} It is the size limit that bounds them.")
+
+        if (first := next(faults(), None)) is None:
+            return Feedback("right", found)
+        if problems := check_flags(fusion.settings, fusion.model):
+            told = f"Look at the flags: {listed([str(problem) for problem in problems])}."
+            return Feedback("wrong", told.replace("?.", "?"))
+        return first
+
+    def watch(self) -> Explorer | Feedback:
+        """The widget, at the first step at which a pattern of the reader's merges something."""
+        if isinstance(self._run, Feedback):
+            return self._run
+        for split, index, *_ in goals.own_merges(self._run._fusion):
+            cluster = self._run._fusion.cluster_numbers[split.name]
+            return explore(self._run, cluster=cluster, step=index + 1, tab="steps")
+        return Feedback("wrong", "No pattern of yours merges anything in this model.")
+
+    def _asked(self, guess: object, is_fit: Callable[[object], bool], form: str) -> Run | Feedback:
+        """The run, if there is one and a guess of the right form to mark."""
+        if isinstance(self._run, Feedback):
+            return self._run
+        return _BLANK if _is_blank(guess) else self._run if is_fit(guess) else Feedback("wrong", form)
+
+
+def _is_blank(answer: object) -> bool:
+    items = answer if isinstance(answer, list | tuple | set) else [answer]
+    items = [
+        part
+        for each in items
+        for part in (vars(each).values() if isinstance(each, CustomPattern) else [each])
+    ]
+    return any(each is ... or (isinstance(each, str) and each.strip() == "...") for each in items)
 
 
 def _is_number(guess: object) -> bool:
@@ -192,51 +256,3 @@ def _draw_before(split: Split, index: int) -> Picture:
     """As the result of a split that stopped short of the step, so that no verdict shows."""
     areas = tuple(split.before(index).areas.values())
     return draw_step(replace(split, steps=split.steps[:index], areas=areas), index)
-
-
-def _hint(code: str) -> str:
-    return str(table("api/hints").get(code, _ANY_HINT))
-
-
-def _purpose(split: Split, index: int) -> str:
-    pattern = next(each for each in split.patterns if each.name == split.steps[index].pattern)
-    return f"Recall the pattern {pattern.name}. {pattern.summary}"
-
-
-def _mark(is_right: bool, run: Run, answer: Answer) -> Feedback:
-    if is_right:
-        return Feedback("right", answer.headline)
-    if answer.fused and answer.step is not None:
-        split = next(each for each in run._fusion.splits if each.name == answer.cluster)
-        return Feedback("wrong", _purpose(split, split.step_index(answer.step)))
-    return Feedback("wrong", _hint(answer.reason.code))
-
-
-def _refusal_hint(split: Split, index: int, account: Account, area: int) -> str:
-    if refusal := split.steps[index].refusal:
-        return _hint(refusal.code)
-    for outcome in account.outcomes:
-        if outcome.area == area:
-            return f"Look again at area {area} ({outcome.label}). {_hint(outcome.code)}"
-    names = [str(each) for each in sorted({outcome.area for outcome in account.outcomes})]
-    return f"Area {area} is not a candidate here." + (f" Choose among {listed(names)}." if names else "")
-
-
-def _cut_hint(run: Run) -> str:
-    """The cut with the rarest reason is the likeliest to have been missed."""
-    cuts = boundaries(run._fusion)
-    if not cuts:
-        return "Only ops that feed one another can share a kernel."
-    counts = Counter(cut.reason.code for cut in cuts)
-    cut = min(cuts, key=lambda each: counts[each.reason.code])
-    return f"Look at {cut.producer.short_name} → {cut.consumer.short_name}. {_hint(cut.reason.code)}"
-
-
-def _merge_hint(run: Run) -> str:
-    """The last merge is the least obvious, as the early patterns take the easy ones."""
-    for split in sorted(run._fusion.splits, key=lambda each: -len(each.graph.ops)):
-        if merging := [index for index, step in enumerate(split.steps) if step.changes]:
-            visited = split.before(merging[-1]).areas[split.steps[merging[-1]].area]
-            op = split.graph.ops[visited.ops[0]]
-            return f"Look at {op.short_name} and its neighbours. {_purpose(split, merging[-1])}"
-    return "An op that runs as a plain operator is not counted."

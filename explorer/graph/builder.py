@@ -129,6 +129,8 @@ class OpBuilder:
         return tuple(self.op("TupleGetItem", v, self.constant(i, "int64")) for i, v in enumerate(values))
 
     def _graph(self, outputs: Sequence[Value]) -> Graph:
+        if any(output is ... for output in outputs):  # type: ignore[comparison-overlap]
+            raise ExplorerError("Your turn: put the graph's result in place of the three dots.")
         if not outputs or not all(isinstance(output, Value) for output in outputs):
             raise ExplorerError("build() takes the graph's outputs, as in build(y) or build(y, z).")
         results = tuple(dict.fromkeys(self._tensors("build()", outputs)))

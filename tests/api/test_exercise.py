@@ -7,7 +7,7 @@ from explorer.api import exercise
 from explorer.fusion.reason import Reason
 from explorer.graph.data import table
 
-HINTS = table("api/hints")
+HINTS = table("api/hints")["towards"]
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +59,9 @@ def test_an_answer_of_the_wrong_type_is_wrong_and_raises_nothing(softmax):
     assert set(statuses(lambda guess: check.reaches(4, guess), "", None)) == {"wrong"}
 
 
-def test_too_few_kernels_point_at_a_cut_and_too_many_at_a_pattern():
+def test_where_the_limit_binds_a_wrong_count_is_told_of_it():
     check = fx.check(fx.example("size-limit"))
-    assert HINTS["size-limit"] in check.kernels(1).text
-    assert "elemwise_broadcast_fwd_width" in check.kernels(5).text
+    assert all("limit of 4 ops" in check.kernels(guess).text for guess in (1, 5))
 
 
 def test_distinct_kernels_are_counted_by_hash():
@@ -81,7 +80,7 @@ def test_fused(softmax):
 def test_reason(softmax):
     check = fx.check(softmax)
     assert check.reason("Exp", "RealDiv", " Circle")
-    assert check.reason("Exp", "RealDiv", "class") == exercise.Feedback("wrong", HINTS["circle"])
+    assert check.reason("Exp", "RealDiv", "volume") == exercise.Feedback("wrong", HINTS["circle"])
 
 
 def test_merges_counts_a_trimmed_area_as_left_out():
@@ -91,7 +90,7 @@ def test_merges_counts_a_trimmed_area_as_left_out():
         "right",
         *["wrong"] * 4,
     ]
-    assert HINTS["size-limit"] in check.merges(step, [2, 4]).text
+    assert "= 6 ops" in check.merges(step, [2, 4]).text
 
 
 def test_merges_on_an_area_that_is_passed_over(softmax):
@@ -148,3 +147,36 @@ def test_the_hint_for_a_fused_pair_names_the_pattern_that_joined_it():
     run = fx.fuse(fx.example("gpu-recompute"))
     assert run.why("Sub", "Cast").reason.evidence["pattern"] == "recompute"
     assert "pattern recompute." in fx.check(run).fused("Sub", "Cast", False).text
+
+
+def centred(mean):
+    g = fx.GraphBuilder()
+    x = g.input("x", (4, 8))
+    return g.build(x - mean(g, x))
+
+
+@pytest.mark.parametrize(
+    ("mean", "words"),
+    [
+        (lambda g, x: g.op("ReduceSum", x, axis=-1, keep_dims=True) / 8, "Right"),
+        (lambda g, x: g.op("Reshape", g.op("ReduceSum", x * 0.125, axis=1), shape=(4, 1)), "Right"),
+        (lambda g, x: g.op("ReduceSum", x, axis=0, keep_dims=True) / 4, "something else"),
+        (lambda g, x: g.op("BroadcastTo", x, shape=(2, 4, 8)), "shape (2, 4, 8)"),
+        (lambda g, x: g.input("mean", (4, 1)), "mean (float32[4, 1]) is not one"),
+        (lambda g, x: g.op("Erf", x), "cannot work out what Erf"),
+    ],
+)
+def test_a_goal_checks_what_a_graph_computes(mean, words):
+    wanted = centred(lambda g, x: g.op("ReduceMean", x, axis=1, keep_dims=True))
+    assert words in repr(fx.check(centred(mean)).goal(computes=wanted))
+
+
+def test_the_widget_opens_where_the_readers_pattern_fires(softmax):
+    def pattern(takes):
+        return fx.Pattern("mine", visits=lambda area: area.dominant == "ReduceSum", takes=takes)
+
+    widget = fx.check(softmax, patterns=[pattern(lambda area, producer: True)]).watch()
+    taken = widget.run.decisions.query("pattern == 'mine' and verdict == 'taken'")
+    assert widget.step == taken["step"].min()
+    assert fx.check(softmax, patterns=[pattern(lambda area, producer: False)]).watch().status == "wrong"
+    assert fx.check(softmax, patterns=[pattern(...)]).watch().status == "blank"
