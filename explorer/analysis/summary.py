@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from explorer.analysis.checks import check_notes
+from explorer.analysis.times import times_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -14,6 +16,10 @@ def headline(fusion: Fusion) -> str:
         return f"no cluster, so nothing is fused, {fusion.fidelity}"
     ops = sum(len(split.graph.ops) for split in fusion.splits)
     before = f"{counted(len(fusion.splits), 'cluster')}, {counted(ops, 'op')}"
+    if any(each.result and each.result.shows == "clusters" for each in fusion.model.graphs):
+        return f"{before}, {fusion.fidelity} before the split"
+    if fusion.model.is_outline:
+        return f"{counted(len(fusion.kernels), 'kernel')} of {counted(ops, 'op')}, {fusion.fidelity}"
     return f"{before} → {counted(len(fusion.kernels), 'kernel')}, {fusion.fidelity}"
 
 
@@ -26,7 +32,7 @@ def settings_line(fusion: Fusion) -> str:
 
 def assumption(fusion: Fusion) -> str | None:
     guesses = {"target": f"target {fusion.settings.target.name}", "flags": "default flags"}
-    if not (assumed := fusion.settings.assumed):
+    if fusion.model.is_outline or not (assumed := fusion.settings.assumed):
         return None
     return f"Assumed {' and '.join(guesses[name] for name in assumed)}: the input does not say."
 
@@ -35,6 +41,8 @@ def remarks(fusion: Fusion) -> list[str]:
     """Assumptions, notes on the input, faults in the flags, and MindSpore's defects that struck."""
     lines = [assumption(fusion), *fusion.model.notes]
     lines += [note for prepared in fusion.prepared for note in prepared.notes]
+    lines += check_notes(fusion)
+    lines += times.notes if (times := times_of(fusion)) else []
     lines += [
         f"Flags: {problem}.".replace("?.", "?") for problem in check_flags(fusion.settings, fusion.model)
     ]

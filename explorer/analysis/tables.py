@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from explorer.analysis.narration import accounts
 from explorer.analysis.summary import op_types
+from explorer.analysis.times import times_of
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.split.size_limit import Offer
@@ -56,7 +57,19 @@ def area_row(split: Split, area: AreaState) -> Row:
 
 
 def kernel_rows(fusion: Fusion) -> Iterator[Row]:
-    return (kernel_row(kernel) | {"name": composite_json(kernel, fusion).name} for kernel in fusion.kernels)
+    for kernel in fusion.kernels:
+        name = None if kernel.body.is_outline else composite_json(kernel, fusion).name
+        yield kernel_row(kernel) | {"name": name} | kernel_facts(kernel, fusion)
+
+
+def kernel_facts(kernel: Kernel, fusion: Fusion) -> Row:
+    """MindSpore's full name for it and its time in the profile, as far as the input gives them."""
+    facts: Row = {"kernel": fusion.kernel_names.get(kernel)}
+    return facts | {"seconds": times.kernels.get(kernel)} if (times := times_of(fusion)) else facts
+
+
+def kernel_columns(fusion: Fusion) -> tuple[str, ...]:
+    return (*KERNEL_COLUMNS, "kernel", *(["seconds"] if fusion.model.profile else []))
 
 
 def kernel_row(kernel: Kernel) -> Row:

@@ -1,17 +1,21 @@
 """Replays what the real compiler recorded against our engine, and finds the first decision that differs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from explorer.analysis.checks import described
 from explorer.analysis.narration import narrate
+from explorer.analysis.verify_passes import PassDifference, first_difference
 from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.recorded import kernel_ops, recorded_kernels
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.engine import split_on_cpp_model
 from explorer.fusion.split.trace import Replay, Split
-from explorer.graph import ExplorerError, Model, Op, RecordedArea, RecordedMatch, RecordedSplit
+from explorer.graph import ExplorerError, Graph, Model, Op, RecordedArea, RecordedMatch, RecordedSplit
 
+_SPLITTER = "graph_kernel_splitter"
 _Area = tuple[int, tuple[int, ...]]
 
 
@@ -21,7 +25,7 @@ class Divergence:
 
     cluster: str
     kind: str
-    """patterns, match, areas or missing."""
+    """patterns, match, areas, kernels or missing; or pass, for a whole graph before the splitter."""
     compiler: str
     explorer: str
     file: str
@@ -40,6 +44,10 @@ class Verification:
     unrecorded: tuple[str, ...]
     """Clusters of the dump on which the record is silent."""
     likely_cause: str | None
+    first_pass: str | None
+    """MindSpore's name for the first pass whose result differs."""
+    passes: int
+    """The dumps before the splitter with which our own passes were compared."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -53,22 +61,68 @@ class _Match(NamedTuple):
 
 
 def verify(model: Model, settings: Settings) -> Verification:
-    if not model.recorded:
+    kernels = {} if model.is_outline else recorded_kernels(model)
+    if not (model.recorded or kernels or any(each.dumps for each in model.graphs)):
         raise ExplorerError(
-            "There is nothing to verify against. Give the debug log of the same run along with the dump "
-            '(MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}"), or on GPU a graph_kernel_split_mode file.'
+            "There is nothing to verify against. Give the run's folder, or the splitter's input with the "
+            'dump after it, with the debug log (MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}"), or on GPU '
+            "with a graph_kernel_split_mode file."
         )
     nodes = {n.name: n for graph in model.graphs if graph.clustered for n in graph.clustered.fused_nodes}
-    found = (_compare(name, nodes.get(name), record, settings) for name, record in model.recorded.items())
-    divergences = tuple(divergence for divergence in found if divergence)
-    differing = [nodes[each.cluster] for each in divergences if each.cluster in nodes]
+    names = dict.fromkeys([*model.recorded, *(name for name, node in nodes.items() if node.body in kernels)])
+    in_splitter = list(
+        filter(None, (_compare_cluster(name, nodes.get(name), model, settings) for name in names))
+    )
+    before = [
+        (each.latest.name, found) for each in model.graphs if (found := first_difference(each, settings))
+    ]
+    divergences = (*(_pass_divergence(*each) for each in before), *in_splitter)
+    differing = [nodes[each.cluster] for each in in_splitter if each.cluster in nodes]
     return Verification(
-        clusters=len(model.recorded),
+        clusters=len(names),
         matches=sum(len(record.matches or record.areas or ()) for record in model.recorded.values()),
         divergences=divergences,
-        unrecorded=tuple(name for name in nodes if name not in model.recorded),
+        unrecorded=tuple(name for name in nodes if name not in names),
         likely_cause=_likely_cause(model, settings, differing) if divergences else None,
+        first_pass=before[0][1].dump.name if before else _SPLITTER if divergences else None,
+        passes=sum(len(each.dumps) for each in model.graphs),
     )
+
+
+def _pass_divergence(graph: str, found: PassDifference) -> Divergence:
+    where = (
+        None
+        if found.is_first
+        else "The passes before it left no dump here; `capture --all-passes` keeps them."
+    )
+    return Divergence(graph, "pass", found.compiler, found.explorer, found.dump.file, explanation=where)
+
+
+def _compare_cluster(name: str, node: Op | None, model: Model, settings: Settings) -> Divergence | None:
+    """A decision tells more than a result, so it comes first."""
+    if name in model.recorded and (found := _compare(name, node, model.recorded[name], settings)):
+        return found
+    if node is None or node.body is None or node.body not in recorded_kernels(model):
+        return None
+    theirs = {frozenset(kernel.ops) for kernel in recorded_kernels(model)[node.body]}
+    ours = kernel_ops(split_cluster(node, settings))
+    if ours == theirs:
+        return None
+    file = next(each.result.file for each in model.graphs if each.result and node in each.latest.ops)
+    return Divergence(
+        name,
+        "kernels",
+        _describe_kernel(node.body, theirs - ours),
+        _describe_kernel(node.body, ours - theirs),
+        file,
+    )
+
+
+def _describe_kernel(cluster: Graph, kernels: Collection[frozenset[Op]]) -> str:
+    """The one that starts first."""
+    numbers = {op: number for number, op in enumerate(cluster.ops)}
+    first = min((sorted(map(numbers.__getitem__, ops)) for ops in kernels), default=None)
+    return f"a kernel of {described(cluster.subgraph(first, ''))}" if first else "no kernel in its place"
 
 
 def _likely_cause(model: Model, settings: Settings, differing: Sequence[Op]) -> str:
@@ -81,6 +135,8 @@ def _likely_cause(model: Model, settings: Settings, differing: Sequence[Op]) -> 
         return "The target or flags differ from those that the input records."
     if any(map(_has_unnamed_dimensions, differing)):
         return "The input does not say which unknown dimensions are equal. A log never does: add the dump."
+    if not differing:
+        return "The splitter agrees, so only answers that change the op lists are in doubt."
     release = settings.release.name
     return f"The run may come from a MindSpore whose splitter differs from {release}: try --release."
 

@@ -11,6 +11,7 @@ from explorer.analysis.clusters import find_cluster
 from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.times import times_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
 from explorer.api.device import Parallel, Selection
 from explorer.api.tbe import Tbe
@@ -60,13 +61,18 @@ class Run:
 
     @property
     def fidelity(self) -> str:
-        """`exact` from the splitter's real input; `predicted` if we expanded and clustered it ourselves."""
+        """`exact` from the splitter's real input, `recorded` if read from its output, else `predicted`."""
         return self._fusion.fidelity
 
     @property
     def notes(self) -> list[str]:
         """What was assumed, faults in the flags, and defects of MindSpore's that struck."""
         return remarks(self._fusion)
+
+    @property
+    def profile(self) -> dict[str, Any] | None:
+        """Of a profile: `seconds`, `fused_share`, `matched_share` and what is `unmatched`."""
+        return times.to_json() if (times := times_of(self._fusion)) else None
 
     @property
     def areas(self) -> pd.DataFrame:
@@ -76,7 +82,7 @@ class Run:
     @property
     def kernels(self) -> pd.DataFrame:
         """A row for each composite area."""
-        return tables.data_frame(tables.kernel_rows(self._fusion), tables.KERNEL_COLUMNS)
+        return tables.data_frame(tables.kernel_rows(self._fusion), tables.kernel_columns(self._fusion))
 
     @property
     def decisions(self) -> pd.DataFrame:

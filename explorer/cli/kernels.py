@@ -154,10 +154,9 @@ class _Inspected(NamedTuple):
 @json_option
 def inspect(paths: tuple[str, ...], as_json: bool) -> None:
     """Recompute the names and sizes of existing kernel JSON, composite or TBE."""
-    with progress_bar() as progress:
-        files = find_kernel_files(*paths, progress=progress)
-    found = [_inspected_tbe(file) if is_tbe(file.json) else _inspected_composite(file) for file in files]
-    unbuilt = _fusions_without_result(files, paths)
+    with progress_bar() as progress, find_kernel_files(*paths, progress=progress) as files:
+        found = [_inspected_tbe(file) if is_tbe(file.json) else _inspected_composite(file) for file in files]
+        unbuilt = _fusions_without_result(files, paths)
     if as_json:
         print_json({"kernels": [each._asdict() for each in found], "fusions_without_result": unbuilt})
         return
@@ -179,7 +178,7 @@ def _inspected_composite(file: KernelFile) -> _Inspected:
     matches = None if isinstance(check, NoHashInName) else isinstance(check, NameMatches)
     kind = "composite" if "op_desc" in file.json else "lone op"
     return _Inspected(
-        node.name, str(file.path), kind, len(node.body.ops), matches, str(check), *io_bytes(file.json)
+        node.name, file.shown, kind, len(node.body.ops), matches, str(check), *io_bytes(file.json)
     )
 
 
@@ -187,7 +186,7 @@ def _inspected_tbe(file: KernelFile) -> _Inspected:
     tbe = inspect_tbe(file.json, file.path)
     return _Inspected(
         name=tbe.name,
-        file=str(file.path),
+        file=file.shown,
         kind=f"TBE {tbe.layout} {'fusion' if tbe.is_fusion else 'op'}",
         ops=len(tbe.ops),
         name_matches=tbe.name_matches,

@@ -13,6 +13,7 @@ from rich.text import Text
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import printable
 from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.times import times_of
 from explorer.fusion.pipeline import Fusion
 
 _PIPE_WIDTH = 200
@@ -65,4 +66,5 @@ def run_json(fusion: Fusion) -> dict[str, Any]:
         "assumed": settings.assumed,
         "fidelity": fusion.fidelity,
         "notes": remarks(fusion),
+        **({"profile": times.to_json()} if (times := times_of(fusion)) else {}),
     }

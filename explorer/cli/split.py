@@ -1,19 +1,26 @@
 """`split` gives the areas of every cluster; `verify` holds them against the compiler's own record."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
 from explorer.analysis import verify as verification
+from explorer.analysis.markup import brief
 from explorer.analysis.narration import accounts
-from explorer.analysis.tables import area_row
+from explorer.analysis.tables import Row, area_row, kernel_facts, kernel_row
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.examples.sources import open_source
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
+from explorer.live.measure import seconds_text
 from explorer.widgets.progress_bar import progress_bar
+
+_Facts = Mapping[tuple[Split, int], Row]
+"""What the real run tells of each composite area."""
 
 
 @click.command()
@@ -24,30 +31,40 @@ from explorer.widgets.progress_bar import progress_bar
 def split(paths: tuple[str, ...], choice: Choice, steps: bool, as_json: bool) -> None:
     """Show the areas that the splitter cuts each cluster into."""
     fusion = choice.fuse(paths)
+    kernels = {(kernel.split, kernel.area.id): kernel_facts(kernel, fusion) for kernel in fusion.kernels}
     if as_json:
-        print_json({**run_json(fusion), "clusters": [_cluster_json(each) for each in fusion.splits]})
+        print_json({**run_json(fusion), "clusters": [_cluster_json(each, kernels) for each in fusion.splits]})
         return
     print_run(fusion)
+    if fusion.model.is_outline or (fusion.model.is_loose and fusion.has_own_settings):
+        _print_kernels(fusion, kernels)
+        return
     for each in fusion.splits:
-        _print_cluster(each, steps)
+        _print_cluster(each, kernels, steps)
 
 
-def _cluster_json(split: Split) -> dict[str, Any]:
+def _cluster_json(split: Split, kernels: _Facts) -> dict[str, Any]:
     return {
         "name": split.name,
         "ops": [
-            {"name": op.name, "type": op.type, "source": op.source and str(op.source)}
+            {
+                "name": op.name,
+                "type": op.type,
+                "source": op.source and str(op.source),
+                "dtype": op.output.dtype,
+            }
             for op in split.graph.ops
         ],
         "areas": [
             {"id": area.id, "mode": area.mode, "class": area.op_class.name, "ops": area.ops}
+            | kernels.get((split, area.id), {})
             for area in split.areas
         ],
         "trims": len(split.trims),
     }
 
 
-def _print_cluster(split: Split, with_steps: bool) -> None:
+def _print_cluster(split: Split, kernels: _Facts, with_steps: bool) -> None:
     trims = f", {counted(len(split.trims), 'trim')} by the size limit" if split.trims else ""
     say()
     say(split.name, "bold")
@@ -56,8 +73,37 @@ def _print_cluster(split: Split, with_steps: bool) -> None:
         for number, (step, account) in enumerate(zip(split.steps, accounts(split), strict=True), 1):
             if step.changes or step.is_trim:
                 say(f"{number:>5}  {step.pattern}: {account.sentence}")
-    rows = (list(area_row(split, area).values()) for area in split.areas)
-    print_table(("area", "mode", "class", "ops", "types"), rows)
+    _print_rows([area_row(split, area) | kernels.get((split, area.id), {}) for area in split.areas])
+
+
+def _print_kernels(fusion: Fusion, kernels: _Facts) -> None:
+    """One table, since there is no split to tell of."""
+    rows = []
+    for kernel in fusion.kernels:
+        dtypes = dict.fromkeys(op.output.dtype for op in kernel.body.ops if not kernel.body.is_outline)
+        row = {key: kernel_row(kernel)[key] for key in ("ops", "types", "source")} | {
+            "dtypes": " ".join(dtypes)
+        }
+        rows.append({"kernel": kernel.split.name} | kernels[kernel.split, kernel.area.id] | row)
+    say()
+    _print_rows(rows)
+
+
+def _print_rows(rows: Sequence[Row]) -> None:
+    """Without the columns that are empty throughout."""
+    columns = [
+        key
+        for key in dict.fromkeys(key for row in rows for key in row)
+        if any(row.get(key) not in (None, "") for row in rows)
+    ]
+    cells = ([_cell(key, row.get(key)) for key in columns] for row in rows)
+    print_table(["time" if key == "seconds" else key for key in columns], cells)
+
+
+def _cell(column: str, value: Any) -> object:
+    if value is None or column not in ("kernel", "seconds"):
+        return value
+    return seconds_text(value) if column == "seconds" else brief(value)
 
 
 @click.command()
@@ -65,12 +111,13 @@ def _print_cluster(split: Split, with_steps: bool) -> None:
 @settings_options
 @json_option
 def verify(paths: tuple[str, ...], choice: Choice, as_json: bool) -> None:
-    """Replay a real run and show the first decision that differs.
+    """Replay a real run and show the first pass, and the first decision, that differ.
 
-    PATH is a run's folder, a dump and its debug log, or a GPU split dump. Exits with 1 on a difference.
+    PATH is a run's folder, a dump with the next one or with its log, or a GPU split dump.
+    Exits with 1 on a difference.
     """
     with progress_bar() as progress:
-        model = open_source(paths, progress)
+        model = open_source(paths, progress, every_pass=True)
     settings = choice.settings(model)
     result = verification.verify(model, settings)
     if as_json:
@@ -84,13 +131,14 @@ def verify(paths: tuple[str, ...], choice: Choice, as_json: bool) -> None:
 
 
 def _print_verification(result: verification.Verification, settings: str) -> None:
-    checked = (
-        f"{counted(result.clusters, 'cluster')}, {counted(result.matches, 'recorded decision')} ({settings})"
-    )
-    if result.divergences:
-        say(f"{checked}: a difference in {counted(len(result.divergences), 'cluster')}.", "bold red")
+    counts = {"cluster": result.clusters, "recorded decision": result.matches, "earlier dump": result.passes}
+    checked = ", ".join(counted(count, noun) for noun, count in counts.items() if count or noun == "cluster")
+    if result.first_pass:
+        first = result.divergences[0]
+        where = "in or before" if first.kind == "pass" and first.explanation else "in"
+        say(f"{checked} ({settings}): the first difference is {where} {result.first_pass}.", "bold red")
     else:
-        say(f"{checked}: all agree.", "bold green")
+        say(f"{checked} ({settings}): all agree.", "bold green")
     if result.unrecorded:
         say(
             f"Not checked, as the record is silent on them: {counted(len(result.unrecorded), 'cluster')}.",
@@ -102,8 +150,9 @@ def _print_verification(result: verification.Verification, settings: str) -> Non
         say(f"  MindSpore  {divergence.compiler}")
         say(f"             {divergence.file}{f':{divergence.line}' if divergence.line else ''}", "dim")
         say(f"  Explorer   {divergence.explorer}")
-        if divergence.step is not None:
-            say(f"             step {divergence.step}: {divergence.explanation}", "dim")
+        if divergence.explanation:
+            step = "" if divergence.step is None else f"step {divergence.step}: "
+            say(f"             {step}{divergence.explanation}", "dim")
     if result.likely_cause:
         say()
         say(result.likely_cause, "yellow")

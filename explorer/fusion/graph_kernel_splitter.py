@@ -9,6 +9,7 @@ from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import Step
 from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
+from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.engine import split_on_cpp_model
 from explorer.fusion.split.custom import CustomPattern
@@ -64,6 +65,8 @@ def graph_kernel_splitter(compilation: Compilation) -> Splits:
 
 def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
     assert node.body is not None
+    if node.body.is_outline:
+        return unsplit(node.name, node.body, settings)
     splitter = split_on_gpu if settings.target.name == "gpu" else split_on_cpp_model
     return splitter(node.name, node.body, settings, custom)
 

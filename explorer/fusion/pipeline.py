@@ -8,12 +8,20 @@ from functools import cached_property, reduce
 from typing import cast
 
 from explorer.fusion.compilation import Compilation
-from explorer.fusion.graph_kernel_splitter import Splits
+from explorer.fusion.graph_kernel_splitter import Splits, split_cluster
 from explorer.fusion.kernel import Kernel, assemble, kernels_of
 from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE, parallel_fusion
 from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.passes import PassRun, around_splitter, run_passes
 from explorer.fusion.prepare import Prepared, prepare
+from explorer.fusion.recorded import (
+    Recorded,
+    are_own,
+    as_recorded,
+    differing,
+    misses_under_own_settings,
+    recorded_kernels,
+)
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.trace import Split
@@ -21,6 +29,7 @@ from explorer.graph import ExplorerError, Graph, Model
 from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
+from explorer.graph.records import Shows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,14 +44,61 @@ class Fusion:
     """The splitter's run over each prepared graph."""
 
     @cached_property
-    def splits(self) -> tuple[Split, ...]:
-        """One for each cluster of each prepared graph, in order."""
+    def replayed(self) -> tuple[Split, ...]:
+        """Our own split of each cluster of each prepared graph, in order."""
         return tuple(split for run in self.splitting for split in cast("Splits", run.record).splits)
+
+    @cached_property
+    def splits(self) -> tuple[Split, ...]:
+        """The same, but with the compiler's areas where it split a cluster otherwise under these settings."""
+        if not (self.model.has_results and self.has_own_settings and self._differing):
+            return self.replayed
+        kernels, wrong = recorded_kernels(self.model), set(self._differing)
+        return tuple(as_recorded(s, kernels[s.graph]) if s in wrong else s for s in self.replayed)
 
     @property
     def fidelity(self) -> str:
-        """`exact` from the splitter's real input; `predicted` if we expanded and clustered it ourselves."""
-        return "exact" if all(graph.exact for graph in self.prepared) else "predicted"
+        """`exact` from the splitter's real input, `recorded` if read from its output, else `predicted`."""
+        is_rejoined = any(each.result and each.result.shows != "split" for each in self.model.graphs)
+        if self.model.is_outline or (self.has_own_settings and (is_rejoined or self.misses)):
+            return "recorded"
+        is_exact = all(graph.exact for graph in self.prepared) and not is_rejoined and not self.misses
+        return "exact" if is_exact else "predicted"
+
+    @cached_property
+    def has_own_settings(self) -> bool:
+        """Those of the real run, as far as the input gives them."""
+        return not self.custom and are_own(self.settings, self.model)
+
+    @cached_property
+    def misses(self) -> tuple[str, ...]:
+        """The clusters of which our splitter does not give the compiler's kernels, under its settings."""
+        is_checked = all(graph.exact for graph in self.prepared) and self.model.flags is None
+        if not self.model.has_results or self.has_own_settings or (is_checked and not self._differing):
+            return tuple(split.name for split in self._differing)
+        return misses_under_own_settings(self.model, self.settings, split_cluster)
+
+    def unexplained(self, split: Split) -> Recorded | None:
+        """For a cluster whose areas were read, and not decided by us."""
+        return None if split.patterns else Recorded(self._shown[split.graph])
+
+    @cached_property
+    def kernel_names(self) -> Mapping[Kernel, str]:
+        """MindSpore's final name for each kernel that the real run had too."""
+        results = (
+            each.result for each in self.model.graphs if each.result and each.result.shows != "clusters"
+        )
+        names = {frozenset(k.ops): each.final_names[k.name] for each in results for k in each.kernels}
+        return {k: names[ops] for k in self.kernels if names and (ops := frozenset(k.body.ops)) in names}
+
+    @cached_property
+    def _differing(self) -> tuple[Split, ...]:
+        return differing(self.model, self.replayed)
+
+    @cached_property
+    def _shown(self) -> Mapping[Graph | None, Shows]:
+        known = (each for each in self.model.graphs if each.result)
+        return {n.body: each.result.shows for each in known for n in each.latest.fused_nodes if each.result}
 
     @cached_property
     def cluster_numbers(self) -> Mapping[str, int]:

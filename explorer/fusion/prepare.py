@@ -44,7 +44,7 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
     recorded = Settings.of(
         model.target or settings.target.name, model.release or settings.release.name, model.flags or ""
     )
-    unchanged = front_key(recorded) == front_key(settings)
+    unchanged = model.is_outline or front_key(recorded) == front_key(settings)
     if unchanged and all(each.clustered for each in model.graphs):
         return tuple(Prepared(each.latest, exact=True) for each in model.graphs)
     namer = Namer(_names_kept(model, unchanged))

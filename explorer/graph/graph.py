@@ -16,6 +16,9 @@ FUSED = "GraphKernel"
 PLUMBING = frozenset({"Load", "UpdateState", "Depend", "MakeTuple", "TupleGetItem"})
 """Ops that route values or order side effects. They launch nothing."""
 
+OUTLINE: Mapping[str, Any] = {"outline": True}
+"""The `node_attrs` of an op that is known by little more than its type."""
+
 _LIBRARY_FILE = re.compile(r"(^|[/\\])(site-packages|dist-packages|mindspore)[/\\]")
 
 
@@ -116,6 +119,11 @@ class Graph:
         return frozenset(self.producer[tensor] for tensor in self.outputs if tensor in self.producer)
 
     @property
+    def is_outline(self) -> bool:
+        """Its ops are those that a name or a list gives, without their shapes."""
+        return bool(self.ops) and self.ops[0].node_attrs == OUTLINE
+
+    @property
     def fused_nodes(self) -> list[Op]:
         return [op for op in self.ops if op.body is not None]
 
@@ -178,3 +186,27 @@ class UniqueNames:
             unique = f"{name}#{self._count[name]}"
         self._count[unique] = 1
         return unique
+
+
+def own_name(name: str) -> str:
+    """Without the suffix that made it unique."""
+    return re.sub(r"#\d+$", "", name) if "#" in name else name
+
+
+def renumbering(earlier: Iterable[str], later: Iterable[str]) -> dict[str, str]:
+    """The later name of each node that has one. `earlier` is in the graph's order.
+
+    After its passes MindSpore counts each name's `-opN` afresh along the graph, so nodes can swap names.
+    """
+    stems: dict[str, tuple[list[str], list[str]]] = {}
+    for side, names in enumerate((earlier, sorted(later, key=lambda name: (len(name), name)))):
+        for name in dict.fromkeys(names):
+            stems.setdefault(name.rstrip("0123456789"), ([], []))[side].append(name)
+    renamed: dict[str, str] = {}
+    for stem, (old, new) in stems.items():
+        is_recounted = set(old) != set(new) or new[-1] == f"{stem}{len(new) - 1}"
+        if len(old) == len(new) and is_recounted and stem.endswith("-op"):
+            renamed.update(zip(old, new, strict=True))
+        else:
+            renamed.update((name, name) for name in set(old).intersection(new))
+    return renamed

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from explorer.graph.builder import OpBuilder, Value
 from explorer.graph.graph import Graph, Op
+from explorer.graph.records import PassDump, Profile, Result
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -21,6 +22,10 @@ class CompiledGraph:
     """Before expansion."""
     clustered: Graph | None = None
     """As it enters the splitter: each fused node is a cluster."""
+    result: Result | None = None
+    """What the compiler made of `clustered`."""
+    dumps: tuple[PassDump, ...] = ()
+    """The graph after each pass from expansion up to `clustered`. Only `verify` asks for them."""
 
     @property
     def latest(self) -> Graph:
@@ -81,6 +86,25 @@ class Model:
     """What an example from the gallery is meant to show."""
     constants: frozenset[float] = frozenset()
     """The numbers in the run's own kernel JSON, with the digits that its dumps have lost."""
+    profile: Profile | None = None
+
+    @property
+    def has_results(self) -> bool:
+        return any(each.result for each in self.graphs)
+
+    @property
+    def is_outline(self) -> bool:
+        """Its kernels are known by little more than their names, so nothing can be replayed."""
+        return any(
+            each.result and each.result.shows in ("labels", "names", "clusters") for each in self.graphs
+        )
+
+    @property
+    def is_loose(self) -> bool:
+        """It has the compiler's kernels, but not which reads which."""
+        return any(
+            each.result and each.result.shows in ("bodies", "names", "clusters") for each in self.graphs
+        )
 
     @classmethod
     def of_clusters(cls, name: str, clusters: Sequence[Op], **known: Any) -> Model:

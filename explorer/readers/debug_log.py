@@ -35,6 +35,8 @@ _AREA = r"<\d{1,9}:output_\d{1,9}(?:-output_\d{1,9})*+>"
 _MATCH = re.compile(
     rf"(?P<area>{_AREA}) matches (?P<way>Forward|Backward)\{{(?P<others>(?:{_AREA},? ?)*+)\}}"
 )
+_STAMP = re.compile(r"(\w+),[^)]*\):([-\d:.]+)")
+"""The thread and the time, which follow the process."""
 _RANK_TAG = re.compile(r"\[rank\d+\]|\[\d+,\d+\]<|^ *\d+: ")
 _LONGEST_MESSAGE = 29_000
 """MindSpore cuts a message off a little past this many characters."""
@@ -56,7 +58,7 @@ class LoggedCluster:
 
 @dataclass
 class Log:
-    """What one process logged."""
+    """What one run of one process logged."""
 
     file: Path
     clusters: list[LoggedCluster] = field(default_factory=list)
@@ -73,6 +75,10 @@ class Log:
     is_in_late_pass: bool = False
     began_in_cpp: bool = False
     """The split of stage 3 used the C++ splitter, as it never does on GPU."""
+    stamp: tuple[str, str] = ("", "")
+    """The thread and the time of the latest flags or cluster."""
+    new_flags: tuple[dict[str, Any], str] | None = None
+    """Values and text that were logged since the latest cluster."""
 
     @property
     def has_late_split(self) -> bool:
@@ -92,7 +98,7 @@ class Log:
 
 
 def read_logs(file: Path, progress: Progress = silent) -> list[Log]:
-    """One for each process that logged anything about fusion."""
+    """One for each run and process that logged anything about fusion."""
     reader, first = _Reader(file), 1
     for block in read_blocks(file, limits.LOG_BYTES, progress):
         if reader.listings or any(marker in block for marker in _MARKERS):
@@ -100,12 +106,13 @@ def read_logs(file: Path, progress: Progress = silent) -> list[Log]:
                 reader.read(number, line)
         reader.devices.update(name for name in ("CPU", "GPU") if f"device name:{name}" in block)
         first += block.count("\n")
-    return list(reader.logs.values())
+    return reader.logs
 
 
 class _Reader:
     def __init__(self, file: Path) -> None:
-        self.logs: dict[str, Log] = {}
+        self.logs: list[Log] = []
+        self._current: dict[str, Log] = {}
         self.devices: set[str] = set()
         self.listings: dict[str, list[tuple[int, str]]] = {}
         """Those still being printed, by rank tag: only a message's first line names its process."""
@@ -123,8 +130,23 @@ class _Reader:
                 self.listings[tag].append((number, line.rstrip()))
         if marker and (message := MESSAGE.search(line, 0, marker.start())):
             self._keep(number, line)
-            log = self.logs.setdefault(message[1], Log(self._file, devices=self.devices))
-            self._read_message(log, _MARKERS[marker[0]], number, line, line[marker.end() :].strip())
+            kind, rest = _MARKERS[marker[0]], line[marker.end() :].strip()
+            self._read_message(self._log_of(message, kind, rest), kind, number, line, rest)
+
+    def _log_of(self, message: re.Match[str], kind: str, rest: str) -> Log:
+        log = self._current.get(message[1])
+        found = _STAMP.match(message.string, message.end()) if kind in ("flags", "start") else None
+        stamp = (found[1], found[2]) if found else None
+        if log is None or (stamp and _is_new_run(log, stamp, rest if kind == "start" else None)):
+            earlier, log = log, Log(self._file, devices=self.devices)
+            if earlier and kind == "start":
+                log.open_pass, log.is_in_late_pass = earlier.open_pass, earlier.is_in_late_pass
+                log.flags, log.flags_text = earlier.new_flags or (None, "")
+                earlier.open_pass = None
+            self._current[message[1]] = log
+            self.logs.append(log)
+        log.stamp = stamp or log.stamp
+        return log
 
     def _read_message(self, log: Log, kind: str, number: int, line: str, rest: str) -> None:
         if kind == "flags":
@@ -139,6 +161,8 @@ class _Reader:
             if log.open_cluster:
                 cause = f"lines are missing: the split of {log.open_cluster.name} has no end"
                 raise InputError(cause, log.file, number)
+            log.flags_changed |= bool(log.new_flags and log.new_flags[0] != log.flags)
+            log.new_flags = None
             log.open_cluster = LoggedCluster(rest, number, log.is_in_late_pass)
             log.clusters.append(log.open_cluster)
         elif log.open_cluster is None:
@@ -158,6 +182,16 @@ class _Reader:
             raise InputError(f"the splitter's lines are past the limit of {limit} MB", self._file, number)
 
 
+def _is_new_run(log: Log, stamp: tuple[str, str], cluster: str | None) -> bool:
+    """In a container every run has the same process id. `cluster` is the one that starts, if one does."""
+    if not log.clusters:
+        return False
+    is_other_thread, is_earlier = stamp[0] != log.stamp[0], stamp[1] < log.stamp[1]
+    if cluster is None:
+        return is_other_thread or is_earlier
+    return cluster == log.clusters[0].name and (is_other_thread or is_earlier or log.new_flags is not None)
+
+
 def _rank_tag(line: str) -> str:
     tag = _RANK_TAG.search(line, 0, 80)
     return tag[0] if tag else ""
@@ -167,10 +201,11 @@ def _read_flags(log: Log, number: int, line: str, rest: str) -> None:
     values = parse_json(rest, log.file, number)
     if not isinstance(values, dict):
         raise InputError("the flags should be a JSON object", log.file, number)
+    text = line.partition("all flags: ")[0].partition("flags = ")[2]
     if not log.clusters or log.flags is None:
-        log.flags, log.flags_text = values, line.partition("all flags: ")[0].partition("flags = ")[2]
-    elif values != log.flags:
-        log.flags_changed = True
+        log.flags, log.flags_text = values, text
+    else:
+        log.new_flags = values, text
 
 
 def _read_step(log: Log, cluster: LoggedCluster, kind: str, number: int, rest: str) -> None:

@@ -51,11 +51,11 @@ class _Scope:
     constants: dict[str, Tensor] = field(default_factory=dict)
 
 
-def build_graph(listing: Listing, names: UniqueNames) -> Graph:
-    """The dump's main graph, with a body for each call of a fused subgraph."""
+def build_graph(listing: Listing, names: UniqueNames, *, is_body: bool = False) -> Graph:
+    """The dump's main graph, with a body for each call of a fused subgraph. DVM dumps a body on its own."""
     builder = _Builder(listing, names)
     try:
-        return builder.main_graph()
+        return builder.main_graph(is_body)
     except ValueError as error:
         raise InputError(str(error), listing.file, builder.line) from None
 
@@ -70,7 +70,7 @@ class _Builder:
         nodes = (node for subgraph in listing.subgraphs.values() for node in subgraph.nodes)
         self._has_symbols = any("S:[" in line for node in nodes for line in node.types[1:2])
 
-    def main_graph(self) -> Graph:
+    def main_graph(self, is_body: bool) -> Graph:
         scope = _Scope({})
         for line, text in self._listing.parameters:
             self.line = line
@@ -82,7 +82,7 @@ class _Builder:
             value = scope.values[reference] = with_symbols(value, {}) if self._has_symbols else value
             self._inputs += leaves(value)
         subgraph = self._listing.subgraphs[self._listing.entry]
-        result = self._run(subgraph, scope, is_body=False)
+        result = self._run(subgraph, scope, is_body=is_body)
         outputs = tuple(dict.fromkeys(leaves(result)))
         return Graph(subgraph.name, tuple(self._inputs), tuple(scope.ops), outputs)
 
@@ -173,6 +173,8 @@ class _Builder:
             raise ValueError(f"@{subgraph.name} computes nothing")
         body = Graph(subgraph.attrs["graph_kernel"], inputs, tuple(inner.ops), outputs)
         attrs, node_attrs = _attrs(statement.tail)
+        if piece := subgraph.attrs.get("node_name"):
+            node_attrs = {**node_attrs, "node_name": piece}
         scope.ops.append(Op(name, FUSED, inputs, outputs, attrs, node_attrs, tuple(node.stack), body=body))
         return result
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -58,9 +58,13 @@ class Listing:
 
 
 def read_listing(file: Path, progress: Progress = silent) -> Listing:
+    return parse_listing(file, read_lines(file, limits.DUMP_BYTES, progress))
+
+
+def parse_listing(file: Path, lines: Iterable[tuple[int, str]]) -> Listing:
     reader = _Reader(Listing(file))
     number = 0
-    for number, line in read_lines(file, limits.DUMP_BYTES, progress):
+    for number, line in lines:
         reader.read(number, line)
     reader.finish(number)
     return reader.listing

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress, silent
 from explorer.readers.composite import is_composite
-from explorer.readers.survey import Found, Kind, survey
+from explorer.readers.survey import Found, Kind, Survey, survey
 from explorer.readers.tbe import is_tbe
 from explorer.readers.text import AnyPath, read_json
 
@@ -18,31 +18,44 @@ from explorer.readers.text import AnyPath, read_json
 class KernelFile(NamedTuple):
     path: Path
     json: Mapping[str, Any]
+    shown: str = ""
+    """The path as the user knows it, which differs for a file in an archive."""
 
 
-def find_kernel_files(*paths: AnyPath, progress: Progress = silent) -> list[KernelFile]:
-    """The composite and TBE kernel JSON among these files and folders. There is at least one."""
-    found = survey(paths, progress)
-    for other in found.files:
-        if other.is_named and other.kind is not Kind.KERNEL:
-            raise InputError("not kernel JSON", other.path)
+@contextmanager
+def find_kernel_files(*paths: AnyPath, progress: Progress = silent) -> Iterator[list[KernelFile]]:
+    """The composite and TBE kernel JSON among these files, folders and archives. There is at least one."""
+    with survey(paths, progress) as found:
+        for other in found.files:
+            if other.is_named and other.kind is not Kind.KERNEL:
+                raise InputError("not kernel JSON", other.path)
+        if not (kernels := read_kernel_files(found, progress)):
+            raise next(iter(found.unusable), InputError("no kernel JSON is here", paths[0]))
+        yield [each._replace(shown=found.as_given(str(each.path))) for each in kernels]
+
+
+def read_kernel_files(found: Survey, progress: Progress) -> list[KernelFile]:
+    """A damaged kernel is an error. Other JSON is passed over, unless there is nothing else."""
     for error in found.unreadable:
         if ".info" in Path(error.file or "").suffixes:
             raise error
-    if not (kernels := read_kernel_files(found.of_kind(Kind.KERNEL), progress)):
-        raise InputError("no kernel JSON is here", paths[0])
-    return kernels
-
-
-def read_kernel_files(files: Sequence[Found], progress: Progress) -> list[KernelFile]:
-    kernels = []
-    for done, found in enumerate(files):
+    files, kernels, foreign = found.of_kind(Kind.KERNEL), [], None
+    for done, each in enumerate(files):
         progress("Reading kernel JSON", done / len(files))
-        obj = read_json(found.path)
+        try:
+            obj = read_json(each.path)
+        except InputError:
+            if each.is_named or ".info" in each.path.suffixes:
+                raise
+            continue
         if is_tbe(obj) or is_composite(obj):
-            kernels.append(KernelFile(found.path, obj))
-        elif found.is_named or ".info" in found.path.suffixes:
-            raise InputError("not kernel JSON: it has neither 'op_desc' nor 'op_list'", found.path)
+            kernels.append(KernelFile(each.path, obj))
+        elif each.is_named or ".info" in each.path.suffixes:
+            is_job = isinstance(obj, dict) and "job_type" in obj
+            cause = "this job has no kernel" if is_job else "it has neither 'op_desc' nor 'op_list'"
+            foreign = InputError(f"not kernel JSON: {cause}", each.path)
+    if foreign and not kernels:
+        raise foreign
     return kernels
 
 

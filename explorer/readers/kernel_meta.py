@@ -9,7 +9,7 @@ from explorer.graph import InputError
 from explorer.graph.errors import user_path
 from explorer.readers import limits
 from explorer.readers.tbe import TbeInspection, inspect_tbe, is_tbe
-from explorer.readers.text import AnyPath, read_json
+from explorer.readers.text import AnyPath, read_head, read_json
 
 EntryState = Literal["loads", "no-result", "no-binary", "damaged"]
 
@@ -53,7 +53,7 @@ def read_kernel_meta(folder: AnyPath) -> KernelMeta:
         raise InputError(f"the folder has more .info files than the limit of {limits.FOLDER_FILES:,}", path)
     entries = []
     for file in requests:
-        if is_tbe(request := read_json(file)):
+        if read_head(file).lstrip().startswith("{") and is_tbe(request := read_json(file)):
             entries.append(CacheEntry(inspect_tbe(request, file), _state(file)))
     if not entries:
         raise InputError("no .info file here is a TBE request; give the kernel_meta folder itself", path)

@@ -16,6 +16,10 @@ NESTING = 64
 """Of JSON, and of the tuples in a dump."""
 RANK = 64
 FOLDER_FILES = 200_000
+ARCHIVE_BYTES = 16384 * MB
+ARCHIVE_RATIO = 5000
+"""The dumps of one graph hardly differ, so xz packs a run into a thousandth."""
+ARCHIVE_RATIO_FROM = 64 * MB
 GZIP_RATIO = 200
 """Bytes unpacked for each packed byte. Real dumps and logs stay under 70."""
 GZIP_RATIO_FROM = 8 * MB

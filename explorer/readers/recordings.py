@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from math import prod
 
 from explorer.graph import Graph, InputError, Op, RecordedSplit
+from explorer.graph.graph import own_name
 from explorer.readers.debug_log import Log, LoggedCluster
 from explorer.readers.log_listing import listed_ops
 
@@ -24,7 +25,7 @@ def recorded_in_log(log: Log, clusters: Sequence[Op], notes: list[str]) -> dict[
     if not log.clusters or not clusters:
         return {}
     pairs = _pairs(log, clusters)
-    unpaired = {_own_name(node) for node in clusters if node.name not in pairs}
+    unpaired = {own_name(node.name) for node in clusters if node.name not in pairs}
     paired = {logged.line for logged in pairs.values()}
     for logged in log.clusters:
         if logged.line not in paired and (logged.name in unpaired or not pairs):
@@ -61,18 +62,13 @@ def _pairs(log: Log, clusters: Sequence[Op]) -> dict[str, LoggedCluster]:
         waiting[logged.name].append(logged)
     pairs = {}
     for node in clusters:
-        namesakes = waiting[_own_name(node)]
+        namesakes = waiting[own_name(node.name)]
         index = next(
             (i for i, logged in enumerate(namesakes) if node.body and _agrees(logged, node.body)), None
         )
         if index is not None:
             pairs[node.name] = namesakes.pop(index)
     return pairs
-
-
-def _own_name(node: Op) -> str:
-    """Without the suffix that made it unique in the model."""
-    return node.name.partition("#")[0]
 
 
 def _agrees(logged: LoggedCluster, body: Graph) -> bool:

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from explorer.graph import ExplorerError, InputError
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
+from explorer.readers.archives import is_archive, unpack
 from explorer.readers.debug_log import MESSAGE
+from explorer.readers.dvm_dump import SECTION
 from explorer.readers.gpu_dump import RECORD_START
 from explorer.readers.ir_listing import ENTRY
+from explorer.readers.outlines import CLUSTER_LIST_START
+from explorer.readers.profile import is_profile
 from explorer.readers.text import AnyPath, read_head
+from explorer.readers.unusable import unusable
 
-EXPECTED = "an .ir dump, a debug log, kernel JSON or a graph_kernel_split_mode dump"
+EXPECTED = "an .ir dump, a debug log, kernel JSON, a file from graph_kernel_dump or a profile"
 
 _KERNEL_KEY = re.compile(r'"(op_desc|op_list|input_desc|composite|fusion_op|op_info|SocInfo|attrs)"\s*:')
 _MINDSPORE_NAME = re.compile(r"Fused_.*\.info|stage\d+_.*\.ir")
@@ -31,6 +38,19 @@ class Kind(Enum):
     KERNEL = auto()
     GPU_SPLIT = auto()
     CAPTURE = auto()
+    DVM_KERNELS = auto()
+    CLUSTER_LIST = auto()
+    PROFILE = auto()
+
+
+_MARKS: Mapping[Kind, Callable[[str], object]] = {
+    Kind.KERNEL: lambda head: head.startswith("{") and _KERNEL_KEY.search(head),
+    Kind.CAPTURE: lambda head: head.startswith("{") and '"captured_with"' in head,
+    Kind.GPU_SPLIT: RECORD_START.search,
+    Kind.CLUSTER_LIST: lambda head: head.startswith(CLUSTER_LIST_START),
+    Kind.LOG: MESSAGE.search,
+    Kind.PROFILE: is_profile,
+}
 
 
 @dataclass(frozen=True)
@@ -48,30 +68,65 @@ class Survey:
     files: list[Found] = field(default_factory=list)
     unreadable: list[InputError] = field(default_factory=list)
     """Files in folders that may have mattered."""
+    unusable: list[InputError] = field(default_factory=list)
+    """Files that we know, but that say nothing about fusion."""
+    archives: dict[Path, Path] = field(default_factory=dict)
+    """The archive that each scratch folder stands for."""
+
+    def as_given(self, text: str) -> str:
+        """With each scratch folder's path turned into its archive's."""
+        for folder, archive in self.archives.items():
+            text = text.replace(str(folder), str(archive))
+        return text
 
     def of_kind(self, kind: Kind) -> list[Found]:
         return [found for found in self.files if found.kind is kind]
 
 
-def survey(paths: Sequence[AnyPath], progress: Progress = silent) -> Survey:
+@contextmanager
+def survey(paths: Sequence[AnyPath], progress: Progress = silent) -> Iterator[Survey]:
+    """An archive counts as a folder. Its files are there until the block ends."""
     if not paths:
         raise ExplorerError(f"Give a run's folder, or {EXPECTED}.")
-    result, files = Survey(), dict[Path, tuple[Path, bool]]()
-    for path in map(_existing, paths):
+    result = Survey()
+    with ExitStack() as scratch:
+        try:
+            places = [_opened(_existing(path), scratch, result, progress) for path in paths]
+            _look_through(places, result, progress)
+            yield result
+        except InputError as error:
+            file = error.file and Path(result.as_given(str(error.file)))
+            raise InputError(result.as_given(error.cause), file, error.line) from None
+
+
+def _opened(path: Path, scratch: ExitStack, result: Survey, progress: Progress) -> Path:
+    if path.is_dir() or not is_archive(path):
+        return path
+    folder = Path(scratch.enter_context(TemporaryDirectory(prefix="fusion-explorer-")))
+    result.archives[folder] = path
+    unpack(path, folder, progress)
+    return folder
+
+
+def _look_through(paths: Sequence[Path], result: Survey, progress: Progress) -> None:
+    files: dict[Path, tuple[Path, bool]] = {}
+    for path in paths:
         if path.is_dir():
-            progress(f"Looking through {path}", None)
+            progress(f"Looking through {result.as_given(str(path))}", None)
             files = {file.resolve(): (file, False) for file in _files_under(path)} | files
         else:
             files[path.resolve()] = path, True
     for path, is_named in files.values():
         try:
-            if found := _recognise(path, is_named):
+            head = read_head(path).lstrip()
+            if known := unusable(path, head):
+                result.unusable.append(known)
+            elif found := _recognise(path, head, is_named):
                 result.files.append(found)
         except InputError as error:
             if is_named:
                 raise
             result.unreadable.append(error)
-    return result
 
 
 def _existing(given: AnyPath) -> Path:
@@ -86,9 +141,9 @@ def _existing(given: AnyPath) -> Path:
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
-    count = 0
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if _is_searched(Path(parent, name)))
+    count, seen = 0, {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if _is_searched(Path(parent, name), seen)]
         count += len(names)
         if count > limits.FOLDER_FILES:
             cause = f"the folder has more files than the limit of {limits.FOLDER_FILES:,}"
@@ -97,33 +152,32 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from filter(os.path.isfile, files)
 
 
-def _is_searched(folder: Path) -> bool:
+def _is_searched(folder: Path, seen: set[Path]) -> bool:
+    """A link is followed, unless it leads to a folder that was seen or that holds the link."""
+    real = Path(os.path.realpath(folder))
+    if real in seen or real in folder.parent.resolve().parents:
+        return False
+    seen.add(real)
     is_environment = any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return not (is_environment or folder.name.startswith("."))
+    return not (is_environment or folder.name.startswith(".") or folder.name == "__MACOSX")
 
 
-def _recognise(path: Path, is_named: bool) -> Found | None:
-    head = read_head(path).lstrip()
-    if head.startswith("{") and _KERNEL_KEY.search(head):
-        return Found(path, Kind.KERNEL, is_named)
-    if head.startswith("{") and '"captured_with"' in head:
-        return Found(path, Kind.CAPTURE, is_named)
-    if entry := ENTRY.search(head, 0, 2000):
+def _recognise(path: Path, head: str, is_named: bool) -> Found | None:
+    if SECTION.match(head):
+        return Found(path, Kind.DVM_KERNELS, is_named)
+    is_json = head.startswith("{")
+    if not is_json and (entry := ENTRY.search(head, 0, 2000)):
         return Found(path, Kind.DUMP, is_named, entry[1])
-    if RECORD_START.search(head):
-        return Found(path, Kind.GPU_SPLIT, is_named)
-    if MESSAGE.search(head):
-        return Found(path, Kind.LOG, is_named)
+    if kind := next((kind for kind, is_so in _MARKS.items() if is_so(head)), None):
+        return Found(path, kind, is_named)
     if not is_named and not _MINDSPORE_NAME.search(path.name):
         return Found(path, Kind.LOG, is_named) if ".log" in path.suffixes and head else None
     if not head:
         raise InputError("the file is empty", path)
     if "Fullname with scope" in head:
         raise InputError("the start of the dump is missing: it has no '# IR entry' line", path)
-    if head.startswith("Source nodes of"):
-        raise InputError("the cluster dump has no shapes; use *stage3_split_*_shape_ops_splitter*.ir", path)
     if not is_named:
         raise InputError(f"not {EXPECTED}", path)
-    if head.startswith("{"):
+    if is_json:
         return Found(path, Kind.KERNEL, is_named)
     return Found(path, Kind.LOG, is_named)  # a script may print a lot before MindSpore logs anything

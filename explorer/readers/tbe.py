@@ -7,7 +7,7 @@ from typing import Any
 
 from explorer.graph import DEFAULT_FORMAT, Graph, Op, Tensor
 from explorer.graph.graph import UniqueNames
-from explorer.kernels.tbe.naming import kernel_name
+from explorer.kernels.tbe.naming import job_name, kernel_name
 from explorer.kernels.tbe.nodes import CAST_CODES
 from explorer.kernels.tbe.registry import Registration, Registry
 from explorer.kernels.tbe.shapes import device_shape
@@ -45,9 +45,13 @@ def inspect_tbe(obj: Any, file: AnyPath) -> TbeInspection:
         for output, count in zip(member.outputs, uses, strict=True)
         if count
     ]
-    recomputed = kernel_name(parsed.request, ops[0], _device_id(name))
+    if parsed.is_job:
+        recomputed = job_name(parsed.request, _device_id(name))
+    else:
+        recomputed = kernel_name(parsed.request, ops[0], _device_id(name))
     inputs = tuple(each.nbytes for each in parsed.inputs)
-    return TbeInspection(name, recomputed, parsed.layout, parsed.is_fusion, ops, inputs, tuple(outputs))
+    layout = "job" if parsed.is_job else parsed.layout
+    return TbeInspection(name, recomputed, layout, parsed.is_fusion, ops, inputs, tuple(outputs))
 
 
 def read_tbe(obj: Any, file: AnyPath) -> Graph:
@@ -103,7 +107,7 @@ def _op_type(member: Member, registration: Registration | None) -> str:
 
 def _in_operand_order(member: Member, registration: Registration | None, parsed: TbeFile) -> list[Descriptor]:
     groups = list(member.inputs)
-    if registration:
+    if registration and not parsed.is_job:
         order = registration.scope_input_order if parsed.is_fusion else registration.input_order
         if len(order) <= len(groups):
             groups[: len(order)] = [groups[order.index(slot)] for slot in range(len(order))]
@@ -120,7 +124,7 @@ def _op(
     ]
     if op_type == "Cast" and attrs.get("dst_type") == CAST_CODES["bool"]:  # bool is written as int8
         outputs = [replace(tensor, dtype="bool") for tensor in outputs]
-    info = {} if parsed.is_fusion else parsed.request["op_info"]
+    info = parsed.request.get("op_info", {}) if not (parsed.is_fusion or parsed.is_job) else {}
     node_attrs = {"graph_id": info["graph_id"]} if "graph_id" in info else {}
     # Every op has a result, even one that only clears memory.
     return Op(name, op_type, inputs, tuple(outputs) or (Tensor(name, ()),), attrs, node_attrs)

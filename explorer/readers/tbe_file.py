@@ -55,7 +55,12 @@ class TbeFile:
 
     @property
     def is_fusion(self) -> bool:
-        return "fusion_op" in self.request
+        return "fusion_op" in self.request or self.request.get("job_type") == "FusionOpCompile"
+
+    @property
+    def is_job(self) -> bool:
+        """From 1.5 to 2.2, a request is a job for the compiler's server. It has the ops of v1.3."""
+        return "job_content" in self.request
 
     def outside_uses(self) -> list[list[int]]:
         """For each output of each member, the fewest uses outside the kernel that explain the file."""
@@ -71,7 +76,9 @@ class TbeFile:
 
 
 def is_tbe(obj: Any) -> bool:
-    """Whether this JSON value claims to be a TBE request, of a single op or a fusion, in either layout."""
+    """Whether this JSON value claims to be a TBE request, of a single op or a fusion, in any layout."""
+    if isinstance(obj, dict) and isinstance(job := obj.get("job_content"), dict):
+        return "op_list" in job
     return isinstance(obj, dict) and ("fusion_op" in obj or "op_info" in obj or obj.keys() == _BARE_OP_KEYS)
 
 
@@ -80,6 +87,8 @@ def parse_tbe(obj: Any, file: AnyPath | None) -> TbeFile:
         raise InputError("not a TBE request: it has neither 'fusion_op' nor 'op_info'", file)
     request = {"op_info": obj} if obj.keys() == _BARE_OP_KEYS else obj
     try:
+        if "job_content" in request:
+            return _job(request)
         layout: Layout = "v0.5"
         if "SocInfo" in request:
             field(request, "SocInfo", dict, "the request")
@@ -137,6 +146,36 @@ def _fusion(request: Mapping[str, Any], layout: Layout) -> TbeFile:
         raise ValueError("op_list holds no op")
     names = (field(fusion, key, str, "fusion_op", "") or None for key in ("fusion_op_name", "full_name"))
     return TbeFile(request, layout, next(names), next(names), tuple(inputs), tuple(members))
+
+
+def _job(request: Mapping[str, Any]) -> TbeFile:
+    """A single op is listed as a fusion is, but its tensors bear the names of its slots."""
+    job = field(request, "job_content", dict, "the job")
+    inputs: list[Descriptor] = []
+    members = []
+    for number, entry in enumerate(field(job, "op_list", list, "job_content")):
+        place = f"op_list[{number}]"
+        op_type = field(entry, "type", str, place)
+        outputs = tuple(each for group in _slots(entry, "output_desc", place) for each in group)
+        if op_type == "Data":
+            inputs += outputs
+            continue
+        name, function = field(entry, "name", str, place), field(entry, "func_name", str, place)
+        operands = _slots(entry, "input_desc", place)
+        members.append(Member(name, op_type, function, operands, outputs, _attrs(entry, place)))
+    if not members:
+        raise ValueError("op_list holds no op")
+    names = (field(job, key, str, "job_content", "") or None for key in ("fusion_op_name", "full_name"))
+    return TbeFile(request, "v1.3", next(names), next(names), tuple(inputs), tuple(members))
+
+
+def _slots(entry: Any, key: str, place: str) -> tuple[tuple[Descriptor, ...], ...]:
+    """A slot that takes any number of tensors is a list."""
+    slots = [each if isinstance(each, list) else [each] for each in field(entry, key, list, place, [])]
+    if not all(isinstance(each, dict) for slot in slots for each in slot):
+        raise ValueError(f"{key!r} of {place} is not a list of tensors")
+    present = ([each for each in slot if _is_present(each) and each.get("valid", True)] for slot in slots)
+    return tuple(tuple(_descriptor(each, "data_type", place) for each in slot) for slot in present)
 
 
 def _member(entry: Mapping[str, Any], prebuilt: Any, known: set[str], place: str) -> Member:

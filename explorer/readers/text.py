@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
-from itertools import accumulate
+from itertools import accumulate, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,11 +47,13 @@ def read_blocks(path: AnyPath, max_bytes: int, progress: Progress = silent) -> I
         yield _cleaned(rest) + "\n"
 
 
-def read_lines(path: AnyPath, max_bytes: int, progress: Progress = silent) -> Iterator[tuple[int, str]]:
+def read_lines(
+    path: AnyPath, max_bytes: int, progress: Progress = silent, strip: str | None = None
+) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, stripped, with its number."""
     first = 1
     for block in read_blocks(path, max_bytes, progress):
-        for number, line in enumerate(map(str.strip, block.rstrip().split("\n")), first):
+        for number, line in enumerate(map(str.strip, block.rstrip("\n ").split("\n"), repeat(strip)), first):
             if line:
                 yield number, line
         first += block.count("\n")

@@ -131,10 +131,9 @@ def test_the_stage_follows_from_the_content():
     assert (before.clustered, after.unfused) == (None, None)
 
 
-@pytest.mark.parametrize("path", [TRAIN_STEP / "3-after-split.ir", OWN_DATA / "front-end.ir.gz"])
-def test_a_dump_from_the_wrong_pass_is_refused_under_any_name(path, tmp_path):
+def test_a_dump_from_the_wrong_pass_is_refused_under_any_name(tmp_path):
     with pytest.raises(InputError, match=r"wrong pass.*shape_ops_splitter"):
-        load(write(tmp_path / "dump", text_of(path)))
+        load(write(tmp_path / "dump", text_of(OWN_DATA / "front-end.ir.gz")))
 
 
 def test_the_refusal_names_the_right_file_beside_it(tmp_path):

@@ -33,16 +33,21 @@ def test_an_operand_from_nowhere_is_refused():
         read_composite(obj)
 
 
+def kernel_files(path):
+    with find_kernel_files(path) as files:
+        return files
+
+
 def test_a_folder_of_kernels_gives_the_target():
     model = load(BERT_RUN / "akg_kernel_meta")
     assert (len(clusters(model)), model.target, model.target_info["arch"]) == (10, "cpu", "x86_64")
-    assert len(find_kernel_files(BERT_RUN)) == 10
+    assert len(kernel_files(BERT_RUN)) == 10
 
 
 def test_a_damaged_kernel_is_not_left_out_in_silence(tmp_path):
     write(tmp_path / "Fused_a.info", SAMPLES["kernel"])
     damaged = write(tmp_path / "Fused_b.info", "")
-    for read in (load, find_kernel_files):
+    for read in (load, kernel_files):
         with pytest.raises(InputError) as refusal:
             read(tmp_path)
         assert refusal.value.file == damaged

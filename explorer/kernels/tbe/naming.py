@@ -8,6 +8,7 @@ from explorer.kernels.json_text import dumps, std_hash
 Json = Mapping[str, Any]
 
 _UNHASHED_IN_OP = ("kernel_name", "Type", "full_name", "graph_id", "gen_model", "attr_desc")
+_UNHASHED_IN_JOB = ("name", "ori_name", "op_name", "pattern", "output_data_desc")
 _UNHASHED_IN_FUSION = ("fusion_op_name", "full_name")
 
 
@@ -37,6 +38,23 @@ def kernel_name(request: Json, op_name: str, device_id: int) -> str:
     else:
         stem = request["op_info"]["name"] if is_legacy else op_name
     return f"{stem}_{digest}" if is_legacy else f"{stem}_{digest}_{device_id}"
+
+
+def job_name(job: Json, device_id: int) -> str:
+    """Of a request of releases 1.5 to 2.2, whose hash is that of its ops without their names."""
+
+    def nameless(slot: Any) -> Any:
+        return [without(each, "name") for each in slot] if isinstance(slot, list) else without(slot, "name")
+
+    entries = job["job_content"]["op_list"]
+    hashed = [
+        without(entry, *_UNHASHED_IN_JOB)
+        | {key: list(map(nameless, entry[key])) for key in ("input_desc", "output_desc") if entry.get(key)}
+        for entry in entries
+    ]
+    prefix = ["te_fusion"] if job.get("job_type") == "FusionOpCompile" else []
+    functions = [entry["func_name"] for entry in entries if entry["type"] != "Data"]
+    return "_".join([*prefix, *functions, str(std_hash(dumps(hashed))), str(device_id)])
 
 
 def flat_name(full_name: str) -> str:

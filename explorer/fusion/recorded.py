@@ -1,0 +1,120 @@
+"""Holds our splits against the compiler's own result. Where the two differ, the compiler's stands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+from weakref import WeakKeyDictionary
+
+from explorer.fusion.reason import Reason
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.op_classes import OPAQUE, op_classes
+from explorer.fusion.split.snapshot import AreaState
+from explorer.fusion.split.trace import Split
+from explorer.graph import Graph, Model, Op
+from explorer.graph.records import RecordedKernel, Shows
+
+WANTED = "*stage3_split_*_shape_ops_splitter*.ir, which MS_DEV_SAVE_GRAPHS=2 writes"
+"""The file that tells what a result does not."""
+
+_LACKS: Mapping[Shows, str] = {
+    "split": "our splitter does not reproduce this cluster, so its reasons do not apply",
+    "graph": "our replay does not reproduce this cluster, so its reasons do not apply",
+    "bodies": "the file does not show which kernel reads which",
+    "labels": "the file gives each kernel's op types, but not their shapes",
+    "names": "a profile gives only the kernels' names",
+    "clusters": "the file gives the clusters' ops, but not their shapes or their kernels",
+}
+_BY_CLUSTER: WeakKeyDictionary[Model, dict[Graph, list[RecordedKernel]]] = WeakKeyDictionary()
+_MISSES: WeakKeyDictionary[Model, dict[Settings, tuple[str, ...]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded(Reason):
+    """The compiler's result, for which we have no decision to show."""
+
+    code: ClassVar[str] = "recorded"
+    shows: Shows
+
+    def __str__(self) -> str:
+        way_out = (
+            "`verify` shows where it departs" if self.shows == "split" else f"for the reason, add {WANTED}"
+        )
+        return f"MindSpore did so, but {_LACKS[self.shows]}; {way_out}"
+
+
+def own_settings(model: Model, settings: Settings) -> Settings:
+    """Those of the real run. A target or release that the input does not give is taken from `settings`."""
+    target, release = model.target or settings.target.name, model.release or settings.release.name
+    return Settings.of(target, release, model.flags or "")
+
+
+def are_own(settings: Settings, model: Model) -> bool:
+    own = own_settings(model, settings)
+    return (own.target, own.release, own.values) == (settings.target, settings.release, settings.values)
+
+
+def recorded_kernels(model: Model) -> Mapping[Graph, Sequence[RecordedKernel]]:
+    """The compiler's kernels by the body of their cluster, for each cluster whose result is known."""
+    if model not in _BY_CLUSTER:
+        found: dict[Graph, list[RecordedKernel]] = {}
+        for compiled in model.graphs:
+            if compiled.result and compiled.clustered:
+                bodies = [node.body for node in compiled.clustered.fused_nodes if node.body]
+                cluster_of = {op: body for body in bodies for op in body.ops}
+                found |= {body: [] for body in bodies}
+                for kernel in compiled.result.kernels:
+                    found[cluster_of[kernel.ops[0]]].append(kernel)
+        _BY_CLUSTER[model] = found
+    return _BY_CLUSTER[model]
+
+
+def differing(model: Model, splits: Iterable[Split]) -> tuple[Split, ...]:
+    """Those whose kernels are not the compiler's."""
+    known = recorded_kernels(model)
+    return tuple(
+        split
+        for split in splits
+        if split.graph in known
+        and {frozenset(kernel.ops) for kernel in known[split.graph]} != kernel_ops(split)
+    )
+
+
+def misses_under_own_settings(
+    model: Model, settings: Settings, split: Callable[[Op, Settings], Split]
+) -> tuple[str, ...]:
+    """Worked out once for a model, however many other settings are tried on it."""
+    known, own = _MISSES.setdefault(model, {}), own_settings(model, settings)
+    if own not in known:
+        nodes = (node for each in model.graphs if each.result for node in each.latest.fused_nodes)
+        known[own] = tuple(each.name for each in differing(model, (split(node, own) for node in nodes)))
+    return known[own]
+
+
+def kernel_ops(split: Split) -> set[frozenset[Op]]:
+    ops = split.graph.ops
+    return {frozenset(ops[number] for number in area.ops) for area in split.areas if area.mode == "composite"}
+
+
+def as_recorded(split: Split, kernels: Sequence[RecordedKernel]) -> Split:
+    """The cluster with the compiler's areas, and no steps. An op in no kernel was left in basic mode."""
+    numbers = {op: number for number, op in enumerate(split.graph.ops)}
+    classes = dict.fromkeys(numbers.values(), OPAQUE) | {area.ops[0]: area.op_class for area in split.start}
+    areas = []
+    for kernel in kernels:
+        own, copies = [numbers[op] for op in kernel.ops], frozenset(numbers[op] for op in kernel.copies)
+        ops = [n for *_, n in sorted(((n not in copies, classes[n], n) for n in own), reverse=True)]
+        areas.append(AreaState(ops[0], tuple(ops), classes[ops[0]], "composite", copies))
+    placed = {number for area in areas for number in area.ops}
+    areas += [AreaState(n, (n,), classes[n], "basic") for n in numbers.values() if n not in placed]
+    result = tuple(sorted(areas))
+    return replace(split, patterns=(), start=result, steps=(), areas=result)
+
+
+def unsplit(name: str, outline: Graph, settings: Settings) -> Split:
+    """An outline has no shapes for the splitter to go by."""
+    op_class = max(op_classes(settings.release).get(op.type, OPAQUE) for op in outline.ops)
+    ops = tuple(reversed(range(len(outline.ops))))
+    areas = (AreaState(ops[0], ops, op_class, "composite"),)
+    return Split(name, outline, (), areas, frozenset(), (), areas)

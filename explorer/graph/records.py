@@ -1,0 +1,93 @@
+"""What the real compiler and its profiler said of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from explorer.graph.graph import Graph, Op, renumbering
+
+Shows = Literal["split", "graph", "bodies", "labels", "names", "clusters"]
+"""How much the input shows of the compiler's result, from most to least.
+
+split: the splitter's input and its output.
+graph: its output alone, from which we have rejoined the clusters.
+bodies: each kernel's ops, but no edge between kernels.
+labels: the edges between kernels, but of their ops only the types.
+names: the kernels' names alone.
+clusters: the clusters' ops, without shapes, and no kernel.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedKernel:
+    """A kernel that the compiler made."""
+
+    name: str
+    """Its full name after the splitter."""
+    ops: tuple[Op, ...]
+    """Ops of one cluster of the graph that entered the splitter."""
+    copies: frozenset[Op] = frozenset()
+    """Those of them that it computes again, although their home is elsewhere."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What the compiler made of one graph."""
+
+    file: str
+    shows: Shows
+    kernels: tuple[RecordedKernel, ...]
+    final_names: Mapping[str, str]
+    """For each kernel and plain op after the splitter, its name in the latest file, in that file's order.
+
+    Parallel fusion gives several kernels one name.
+    """
+    packs: tuple[int, ...] | None = None
+    """The number of kernels in each parallel launch, where a dump is late enough to tell."""
+    added: tuple[str, ...] = ()
+    """The names of kernels that passes after the splitter made of other ops."""
+    target: str | None = None
+    """Where the file bears the marks of one."""
+
+    def renamed(self, later: Iterable[str]) -> Result:
+        """With the names of a file that was written after all passes: the final graph, or a profile."""
+        new = renumbering(self.final_names.values(), later)
+        return replace(self, final_names={first: new.get(n, n) for first, n in self.final_names.items()})
+
+
+class PassDump(NamedTuple):
+    """A graph as a pass left it."""
+
+    name: str
+    stage: int
+    file: str
+    graph: Graph
+
+
+class Timing(NamedTuple):
+    """All that a profile has of one kernel or plain op."""
+
+    name: str
+    seconds: float
+    calls: int
+
+    @property
+    def is_fused(self) -> bool:
+        return self.name.rpartition("/")[2].startswith(("GraphKernel_", "Fused_"))
+
+
+@dataclass(frozen=True)
+class Profile:
+    file: str
+    timings: tuple[Timing, ...]
+    """The longest first."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(timing.seconds for timing in self.timings)
+
+    @property
+    def fused_share(self) -> float:
+        return sum(timing.seconds for timing in self.timings if timing.is_fused) / self.seconds
