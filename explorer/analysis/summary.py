@@ -1,14 +1,14 @@
 """A run in one line, and what a user should know before trusting it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 from explorer.analysis.checks import check_notes
 from explorer.analysis.times import times_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.graph import Graph, Op
+from explorer.graph import Graph
 
 
 def headline(fusion: Fusion) -> str:
@@ -61,21 +61,3 @@ def op_types(graph: Graph, numbers: Sequence[int]) -> str:
     if len(types) <= 8:
         return " ".join(types)
     return " ".join(f"{name}×{count}" if count > 1 else name for name, count in Counter(types).most_common())
-
-
-def labeller(ops: Iterable[Op]) -> Callable[[Op], str]:
-    """Gives as little of the end of an op's name as tells it from these others."""
-    ending = shortest_ending(op.name for op in ops)
-    return lambda op: ending(op.name)
-
-
-def shortest_ending(names: Iterable[str]) -> Callable[[str], str]:
-    paths = (name.split("/") for name in names)
-    counts = Counter("/".join(parts[start:]) for parts in paths for start in range(len(parts)))
-
-    def shorten(name: str) -> str:
-        parts = name.split("/")
-        endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
-        return next((ending for ending in endings if counts[ending] == 1), name)
-
-    return shorten

@@ -31,7 +31,7 @@ class Tbe(Result):
         self._fusion, self._view = fusion, fusion.view
         self._numbers = {op.name: number for number, op in enumerate(fusion.view.graph.ops)}
         columns = "scope, pass, ops, kernel, input_bytes, output_bytes, code, reason"
-        notes = [*unfused_notes(model), *fusion.view.notes]
+        notes = [*fusion.why_no_match, *unfused_notes(model), *fusion.view.notes]
         super().__init__(str(fusion), notes, columns, map(self._row, fusion.scopes))
 
     @property

@@ -1,7 +1,8 @@
 """The one way to name an op: which ops fit what a user has typed, and in which order to look."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Literal, NamedTuple, TypeVar
 
@@ -98,3 +99,21 @@ def _cell_in(scope: str, name: str) -> str | None:
         if all(word in known for word, known in zip(path, spellings[end - len(path) :], strict=False)):
             return "/".join(cells[:end])
     return None
+
+
+def labeller(ops: Iterable[Op]) -> Callable[[Op], str]:
+    """Gives as little of the end of an op's name as tells it from these others."""
+    ending = shortest_ending(op.name for op in ops)
+    return lambda op: ending(op.name)
+
+
+def shortest_ending(names: Iterable[str]) -> Callable[[str], str]:
+    paths = (name.split("/") for name in names)
+    counts = Counter("/".join(parts[start:]) for parts in paths for start in range(len(parts)))
+
+    def shorten(name: str) -> str:
+        parts = name.split("/")
+        endings = ("/".join(parts[-count:]) for count in range(1, len(parts)))
+        return next((ending for ending in endings if counts[ending] == 1), name)
+
+    return shorten

@@ -6,12 +6,11 @@ import json
 import pytest
 
 import explorer as fx
-from explorer.analysis.summary import labeller
 from explorer.fusion.parallel.parallel_fusion import why_off
 from explorer.fusion.parallel.reasons import InNoGroup, WindowFull
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
-from explorer.graph.naming import op_named
+from explorer.graph.naming import labeller, op_named
 from explorer.widgets.views.parallel import switched_on
 
 

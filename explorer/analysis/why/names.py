@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from explorer.analysis.summary import labeller, shortest_ending
 from explorer.analysis.why.explainer import Explainer, explainer_of
 from explorer.analysis.why.kernel_names import find_kernels, is_kernel_name, kernel_title
 from explorer.analysis.why.placement import cited
@@ -14,7 +13,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError, Frame, Op
 from explorer.graph.errors import nearest
 from explorer.graph.graph import PLUMBING
-from explorer.graph.naming import Rule, ambiguous, choices, typed_name
+from explorer.graph.naming import Rule, ambiguous, choices, labeller, shortest_ending, typed_name
 
 _SOURCE_LINE = re.compile(r"(.+):(\d{1,9})")
 _SHOWN = 8

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from explorer.analysis.cost import is_launched
-from explorer.analysis.summary import labeller
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import listed
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
 from explorer.graph import MONAD, Frame, Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
+from explorer.graph.naming import labeller
 
 _BARRIERS = ("Depend", "Load")
 """Plumbing that no cluster reaches across. A tuple that is made and taken apart is only notation."""

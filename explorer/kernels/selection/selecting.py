@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from explorer.fusion.reason import Reason, counted
 from explorer.graph import DEFAULT_FORMAT, MONAD, ExplorerError, Model, Op, Tensor
 from explorer.graph.graph import PLUMBING
+from explorer.graph.naming import labeller
 from explorer.kernels.selection.casts import CastFix, suggest_casts
 from explorer.kernels.selection.matching import Attempt, Request, data_inputs, match
 from explorer.kernels.selection.reasons import FULL_HALF_CAPABILITY, Failure
@@ -28,6 +29,8 @@ class OpSelection:
     failure: Failure | None
     warning: Reason | None
     fix: CastFix | None
+    name: str
+    """As short as tells it from the model's other ops."""
 
     @property
     def row(self) -> Row | None:
@@ -43,7 +46,7 @@ class OpSelection:
 
     def __str__(self) -> str:
         renamed = "" if self.request.op == self.op.type else f" (registered as {self.request.op})"
-        name = self.op.short_name + renamed
+        name = self.name + renamed
         if self.failure:
             return f"{name} gets no kernel: {self.failure}." + (
                 f" To mend it, {self.fix}." if self.fix else ""
@@ -95,18 +98,19 @@ def select_kernels(model: Model, compute_capability: int = FULL_HALF_CAPABILITY)
         )
     graphs = unfused_graphs(model)
     ops = [op for graph in graphs for op in graph.ops]
-    selections = tuple(_select(op, compute_capability) for op in ops if op.type not in PLUMBING)
+    label = labeller(ops)
+    selections = tuple(_select(op, label(op), compute_capability) for op in ops if op.type not in PLUMBING)
     loaded = {op.output: op.inputs[0] for op in ops if op.type == "Load" and op.inputs}
     parameters = _device_info((tensor for graph in graphs for tensor in graph.inputs), selections, loaded)
     age = f"The tables are those of MindSpore {tables_version()}. Later releases have far more kernels."
     return Selection(selections, parameters, [age, *unfused_notes(model)])
 
 
-def _select(op: Op, capability: int) -> OpSelection:
+def _select(op: Op, name: str, capability: int) -> OpSelection:
     request = Request.of(op)
     attempts, failure, warning = match(request, capability)
     fix = suggest_casts(request, capability) if failure else None
-    return OpSelection(op, request, attempts, failure, warning, fix)
+    return OpSelection(op, request, attempts, failure, warning, fix, name)
 
 
 def _device_info(

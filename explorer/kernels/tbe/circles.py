@@ -72,5 +72,5 @@ class CircleFinder:
         while (earlier := came_from[path[-1]]) is not None:
             path.append(earlier)
         path.reverse()
-        names = tuple(self._view.graph.ops[number].short_name for number in path)
+        names = tuple(self._view.names([number]) for number in path)
         return Circle(tuple(path), names, upstream_checks=not self._view.options.is_legacy)

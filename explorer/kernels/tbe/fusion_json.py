@@ -35,7 +35,7 @@ def fusion_kernel(
         raise ExplorerError("A fusion scope needs at least one op.")
     members = view.in_order(filter(view.is_kernel, numbers))
     if not members:
-        return refusals.NotAKernel(view.graph.ops[numbers[0]].short_name)
+        return refusals.NotAKernel(view.names(numbers[:1]))
     counted = use_counted if view.options.is_legacy else frozenset(members[:-1])
     try:
         return _ScopeWriter(view, members, counted).kernel(scope_id)
@@ -82,7 +82,7 @@ class _ScopeWriter:
 
     def _full_name(self, scope_id: int) -> str:
         nodes = list(self.nodes.values())
-        name_scope = nodes[-1].op.name.removesuffix(nodes[-1].name)
+        name_scope = nodes[-1].op.name.removesuffix(nodes[-1].op.short_name)
         stem = f"{name_scope}FusionOp_{'_'.join(node.registration.name for node in nodes)}-op"
         # The number comes from a counter in the compiler. Only a graph read from this very node knows it.
         graph_name = self.view.graph.name

@@ -24,6 +24,8 @@ _ITEM_TYPES = {"listInt": "int", "listUInt64": "int", "listFloat": "float", "lis
 @dataclass(frozen=True, slots=True)
 class Node:
     op: Op
+    name: str
+    """As short as tells it from the graph's other ops."""
     registration: Registration
     inputs: tuple[Tensor, ...]
     attrs: Mapping[str, Any]
@@ -33,20 +35,16 @@ class Node:
     fusion_type: str
 
     @property
-    def name(self) -> str:
-        return self.op.short_name
-
-    @property
     def arity(self) -> int:
         """The number of inputs as the passes count them, with monads."""
         return len(self.inputs) + len(self.op.inputs) - len(self.op.operands)
 
 
-def lower(op: Op, options: TbeOptions) -> Node:
+def lower(op: Op, name: str, options: TbeOptions) -> Node:
     registration = options.registry.find(op.type, options.layout)
     if registration is None:
         inputs, attrs = _take_constants(op.operands, _unregistered_slots(op), op)
-        typed = [Attr(name, kind) for name, value in attrs.items() if (kind := _generic_type(name, value))]
+        typed = [Attr(key, kind) for key, value in attrs.items() if (kind := _generic_type(key, value))]
         registration = generic_registration(op.type, len(inputs), len(op.outputs), typed)
     else:
         inputs, attrs = _take_constants(op.operands, _registered_slots(op, registration), op)
@@ -56,7 +54,9 @@ def lower(op: Op, options: TbeOptions) -> Node:
         attrs.setdefault("n", len(inputs))
     overrides = options.fusion_types
     fusion_type = overrides.get(op.name) or overrides.get(op.short_name) or registration.fusion_type
-    return Node(op, registration, inputs, attrs, _group_sizes(op, registration, len(inputs)), fusion_type)
+    return Node(
+        op, name, registration, inputs, attrs, _group_sizes(op, registration, len(inputs)), fusion_type
+    )
 
 
 def reordered(items: Sequence[T], order: Sequence[int]) -> list[T]:

@@ -28,7 +28,7 @@ def op_kernel(view: TbeGraph, number: int, kind: RequestKind = "build") -> TbeKe
     if kind not in REQUEST_KINDS:
         raise unknown_name("request kind", kind, REQUEST_KINDS)
     if not view.is_kernel(number):
-        return refusals.NotAKernel(view.graph.ops[number].short_name)
+        return refusals.NotAKernel(view.names([number]))
     try:
         return _OpWriter(view, number, kind).kernel()
     except RefusedError as error:

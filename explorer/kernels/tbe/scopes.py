@@ -52,8 +52,8 @@ def form_scopes(view: TbeGraph) -> BufferFusion:
 
 
 def _first_unknown_shape(view: TbeGraph) -> UnknownShape | None:
-    tensors = ((op, tensor) for op in view.graph.ops for tensor in (*op.inputs, *op.outputs))
-    return next((UnknownShape(op.short_name, t.shape) for op, t in tensors if t.is_dynamic), None)
+    tensors = ((n, tensor) for n, op in enumerate(view.graph.ops) for tensor in (*op.inputs, *op.outputs))
+    return next((UnknownShape(view.names([n]), t.shape) for n, t in tensors if t.is_dynamic), None)
 
 
 class _Matcher:

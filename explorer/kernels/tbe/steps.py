@@ -106,6 +106,32 @@ class BufferFusion:
             self if options == self.view.options else replace(self, view=TbeGraph(self.view.graph, options))
         )
 
+    @property
+    def why_no_match(self) -> list[str]:
+        """What the graph lacks, for each family of passes. Empty if a pass matched or none ran."""
+        if self.steps or self.skipped_because:
+            return []
+        view, graph = self.view, self.view.graph
+        nodes = {n: view.node(n) for n in range(len(graph.ops)) if view.is_kernel(n)}
+        lacks = ["Each pass looks for one fixed chain of ops."]
+        if not any(node.fusion_type == "CONVLUTION" for node in nodes.values()):
+            lacks.append("Several need a convolution, and this graph has none.")
+        products = (n for n, node in nodes.items() if node.registration.op == "MatMul")
+        readers = [nodes[user] for n in products for user in graph.users[n] if user in nodes]
+        if readers and all(node.fusion_type != "ELEMWISE" for node in readers):
+            types = listed(list(dict.fromkeys(node.op.type for node in readers)))
+            lacks.append(
+                f"A MatMul needs an elementwise op right after it; TBE does not count {types} as such."
+            )
+        if elementwise := [node for node in nodes.values() if node.fusion_type == "ELEMWISE"]:
+            binary = sum(node.arity > 1 for node in elementwise)
+            lacks.append(
+                "Other chains end in an elementwise op of one input, straight after a reduction or another "
+                f"elementwise op. Of the {len(elementwise):,} here, {binary:,} take more inputs"
+                + ("." if binary == len(elementwise) else ", and the rest end no such chain.")
+            )
+        return lacks
+
     def __str__(self) -> str:
         if self.skipped_because:
             return f"No pass runs, because {self.skipped_because}."

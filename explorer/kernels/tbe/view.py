@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from explorer.graph import ExplorerError, Graph, Shape, Tensor
 from explorer.graph.graph import PLUMBING, UniqueNames
+from explorer.graph.naming import labeller
 from explorer.kernels.tbe.nodes import Node, lower
 from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.refusals import NoDeviceShape, RefusedError, UnknownShape, UnsupportedDtype
@@ -56,10 +57,11 @@ class TbeGraph:
         self.options = options or TbeOptions()
         self._nodes: dict[int, Node] = {}
         self._results = Counter(graph.outputs)
+        self._label = labeller(graph.ops)
 
     def node(self, number: int) -> Node:
         if number not in self._nodes:
-            self._nodes[number] = lower(self.graph.ops[number], self.options)
+            self._nodes[number] = lower(self.graph.ops[number], self.names([number]), self.options)
         return self._nodes[number]
 
     def is_kernel(self, number: int) -> bool:
@@ -71,7 +73,7 @@ class TbeGraph:
         return self._sources[tensor]
 
     def names(self, numbers: Iterable[int]) -> str:
-        return ", ".join(self.graph.ops[number].short_name for number in numbers)
+        return ", ".join(self._label(self.graph.ops[number]) for number in numbers)
 
     @property
     def notes(self) -> list[str]:

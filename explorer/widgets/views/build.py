@@ -19,7 +19,7 @@ from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Frames, Json, Panel, State
 from explorer.widgets.views.context import Context
-from explorer.widgets.views.scopes import chosen_fusion, chosen_path, version_of
+from explorer.widgets.views.scopes import chosen_fusion, chosen_path, empty_blocks, version_of
 
 _TUNE_DUMP = {"": "unset", "true": "true", "false": "false"}
 _SIMULATED = (
@@ -72,7 +72,7 @@ def _controls(context: Context) -> list[Json]:
     return [
         blocks.control("tune mode", "tune mode", context.option("tune mode", "NO_TUNE"), TUNE_MODES),
         blocks.control("tune dump", "ENABLE_TUNE_DUMP", context.option("tune dump", ""), _TUNE_DUMP),
-        blocks.control("device", "device id", context.option("device", 0)),
+        blocks.control("device id", "device id", context.option("device id", 0)),
         blocks.control("kernel_meta", "kernel_meta", context.option("kernel_meta", ""), hint=folder),
     ]
 
@@ -90,7 +90,7 @@ def _failing(context: Context) -> list[str]:
 
 def _builds(context: Context, fusion: BufferFusion, cache: KernelMeta | None) -> list[Build]:
     mode, dump = context.option("tune mode", "NO_TUNE"), context.option("tune dump", "")
-    device, cached = context.option("device", 0), cache.cached_names if cache else frozenset()
+    device, cached = context.option("device id", 0), cache.cached_names if cache else frozenset()
 
     def build_twice() -> list[Build]:
         placed = context.kept(("on device", fusion, mode, device), lambda: fusion.on_device(mode, device))
@@ -123,7 +123,9 @@ class _View:
     def result_blocks(self, first_frame: int) -> Iterator[Json]:
         yield blocks.text(str(self.build), "lead")
         if not self.build.scopes:
-            yield blocks.text("The buffer-fusion passes form none: see the TBE scopes tab.", "muted")
+            fusion = chosen_fusion(self.context)
+            yield blocks.text(str(fusion))
+            yield from empty_blocks(fusion, "kernel-build")
             return
         undo = {"options": {"fail": ""}} if _failing(self.context) else None
         yield blocks.text(_SIMULATED, "muted", undo, "Let all succeed")

@@ -10,7 +10,7 @@ from explorer.fusion.parallel.record import PackingDecision, ParallelFusion
 from explorer.fusion.parallel.search import Window
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
-from explorer.graph import Op
+from explorer.graph import ExplorerError, Op
 from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite import parallel_json
 from explorer.widgets.views import blocks
@@ -20,11 +20,18 @@ from explorer.widgets.views.kernel_json import written_blocks
 
 _MOST_TAGS = 40
 _MOST_CHIPS = 12
+_EXAMPLE, _OFFER = "parallel-heads", "A model with branches side by side fills this panel."
 
 
 def panel(context: Context) -> Panel:
-    most = context.option("most", PIPELINE_MAX_NUM_FOR_FUSE)
-    record = context.kept(("parallel", most), lambda: context.fusion.parallel(most))
+    most = context.option("max_num_for_fuse", PIPELINE_MAX_NUM_FOR_FUSE)
+    control = blocks.control(
+        "max_num_for_fuse", "max_num_for_fuse", most, hint="The most kernels in one launch"
+    )
+    try:
+        record = context.kept(("parallel", most), lambda: context.fusion.parallel(most))
+    except ExplorerError as error:
+        return Panel([blocks.text(str(error), "bad")], [control], scene="kernels")
     if record.off:
         return _off(context, record)
     view = _View(context, record, {node: kernel.short_name for node, kernel in record.kernels.items()})
@@ -33,7 +40,6 @@ def panel(context: Context) -> Panel:
         shown = view.result()
     else:
         shown = view.step(frames.current - 1) if frames.current else view.analysis()
-    control = blocks.control("most", "max_num_for_fuse", most, hint="The most kernels in one launch")
     return replace(shown, controls=[control], scene="kernels", frames=frames, picks=("op",))
 
 
@@ -186,6 +192,11 @@ class _View:
         shown = [
             blocks.text(headline(record), "lead"),
             *(blocks.text(fault, "bad") for fault in faults(record)),
+            *(
+                []
+                if record.packed
+                else [blocks.text(_OFFER, "plain", {"example": _EXAMPLE}, f"Open {_EXAMPLE}")]
+            ),
             self._verdict(picked),
             blocks.folded_if_long(blocks.table("Launches", launches, links, current)),
             blocks.folded_if_long(blocks.table("Left out", left_out, picks)),

@@ -33,7 +33,8 @@ def panel(context: Context) -> Panel:
         shown, tags = [blocks.text(str(step), "lead")], _tags(step, fusion)
     else:
         notes = [*unfused_notes(context.fusion.model), *fusion.view.notes]
-        shown = [blocks.text(str(fusion), "lead"), blocks.text(" ".join(notes), "muted")]
+        empty = () if fusion.scopes else empty_blocks(fusion, "buffer-fusion")
+        shown = [blocks.text(str(fusion), "lead"), *empty, blocks.text(" ".join(notes), "muted")]
         tags = [tag for each in fusion.steps for tag in _losses(each, fusion)]
     return Panel(
         [*shown, *_subject_blocks(context, fusion, scopes, step)],
@@ -54,6 +55,14 @@ def chosen_fusion(context: Context) -> BufferFusion:
         ("scopes", layout, version_of(file), types, graph),
         lambda: buffer_fusion(context.fusion.model, layout, file, _overrides(types), graph),
     )
+
+
+def empty_blocks(fusion: BufferFusion, example: str) -> Iterator[Json]:
+    """Why there is no scope, and a model that has some."""
+    if fusion.why_no_match:
+        yield blocks.text(" ".join(fusion.why_no_match))
+    offer = "A small convolutional network fills this panel."
+    yield blocks.text(offer, "plain", {"example": example}, f"Open {example}")
 
 
 def chosen_path(context: Context, option: str) -> Path | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from explorer.analysis.summary import labeller
+from explorer.graph import ExplorerError
 from explorer.kernels.selection import OpSelection, Selection, select_kernels
 from explorer.kernels.selection.reasons import FULL_HALF_CAPABILITY
 from explorer.kernels.selection.registries import rows_of
@@ -14,8 +14,13 @@ _COLOURS = {"native": 0, "AKG": 1, "none": None}
 
 
 def panel(context: Context) -> Panel:
-    model, capability = context.fusion.model, context.option("capability", FULL_HALF_CAPABILITY)
-    record = context.kept(("selection", capability), lambda: select_kernels(model, capability))
+    model, capability = context.fusion.model, context.option("compute capability", FULL_HALF_CAPABILITY)
+    hint = "The GPU's major number. float16 needs 6"
+    control = blocks.control("compute capability", "compute capability", capability, hint=hint)
+    try:
+        record = context.kept(("selection", capability), lambda: select_kernels(model, capability))
+    except ExplorerError as error:
+        return Panel([blocks.text(str(error), "bad")], [control], scene="unfused")
     frames = context.frames(len(record.ops))
     if frames.is_result:
         shown = list(_result_blocks(record))
@@ -24,10 +29,9 @@ def panel(context: Context) -> Panel:
         current = record.ops[frames.current]
         shown, tags = list(_op_blocks(current, record)), [blocks.tag(current.op.name, "visited", "● this op")]
     notes = " ".join(record.notes)
-    hint = "The GPU's major number. float16 needs 6"
     return Panel(
         [shown[0], blocks.text(notes, "muted"), *shown[1:]],
-        [blocks.control("capability", "compute capability", capability, hint=hint)],
+        [control],
         scene="unfused",
         groups=[_group(each, frame, frames.current) for frame, each in enumerate(record.ops)],
         tags=tags,
@@ -48,10 +52,9 @@ def _result_blocks(record: Selection) -> Iterator[Json]:
     if first is not None:
         stop = f"MindSpore would stop here. {record.ops[first]}"
         yield blocks.text(stop, "bad", {"frame": first}, "Go to this op")
-    label = labeller(each.op for each in record.ops)
     order = sorted(range(len(record.ops)), key=lambda frame: not record.ops[frame].failure)
     ops = (record.ops[frame] for frame in order)
-    shown = [{"op": label(each.op), "dtypes": each.dtypes, "kernel": each.kind} for each in ops]
+    shown = [{"op": each.name, "dtypes": each.dtypes, "kernel": each.kind} for each in ops]
     parameters = list(parameter_rows(record))
     if parameters:
         title = f"Device info of inputs and weights ({len(parameters):,})"
@@ -84,12 +87,13 @@ def type_rows(each: OpSelection) -> Iterator[Json]:
 
 
 def parameter_rows(selection: Selection) -> Iterator[Json]:
+    names = {each.op: each.name for each in selection.ops}
     for tensor, info in selection.parameters.items():
         yield {
             "parameter": tensor.name,
             "kind": "weight" if tensor.is_weight else "input",
             "dtype": info.dtype,
             "format": info.format,
-            "set by": info.decided_by and info.decided_by.short_name,
+            "set by": info.decided_by and names[info.decided_by],
             "rule": info.rule,
         }
