@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from explorer.api.exercise import check
-    from explorer.api.functions import capture, diff, example, explore, fuse, gallery, load, sweep
+    from explorer.api.functions import (
+        build,
+        capture,
+        diff,
+        example,
+        explore,
+        fuse,
+        gallery,
+        load,
+        measure,
+        sweep,
+    )
     from explorer.api.run import Run
     from explorer.fusion.split.custom import CustomPattern as Pattern
     from explorer.graph import ExplorerError, GraphBuilder, Model
@@ -19,6 +30,7 @@ __all__ = [
     "Model",
     "Pattern",
     "Run",
+    "build",
     "capture",
     "check",
     "diff",
@@ -27,6 +39,7 @@ __all__ = [
     "fuse",
     "gallery",
     "load",
+    "measure",
     "sweep",
 ]
 _HOMES = {"check": "api.exercise", "Run": "api.run", "Pattern": "fusion.split.custom"}

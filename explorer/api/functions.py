@@ -8,8 +8,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from explorer import examples
+from explorer.analysis import build as building
 from explorer.analysis import diff as diffs
 from explorer.analysis import sweep as sweeps
+from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.analysis.tables import data_frame
 from explorer.api.run import Run
 from explorer.drawing.chart import sweep_chart
@@ -20,6 +22,7 @@ from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
+from explorer.live.back_end import KERNEL_TIMEOUT
 from explorer.live.script import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
 from explorer.widgets.progress_bar import progress_bar
@@ -130,10 +133,59 @@ def sweep(
     run = as_run(source, settings)
     with progress_bar() as bar:
         found = sweeps.sweep(run._fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
-    return _ChartedSweep(**{field.name: getattr(found, field.name) for field in fields(found)})
+    return _ChartedSweep.of(found)
+
+
+def measure(
+    script: AnyPath,
+    args: Sequence[str] = (),
+    *,
+    limits: Sequence[int] = (),
+    tries: Sequence[str] = (),
+    repeat: int | None = None,
+    python: AnyPath | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> sweeps.Sweep:
+    """Time whole runs of a script: at these limits, and under each flag string of `tries`.
+
+    The result is the sweep of its model, with `.measurements`. Each setting is run `repeat` times, in turns.
+    """
+    with progress_bar() as bar:
+        return _ChartedSweep.of(
+            measure_script(
+                script,
+                args,
+                limits=limits,
+                tries=tries,
+                repeat=repeat,
+                python=python,
+                timeout=timeout,
+                progress=bar,
+            )
+        )
+
+
+def build(
+    source: Run | Model | AnyPath,
+    *,
+    python: AnyPath | None = None,
+    timeout: float = KERNEL_TIMEOUT,
+    **settings: Any,
+) -> building.Build:
+    """Compile and time each distinct kernel on the real back end; if one fails, find flags that build.
+
+    `python` is the interpreter that has MindSpore. `timeout` is in seconds, for each kernel.
+    """
+    run = as_run(source, settings)
+    with progress_bar() as bar:
+        return building.build(run._fusion, python, timeout=timeout, progress=bar)
 
 
 class _ChartedSweep(sweeps.Sweep):
+    @classmethod
+    def of(cls, found: sweeps.Sweep) -> _ChartedSweep:
+        return cls(**{field.name: getattr(found, field.name) for field in fields(found)})
+
     @property
     def chart(self) -> str:
         """As SVG."""

@@ -21,6 +21,7 @@ _COMMANDS = {
     "verify": "split",
     "why": "why",
     "boundaries": "why",
+    "build": "build",
     "sweep": "tune",
     "measure": "tune",
     "diff": "tune",

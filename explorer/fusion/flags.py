@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -119,6 +120,11 @@ def with_flag(text: str, name: str, value: FlagValue | None) -> str:
         else:
             tokens.append(token)
     return " ".join(tokens + new)
+
+
+def export_line(text: str) -> str:
+    """To paste into a shell. The variable wins over flags in the script's context or JitConfig."""
+    return f"export MS_DEV_GRAPH_KERNEL_FLAGS={shlex.quote(text)}"
 
 
 def flag_token(name: str, value: FlagValue) -> str:

@@ -2,11 +2,11 @@
 
 import pytest
 
+from explorer import capture
 from explorer.analysis.verify import verify
 from explorer.analysis.why import why
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.live.capture import capture
 from tests.recordings import mindspore_python
 
 pytestmark = pytest.mark.mindspore

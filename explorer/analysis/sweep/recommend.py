@@ -7,7 +7,6 @@ faster than its size. The rule looks for the knee between the two.
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
@@ -15,7 +14,7 @@ from typing import Any
 
 from explorer.analysis.markup import paragraphs
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.fusion.flags import LIMIT, with_flag
+from explorer.fusion.flags import LIMIT, export_line, with_flag
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
@@ -58,8 +57,7 @@ class Recommendation:
 
     @property
     def line(self) -> str:
-        """To paste into a shell. The variable wins over any flags that the script sets."""
-        return f"export MS_DEV_GRAPH_KERNEL_FLAGS={shlex.quote(self.flags)}"
+        return export_line(self.flags)
 
     def to_json(self) -> dict[str, Any]:
         return {

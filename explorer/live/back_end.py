@@ -1,0 +1,97 @@
+"""What the real back ends share: a kernel as they get it, and the cache in front of them."""
+
+from __future__ import annotations
+
+import math
+import platform
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.fusion.kernel import Kernel
+from explorer.fusion.pipeline import Fusion
+from explorer.graph.progress import Progress, silent
+from explorer.kernels.composite import composite_json, kernel_identity
+from explorer.kernels.composite.machine import target_info
+from explorer.live.installation import Installation
+from explorer.live.kernel_cache import Built, KernelCache, digest
+
+KERNEL_TIMEOUT = 60.0
+_LABELS = ("op", "op_full_name", "composite_graph", "ptr_address")
+"""Keys of kernel JSON that do not bear on the code."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Kernels with the same code are equal."""
+
+    key: str
+    name: str = field(compare=False)
+    description: Mapping[str, Any] = field(compare=False, repr=False)
+    """Kernel JSON, with the compiler's options under `build_attrs`."""
+
+    @classmethod
+    def of(cls, kernel: Kernel, fusion: Fusion) -> Request:
+        """For this machine, whichever the run came from."""
+        written, settings = composite_json(kernel, fusion), fusion.settings
+        description = dict(written.json)
+        if settings.target.device == "CPU":
+            here = settings.with_flag("target_os", "linux"), {"arch": platform.machine()}
+            description["target_info"] = target_info(*here)
+        if not settings["enable_vectorization"]:
+            description["build_attrs"] = {"enable_vectorization": False}
+        code = _unlabelled(description) | {"op_desc": list(map(_unlabelled, description["op_desc"]))}
+        return cls(digest(code), written.name, description)
+
+
+def requests_of(fusion: Fusion) -> dict[Request, list[Kernel]]:
+    """Each distinct kernel, with its uses."""
+    alike: dict[Hashable, list[Kernel]] = {}
+    for kernel in fusion.kernels:
+        alike.setdefault(kernel_identity(kernel), []).append(kernel)
+    return {Request.of(uses[0], fusion): uses for uses in alike.values()}
+
+
+@dataclass(frozen=True)
+class BackEnd(ABC):
+    mindspore: Installation
+    progress: Progress = silent
+
+    @property
+    def cache(self) -> KernelCache:
+        return KernelCache(self.mindspore.version)
+
+    def build(
+        self, requests: Iterable[Request], timeout: float, *, stop_at_fault: bool = False
+    ) -> dict[Request, Built]:
+        """In the order given, and from the cache where it knows. `timeout` is in seconds, for each kernel."""
+        results, missing = {}, []
+        for request in dict.fromkeys(requests):
+            built = self.cache.get(request.key)
+            if built and (built.overran or math.inf) >= timeout:
+                results[request] = built
+            else:
+                missing.append(request)
+
+        def keep(request: Request, built: Built) -> bool:
+            self.cache.put(request.key, built)
+            results[request] = built
+            return stop_at_fault and bool(built.fault)
+
+        if missing and not (stop_at_fault and any(built.fault for built in results.values())):
+            self.compile(missing, timeout, keep)
+        return results
+
+    @abstractmethod
+    def compile(
+        self, requests: Sequence[Request], timeout: float, on_built: Callable[[Request, Built], bool]
+    ) -> None:
+        """Until `on_built` returns True. A kernel of which nothing can be learnt is passed over."""
+
+    def report(self, done: int, total: int) -> None:
+        self.progress(f"Compiling kernel {min(done + 1, total)} of {total}", done / total)
+
+
+def _unlabelled(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in _LABELS}

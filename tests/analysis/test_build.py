@@ -1,0 +1,119 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import explorer as fx
+from explorer.analysis.build import build, builds, cached_build
+from explorer.cli import main
+from explorer.graph import GraphBuilder
+from explorer.live.akg import Akg
+from explorer.live.installation import Installation
+from explorer.live.kernel_cache import Built
+from tests.analysis.tuning import chain, run_of
+from tests.recordings import DATA, mindspore_python, run_folder
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """In AKG's place, a compiler that fails on Abs and takes a second for each op. It lists what it got."""
+    seen = []
+
+    def compile_kernels(self, requests, timeout, on_built):
+        for request in requests:
+            seen.append(types := [op["name"] for op in request.description["op_desc"]])
+            built = Built(overran=timeout) if len(types) > timeout else Built(len(types), 1e-6)
+            if on_built(request, Built(failure="no Abs") if "Abs" in types else built):
+                return
+
+    monkeypatch.setattr(Akg, "compile", compile_kernels)
+    monkeypatch.setattr(Installation, "find", lambda python: Installation("python", Path(), "2.10.0"))
+    return seen
+
+
+def with_abs():
+    g = GraphBuilder("abs")
+    value = g.input("x", (8,))
+    for name in ("Exp", "Neg", "Exp", "Abs", "Sqrt", "Neg"):
+        value = g.op(name, value)
+    return g.build(value, cluster=False)
+
+
+def test_equal_kernels_are_built_once_and_then_come_from_the_cache(compiled):
+    run = run_of(chain(6), limit=2)
+    assert cached_build(run) is None
+    [kernel] = build(run, None).to_json()["kernels"]
+    assert (kernel["uses"], kernel["compile_seconds"], kernel["failure"]) == (3, 2, None)
+    assert build(run, None).to_json() == cached_build(run).to_json()
+    assert compiled == [["Exp", "Exp"]]
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b"\xff{", b"[]", b"{}", b'{"compile_seconds": "9"}', b'{"other": 1}']
+)
+def test_a_damaged_entry_is_built_again(compiled, cache, damage):
+    build(run_of(chain(2)), None)
+    next(cache.rglob("*.json")).write_bytes(damage)
+    assert build(run_of(chain(2)), None).builds
+    assert len(compiled) == 2
+
+
+def test_an_overrun_is_tried_again_only_with_more_time(compiled):
+    run = run_of(chain(6))
+    assert [builds(run, None, timeout=seconds) for seconds in (5, 4, 6)] == [False, False, True]
+    assert len(compiled) == 2
+
+
+def test_the_narrowest_fix_keeps_out_the_op_that_fails_and_keeps_the_other_flags(compiled):
+    found = build(run_of(with_abs(), flags="--dump_as_text"), None)
+    assert [kernel.failure for kernel in found.failures] == ["no Abs"]
+    assert found.fixes[0].flags == "--dump_as_text --disable_cluster_ops=Abs"
+    assert found.fixes[0].after.launches == 3
+
+
+def test_a_kernel_that_overruns_is_cut_up(compiled):
+    found = build(run_of(chain(20)), None, timeout=10)
+    assert found.failures[0].failure == "still compiling after 10 s"
+    assert found.fixes[0].flags == "--composite_op_limit_size=9"
+
+
+def test_where_nothing_can_be_known_it_says_so_without_mindspore():
+    result = CliRunner().invoke(main, ["build", "--json", str(run_folder("mlp.gpu.2.10"))])
+    printed = json.loads(result.stdout)
+    assert (result.exit_code, printed["builds"], printed["fixes"]) == (0, None, [])
+    assert "cannot be known" in printed["text"]
+    assert {kernel["builds"] for kernel in printed["kernels"]} == {None}
+
+
+@pytest.mark.mindspore
+def test_akg_names_the_kernel_that_fails_and_a_flag_that_builds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fx.capture(DATA / "half_dense.py", python=mindspore_python(), out="run")
+    result = CliRunner().invoke(main, ["build", "run", "--json", "--python", mindspore_python()])
+    printed = json.loads(result.stdout)
+    failed = [kernel for kernel in printed["kernels"] if kernel["failure"]]
+    assert (result.exit_code, len(failed), len(printed["kernels"])) == (1, 3, 5)
+    assert all(
+        each["source"].endswith("half_dense.py:14") and "StringImm" in each["failure"] for each in failed
+    )
+    assert all(0 < each["run_seconds"] < each["compile_seconds"] for each in printed["kernels"][3:])
+    assert printed["fixes"][0]["flags"] == "--disable_cluster_ops=Cast"
+
+
+@pytest.mark.mindspore
+def test_dvm_refuses_an_op_that_it_has_no_code_for():
+    g = GraphBuilder("matmul")
+    x = g.input("x", (128, 128), "float16")
+    model = g.build(g.op("MatMulExt", g.op("Exp", g.op("Neg", x)), x, shape=(128, 128)), cluster=False)
+    found = fx.build(
+        model, python=mindspore_python(), target="ascend-dvm", flags="--enable_cluster_ops=MatMulExt"
+    )
+    assert [kernel.failure for kernel in found.kernels] == ["unsupported fused op: MatMulExt", None]
+    assert ([fix.flags for fix in found.fixes], found.kernels[1].built) == ([""], Built(is_dry_run=True))
