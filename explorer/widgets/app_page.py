@@ -1,27 +1,42 @@
-"""The app page: a notebook of one cell, which Voila serves."""
+"""The app page: a notebook of one cell, which Voila serves.
+
+Each load of the page gets a new kernel. So a page keeps its state in a file, which its address names.
+"""
 
 import json
 import os
 import pickle
+import secrets
 import shutil
 import sys
+import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
 
-from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import Model
+from explorer.graph.progress import silent
+from explorer.widgets.views.context import Opened
 
 TEMPLATE = _KERNEL = "fusion-explorer"
-_START = "start.pickle"
+_START = "start"
 _CELL = "from explorer.widgets.app_page import show\nshow()"
+
+
+class _View(NamedTuple):
+    model_file: str
+    settings: Settings
+    traits: dict[str, Any]
+    directory: Path
 
 
 def write_app(folder: Path, model: Model, settings: Settings) -> Path:
     """Fill a private folder with what Voila needs, and return the notebook. JUPYTER_PATH must name it."""
     shutil.copytree(Path(__file__).with_name("app"), folder, dirs_exist_ok=True)
     # Pickled, so that a large input is read once and not again for every browser tab.
-    (folder / _START).write_bytes(pickle.dumps((model, settings, Path.cwd())))
+    _store(folder / f"{_START}.model", (model, settings))
+    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, {}, Path.cwd()))
     kernel = folder / "kernels" / _KERNEL
     kernel.mkdir(parents=True)
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -46,8 +61,38 @@ def write_app(folder: Path, model: Model, settings: Settings) -> Path:
 
 def show() -> Any:
     """Runs in the page's kernel, which starts in the notebook's folder."""
-    from explorer.widgets.explorer import Explorer  # the command that writes the app does without widgets
+    from explorer.widgets.explorer import SHARED, Explorer  # the command that writes the app needs no widgets
 
-    model, settings, directory = pickle.loads((Path.cwd().parent / _START).read_bytes())
-    os.chdir(directory)
-    return Explorer(fuse(model, settings), lambda fusion: fusion, _fills_window=True)
+    folder, bookmark = Path.cwd().parent, secrets.token_hex(8)
+    views = {path.stem: path for path in folder.glob("*.view")}
+    wanted = parse_qs(os.environ.get("QUERY_STRING", "")).get("view", [_START])[0]
+    view: _View = pickle.loads(views.get(wanted, views[_START]).read_bytes())
+    os.chdir(view.directory)
+    first = Opened(*pickle.loads((folder / view.model_file).read_bytes()))
+    widget = Explorer(
+        first.fuse(view.settings, silent), lambda run: run, first, _bookmark=bookmark, **view.traits
+    )
+    lock = threading.Lock()
+
+    def keep(_: object = None) -> None:
+        with lock:
+            session, channel = widget._session, widget._channel
+            model_file = f"{bookmark}-{session.opening}.model" if session.opening else view.model_file
+            if not (folder / model_file).exists():
+                _store(folder / model_file, (session.fusion.model, session.viewer.opened.settings))
+            traits = {name: getattr(channel, name) for name in (*SHARED, "options")}
+            _store(
+                folder / f"{bookmark}.view",
+                _View(model_file, session.fusion.settings, traits, view.directory),
+            )
+
+    widget._channel.observe(keep, ["run", "options", *SHARED])
+    keep()
+    return widget
+
+
+def _store(path: Path, value: object) -> None:
+    """Whole or not at all, since a reload ends the kernel at any moment."""
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(pickle.dumps(value))
+    partial.replace(path)

@@ -11,6 +11,7 @@ import anywidget
 import ipywidgets
 import traitlets
 
+from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
@@ -18,11 +19,15 @@ from explorer.graph.progress import Progress
 from explorer.widgets import frontend
 from explorer.widgets.report import report_html, still_html
 from explorer.widgets.session import Session, Uploads
+from explorer.widgets.views.context import Opened
 from explorer.widgets.views.panels import PANELS
 from explorer.widgets.views.viewer import Viewer
 
 _PROGRESS_INTERVAL = 0.1
-_TABS = [name for name, entry in PANELS.items() if entry.is_live]
+SHARED = ("cluster", "step", "selected", "tab", "predict")
+_PLACE = ("cluster", "step", "predict")
+"""Whoever gives one of these means the stepper."""
+_CHANGES = ("open", "configure", "upload-begin", "upload-end")
 
 
 class _Cancelled(Exception):  # noqa: N818
@@ -41,6 +46,7 @@ class _Channel(ipywidgets.Widget):  # type: ignore[misc]
     selected = traitlets.Unicode().tag(sync=True)
     tab = traitlets.Unicode().tag(sync=True)
     predict = traitlets.Bool().tag(sync=True)
+    options: Any = traitlets.Dict(help="What the user has set in each panel.").tag(sync=True)
 
 
 class Explorer(anywidget.AnyWidget):
@@ -49,7 +55,8 @@ class Explorer(anywidget.AnyWidget):
     _esm = frontend.script("widget.js")
     _css = frontend.stylesheet()
     _channel = traitlets.Instance(_Channel).tag(sync=True, **ipywidgets.widget_serialization)
-    _fills_window = traitlets.Bool(False).tag(sync=True)
+    _bookmark = traitlets.Unicode(help="In the app: names this page in its address.").tag(sync=True)
+    _session = traitlets.Instance(Session)
 
     cluster = traitlets.Int(1, help="Counted from 1, as on the page.")
     step = traitlets.Int(0, help="Likewise. -1 is the result; 0 the first that is shown.")
@@ -57,20 +64,25 @@ class Explorer(anywidget.AnyWidget):
     tab = traitlets.Unicode("steps")
     predict = traitlets.Bool(False, help="Hide each verdict until the reader has guessed it.")
 
-    def __init__(self, fusion: Fusion, as_run: Callable[[Fusion], Any], **traits: Any) -> None:
-        self._session = Session(Viewer(fusion))
+    def __init__(
+        self, fusion: Fusion, as_run: Callable[[Fusion], Any], opened: Opened | None = None, /, **traits: Any
+    ) -> None:
         self._as_run = as_run
         self._uploads = Uploads()
-        self._changing = threading.Lock()
         self._running: set[str] = set()
-        self._serial = 0
-        view = self._session.view() | {"serial": self._serial}
-        super().__init__(
-            **{"_channel": _Channel(run=view), "cluster": view["largest"] + 1, "tab": view["tab"], **traits}
-        )
-        for name in ("cluster", "step", "selected", "tab", "predict"):
-            traitlets.link((self, name), (self._channel, name))
-        self._channel.on_msg(self._receive)
+        self._changing = ""
+        self._lock = threading.Lock()
+        session = Session(Viewer(fusion, opened))
+        view = session.view()
+        channel = _Channel(run=view, options=traits.pop("options", {}))
+        place = {
+            "cluster": view["largest"] + 1,
+            "tab": "steps" if any(map(traits.get, _PLACE)) else view["tab"],
+        }
+        super().__init__(_session=session, _channel=channel, **place | traits)
+        for name in SHARED:
+            traitlets.link((self, name), (channel, name))
+        channel.on_msg(self._receive)
 
     @contextmanager
     def hold_sync(self) -> Iterator[None]:
@@ -81,8 +93,8 @@ class Explorer(anywidget.AnyWidget):
     @traitlets.validate("tab")
     def _known_tab(self, proposal: traitlets.Bunch) -> str:
         tab: str = proposal.value
-        if tab not in _TABS:
-            raise ExplorerError(f"Unknown tab {tab!r}. Choose from: {', '.join(_TABS)}.")
+        if tab not in PANELS:
+            raise ExplorerError(f"Unknown tab {tab!r}. Choose from: {', '.join(PANELS)}.")
         return tab
 
     @property
@@ -93,7 +105,7 @@ class Explorer(anywidget.AnyWidget):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """With a picture and a table, for viewers that cannot run widgets."""
         bundle = super()._repr_mimebundle_(**options)
-        if bundle and not self._fills_window:
+        if bundle and not self._bookmark:
             bundle[0]["text/html"] = still_html(self._session.fusion)
         return bundle
 
@@ -104,14 +116,17 @@ class Explorer(anywidget.AnyWidget):
         if message.get("cancel"):
             self._running.discard(message["id"])
             return
-        self._running.add(message["id"])
+        with self._lock:
+            self._running.add(message["id"])
+            if message["question"] in _CHANGES:  # the latest wins, whichever view it comes from
+                self._running.discard(self._changing)
+                self._changing = message["id"]
         # On a thread, so that the kernel can still take a cancellation, or the next step.
         threading.Thread(target=self._reply, args=(message, buffers), daemon=True).start()
 
     def _reply(self, request: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
         try:
-            progress = self._progress(request["id"])
-            reply = {"result": self._answer(request["question"], request["details"], buffers, progress)}
+            reply = {"result": self._answer(request, buffers[0] if buffers else b"")}
         except _Cancelled:
             reply = {"cancelled": True}
         except ExplorerError as error:
@@ -137,32 +152,32 @@ class Explorer(anywidget.AnyWidget):
 
         return report
 
-    def _answer(
-        self, question: str, details: Mapping[str, Any], buffers: Sequence[memoryview], progress: Progress
-    ) -> Any:
+    def _answer(self, request: Mapping[str, Any], piece: bytes | memoryview) -> Any:
+        session, uploads, progress = self._session, self._uploads, self._progress(request["id"])
+        question, details = request["question"], request["details"]
+        if request.get("serial", session.serial) != session.serial:
+            raise _Cancelled
+        if "upload" in details and not uploads.is_latest(details["upload"]):
+            raise _Cancelled
         match question:
             case "open":
-                path = details["path"].strip().strip("\"'")
-                self._change(lambda session: session.opened([user_path(path)], progress))
+                path = user_path(details["path"].strip().strip("\"'"))
+                changed = session.with_model(open_source([path], progress), progress)
             case "configure":
-                self._change(lambda session: session.configured(details, progress))
+                changed = session.configured(details, progress)
             case "upload-begin":
-                self._uploads.clear()
+                return uploads.begin()
             case "upload":
-                self._uploads.append(details["name"], buffers[0] if buffers else b"")
+                return uploads.append(details["name"], piece, details["modified"])
             case "upload-end":
-                try:
-                    self._change(lambda session: session.opened(self._uploads.entries(), progress))
-                finally:
-                    self._uploads.clear()
+                changed = session.with_model(uploads.read(progress), progress)
             case "report":
-                return report_html(self._session.fusion, progress)
+                return report_html(session.fusion, progress)
             case _:
-                return self._session.viewer.answer(question, details, progress)
+                return session.viewer.answer(question, details, progress)
+        view = changed.view()
+        with self._lock:
+            if request["id"] not in self._running:
+                raise _Cancelled
+            self._session, self._channel.run = changed, view
         return None
-
-    def _change(self, change: Callable[[Session], Session]) -> None:
-        with self._changing:
-            session = change(self._session)
-            self._serial += 1
-            self._session, self._channel.run = session, session.view() | {"serial": self._serial}

@@ -19,9 +19,10 @@ from explorer.drawing.render import RenderError
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.progress import Progress, silent
 from explorer.widgets import frontend
+from explorer.widgets.views.ops import drawn_ops
 from explorer.widgets.views.panels import PANELS
 from explorer.widgets.views.stepper import PAGE_SIZE
-from explorer.widgets.views.viewer import Viewer, run_view
+from explorer.widgets.views.viewer import Viewer
 
 _TEMPLATE = Path(__file__).with_name("page") / "report.html"
 _MOST_ROWS = 20
@@ -31,12 +32,13 @@ _COLUMNS = ("cluster", "area", "class", "ops", "types", "source")
 
 def report_html(fusion: Fusion, progress: Progress = silent) -> str:
     """The widget's page in one file, with the answers that it would have asked a kernel for."""
-    viewer, questions = Viewer(fusion), list(_questions(fusion))
+    viewer = Viewer(fusion, is_live=False)
+    questions = list(_questions(viewer))
     answers = []
     for done, (question, details) in enumerate(questions):
         progress("Writing the report", done / len(questions))
         answers.append([question, details, viewer.answer(question, details)])
-    content = json.dumps({"run": run_view(fusion, is_live=False), "answers": answers}, separators=(",", ":"))
+    content = json.dumps({"run": viewer.run_view(), "answers": answers}, separators=(",", ":"))
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         title=escape(fusion.model.name),
         stylesheet=frontend.stylesheet(),
@@ -45,19 +47,20 @@ def report_html(fusion: Fusion, progress: Progress = silent) -> str:
     )
 
 
-def _questions(fusion: Fusion) -> Iterator[tuple[str, dict[str, Any]]]:
+def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "scene", {"kind": "kernels"}
     for entry in PANELS.values():
         if entry.in_report and entry.present:
             yield "panel", {"name": entry.name, "options": {}}
-    for cluster, split in enumerate(fusion.splits):
+    for cluster, split in enumerate(viewer.fusion.splits):
         yield "cluster", {"cluster": cluster}
         for page in range(ceil(len(split.steps) / PAGE_SIZE)):
             yield "steps", {"cluster": cluster, "page": page}
         for area in split.areas:
             yield "json", {"cluster": cluster, "step": len(split.steps), "area": area.id, "form": "composite"}
-        for op in split.graph.ops:
-            yield "op", {"name": op.name}
+    yield "ops", {}
+    for name in drawn_ops(viewer.context({})):
+        yield "op", {"name": name}
 
 
 def still_html(fusion: Fusion) -> str:

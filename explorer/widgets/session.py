@@ -1,20 +1,25 @@
 """The state behind a page: the run on show, and the ways to get to another."""
 
+import os
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from explorer.examples import gallery
-from explorer.examples.sources import EXAMPLE_PREFIX, open_source
-from explorer.fusion.pipeline import Fusion, fuse
+from explorer.examples.sources import EXAMPLE_PREFIX
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError
+from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
+from explorer.readers import load
 from explorer.widgets.views.blocks import Json
-from explorer.widgets.views.viewer import Viewer, run_view
+from explorer.widgets.views.context import Opened
+from explorer.widgets.views.viewer import Viewer
+
+_UPLOADED = "uploaded files"
 
 
 @dataclass(frozen=True)
@@ -22,64 +27,89 @@ class Session:
     """Immutable, so that a request that fails leaves the page on the session that it had."""
 
     viewer: Viewer
+    serial: int = 0
+    """Counts the runs."""
     opening: int = 0
-    """Counts the models opened, so that the page can tell a new model from new settings."""
+    """Counts the models, so that the page can tell a new model from new settings."""
 
     @property
     def fusion(self) -> Fusion:
         return self.viewer.fusion
 
-    def opened(self, paths: Sequence[str | Path], progress: Progress) -> "Session":
-        model = open_source(paths, progress)
-        fusion = fuse(model, Settings.for_model(model), progress=progress)
-        return Session(Viewer(fusion), self.opening + 1)
+    def with_model(self, model: Model, progress: Progress) -> "Session":
+        """The user's own patterns stay."""
+        opened = Opened(model, Settings.for_model(model), self.viewer.opened.patterns)
+        return Session(
+            Viewer(opened.fuse(opened.settings, progress), opened), self.serial + 1, self.opening + 1
+        )
 
     def configured(self, changes: Mapping[str, Any], progress: Progress) -> "Session":
         """`changes` may hold target, release, flags and limit."""
         if not isinstance(changes.get("limit", 0), int):
             raise ExplorerError("The limit must be a whole number; a negative one means no limit.")
-        fusion = self.fusion
-        changed = fuse(fusion.model, fusion.settings.changed(**changes), fusion.custom, progress)
-        return Session(Viewer(changed, self.viewer.lasting), self.opening)
+        opened = self.viewer.opened
+        changed = opened.fuse(self.fusion.settings.changed(**changes), progress)
+        return Session(Viewer(changed, opened), self.serial + 1, self.opening)
 
     def view(self) -> Json:
-        example = gallery().get(self.fusion.model.name)
         examples = [
             (each.group, each.name, each.lesson, EXAMPLE_PREFIX + each.name) for each in gallery().values()
         ]
-        is_example = example is not None and self.fusion.model.lesson == example.lesson
-        return run_view(self.fusion) | {
-            "opening": self.opening,
-            "examples": examples,
-            "tab": example.tab if example and is_example else "steps",
-        }
+        counts = {"serial": self.serial, "opening": self.opening}
+        return (
+            self.viewer.run_view() | counts | {"examples": examples, "tab": _first_panel(self.fusion.model)}
+        )
+
+
+def _first_panel(model: Model) -> str:
+    """A real model opens on the overview, and a lesson on its steps, unless it is about another panel."""
+    example = gallery().get(model.name)
+    if example and model.lesson == example.lesson and example.tab != "steps":
+        return example.tab
+    return "steps" if model.is_built else "overview"
 
 
 class Uploads:
-    """A private folder that holds one upload until it is read. Websocket messages bring it in pieces."""
+    """A private folder that holds the latest upload until it is read. It arrives in pieces."""
 
     def __init__(self) -> None:
         self._scratch = TemporaryDirectory(prefix="fusion-explorer-")
-        self.folder = Path(self._scratch.name) / "upload"
+        self._folder = Path(self._scratch.name).resolve() / "none" / _UPLOADED
 
-    def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+    def begin(self) -> str:
+        """Give up any earlier upload, and name a new one."""
+        shutil.rmtree(self._folder.parent, ignore_errors=True)
+        self._folder = Path(mkdtemp(dir=self._scratch.name)).resolve() / _UPLOADED
+        return self._folder.parent.name
 
-    def append(self, name: str, piece: bytes | memoryview) -> None:
-        """`name` is relative to the upload, and may hold folders."""
-        path = (self.folder / name).resolve()
-        if self.folder.resolve() not in path.parents:
+    def is_latest(self, upload: str) -> bool:
+        return upload == self._folder.parent.name
+
+    def append(self, name: str, piece: bytes | memoryview, modified: float) -> None:
+        """`name` may hold folders. The file keeps its time, in ms, by which the newest run is told."""
+        path = (self._folder / name).resolve()
+        if self._folder not in path.parents:
             raise ExplorerError(f"Cannot upload {name!r}: it is not a plain file name.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
                 file.write(piece)
+            os.utime(path, (modified / 1000, modified / 1000))
         except OSError as error:
             raise ExplorerError(f"Cannot store {name!r}: {error.strerror}.") from error
 
-    def entries(self) -> list[Path]:
-        return sorted(self.folder.glob("*"))
+    def read(self, progress: Progress) -> Model:
+        """Several files are read as their folder would be, so those that do not matter are passed over."""
+        folder = self._folder
+        entries = list(folder.glob("*"))
+        try:
+            if not entries:
+                raise ExplorerError("There is no file in what was dropped.")
+            model = load(entries[0] if len(entries) == 1 else folder, progress=progress)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return replace(model, notes=tuple(map(self.as_user_knows, model.notes)))
 
     def as_user_knows(self, message: str) -> str:
         """The message without the private folder's path."""
-        return message.replace(f"{self.folder}/", "").replace(f"{self.folder}\\", "")
+        return message.replace(f"{self._folder}{os.sep}", "").replace(str(self._folder), _UPLOADED)

@@ -20,9 +20,21 @@ def app_address(browser, tmp_path_factory):
         yield address
 
 
-@pytest.fixture
-def explorer(browser, app_address):
-    """A fresh app page, with a kernel of its own."""
+@pytest.fixture(scope="package")
+def app_page(browser, app_address):
     with watched_page(browser) as page:
-        page.goto(app_address)
-        yield Explorer(page)
+        yield page
+
+
+@pytest.fixture
+def explorer(app_page, app_address):
+    """The app page on its first example. Opening that again clears all state, and is quicker than loading."""
+    if not app_page.url.startswith("http"):
+        app_page.goto(app_address)
+    explorer = Explorer(app_page)
+    for name in ("chain", "layer-norm"):
+        explorer.example(name)
+    explorer.field("predict").uncheck()
+    yield explorer
+    faults, app_page.faults[:] = app_page.faults[:], []
+    assert faults == []

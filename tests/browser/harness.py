@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from explorer.widgets.views.panels import PANELS, TABS
+
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 PATIENCE = int(os.environ.get("FUSION_EXPLORER_PATIENCE", 90)) * 1000
 THROTTLE = float(os.environ.get("FUSION_EXPLORER_THROTTLE", 1))
@@ -57,7 +59,7 @@ def watched_page(browser, height=800, **options):
     page = context.new_page()
     page.set_default_timeout(PATIENCE)
     throttle(page, THROTTLE)
-    faults = []
+    faults = page.faults = []
     is_local = re.compile(r"(blob:|data:|file:|http://127\.0\.0\.1[:/])").match
     page.on("request", lambda request: is_local(request.url) or faults.append(f"requested {request.url}"))
     page.on("pageerror", lambda error: "blob:" in (error.stack or "") and faults.append(error.stack))
@@ -93,6 +95,7 @@ class Explorer:
         self.story = self.root.locator(".fx-story")
         self.side = self.root.locator(".fx-side")
         self.details = self.root.locator(".fx-details")
+        self.selected = self.root.locator(".fx-node.fx-selected")
         self.error = self.root.locator(".fx-error")
         self.settle()
 
@@ -111,7 +114,16 @@ class Explorer:
         self.root.get_by_role("button", name=name).first.click()
 
     def tab(self, name):
-        self.root.get_by_role("tab", name=name, exact=True).click()
+        """A tab, a panel of any tab, or a tab under the stepper."""
+        parents = [TABS[each.tab] for each in PANELS.values() if each.title == name != TABS[each.tab]]
+        wanted = self.root.get_by_role("tab", name=name, exact=True)
+        if parents and not wanted.is_visible():
+            self.root.get_by_role("tab", name=parents[0], exact=True).click()
+        wanted.click()
+        self.settle()
+
+    def is_on(self, panel):
+        expect(self.root.locator(".fx-columns")).to_have_attribute("data-panel", panel)
         self.settle()
 
     def node(self, name):

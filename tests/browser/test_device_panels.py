@@ -99,7 +99,7 @@ def test_selection_shows_the_rows_tried_and_the_error(explorer):
 
 def test_an_area_is_shown_as_tbe_json_or_refused(explorer):
     explorer.example("parallel-heads")
-    explorer.tab("Steps")
+    explorer.tab("split")
     explorer.press("Last")
     explorer.tab("Fusion JSON")
     explorer.node("Exp-op0").click()

@@ -13,6 +13,11 @@ pytestmark = pytest.mark.browser
 
 CELLS = ["import explorer as fx\nwidget = fx.explore(fx.example('gelu'))\nwidget", "'idle'"]
 
+KERNEL = "window.jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+NOTEBOOK = """(({ widgets, activeCellIndex }) =>
+    ({ cells: widgets.map(cell => cell.model.type), active: activeCellIndex }))(
+    window.jupyterapp.shell.currentWidget.content)"""
+
 KEEP_PRESSING_END = """app => {
     const press = () => app.dispatchEvent(new KeyboardEvent("keydown", { key: "End" }));
     return setInterval(press, 20);
@@ -31,8 +36,7 @@ def write_notebook(path, sources):
 def in_kernel(page, code):
     """The value of a Python expression in the notebook's kernel, as text."""
     request = "{code: '', user_expressions: {value: code}}"
-    kernel = "window.jupyterapp.shell.currentWidget.sessionContext.session.kernel"
-    reply = page.evaluate(f"code => {kernel}.requestExecute({request}).done.then(m => m.content)", code)
+    reply = page.evaluate(f"code => {KERNEL}.requestExecute({request}).done.then(m => m.content)", code)
     return reply["user_expressions"]["value"]["data"]["text/plain"]
 
 
@@ -67,12 +71,20 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         before = explorer.position.text_content()
         explorer.press("Next")
         expect(explorer.position).not_to_have_text(before)
+        for key in "ddmba":
+            page.keyboard.press(key)
+        explorer.field("show").press("ArrowDown")
+        assert page.evaluate(NOTEBOOK) == {"cells": ["code", "code"], "active": 0}
+        expect(explorer.field("show")).to_have_value("2")
+        explorer.press("Next")
         page.keyboard.press("End")
         expect(explorer.position).to_have_text("result")
+        page.keyboard.press("Control+s")
+        page.wait_for_function("!window.jupyterapp.shell.currentWidget.model.dirty")
         explorer.node("Tanh-op0").click()
         expect(explorer.details).to_contain_text("float32[32, 256]")
         explorer.type("limit", 3)
-        expect(explorer.headline).not_to_contain_text("1 kernel,")
+        expect(explorer.headline).not_to_contain_text("(1 kernel)")
         assert in_kernel(page, "widget.run.flags") == "'--composite_op_limit_size=3'"
         explorer.upload(DATA / "split/se-conv.cpu.ir.gz")
         expect(explorer.root).to_contain_text("Assumed target cpu")
@@ -80,6 +92,12 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
             "window.jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
         )
         expect(explorer.root).to_have_css("color-scheme", "dark")
+        explorer.root.focus()
+        page.keyboard.press("Shift+Enter")
+        page.wait_for_function(f"({NOTEBOOK}).active === 1")
+        expect(explorer.root).to_have_attribute("data-model", "gelu")
+        page.evaluate(f"{KERNEL}.restart()")
+        expect(explorer.root.locator(".fx-loss")).to_contain_text("run this cell again")
         family = psutil.Process(server.pid).children(recursive=True)
     assert server.returncode == 0
     assert [process for process in family if process.is_running() and process.status() != "zombie"] == []
@@ -98,6 +116,7 @@ def test_python_and_every_view_share_one_position(browser, tmp_path):
     ]
     with lab(browser, tmp_path, cells, height=2400) as (_, page):
         views = [Explorer(page, 0), Explorer(page, 1)]
+        views[0].tab("Steps")
         # A position that is held back until the page rests would later undo one set from Python.
         pressing = views[0].root.evaluate(KEEP_PRESSING_END)
         expect_in_kernel(page, "widget.step", -1)
@@ -108,7 +127,7 @@ def test_python_and_every_view_share_one_position(browser, tmp_path):
         for view in views:
             expect(view.field("cluster")).to_have_value("1")
             expect(view.position).to_contain_text("step 3 of")
-        views[1].tab("Model")
+        views[1].tab("Whole graph")
         expect_in_kernel(page, "widget.cluster, widget.step, widget.tab", (2, 3, "model"))
 
 

@@ -10,11 +10,14 @@ from tests.recordings import DATA
 pytestmark = pytest.mark.browser
 
 
-def test_a_kernel_in_the_model_view_opens_its_cluster(explorer):
+def test_in_the_whole_graph_an_op_shows_its_facts_and_a_kernel_opens_its_cluster(explorer):
     explorer.example("bert-layer")
-    explorer.tab("Model")
+    explorer.is_on("overview")
+    explorer.tab("Whole graph")
     expect(explorer.side).to_contain_text("Softmax")
     explorer.press("Fit")
+    explorer.root.locator(".fx-op", has_text="Softmax").click()
+    expect(explorer.side.locator(".fx-selection .fx-facts")).to_contain_text("float32[2, 4, 16, 16]")
     kernel = explorer.root.locator(".fx-kernel").first
     number = kernel.locator(".fx-badge").text_content().removeprefix("cluster ")
     kernel.click()
@@ -53,7 +56,10 @@ def test_the_tune_panel_recommends_and_its_chart_sets_the_limit(explorer, tmp_pa
     explorer.example("forces")
     explorer.tab("Tune")
     advice = fx.sweep(fx.example("forces")).recommend()
-    expect(explorer.side).to_contain_text(advice.line)
+    expect(explorer.side).to_contain_text(advice.advice)
+    current = explorer.side.locator("tr[aria-current]")
+    expect(current).to_contain_text("200")
+    expect(current).to_be_in_viewport()
     measured = tmp_path / "measured.json"
     times = {"compile_seconds": 12.5, "total_seconds": 14.0, "step_seconds": 0.0006, "real_kernels": 17}
     measured.write_text(json.dumps({"format": 1, "measurements": [{"limit": 50, **times}]}))
@@ -64,16 +70,18 @@ def test_the_tune_panel_recommends_and_its_chart_sets_the_limit(explorer, tmp_pa
     plateau.dispatch_event("click")
     expect(explorer.field("limit")).to_have_value(limit)
     expect(explorer.side).to_contain_text(f"The limit of {limit} binds")
+    expect(explorer.side.locator(".fx-code pre")).to_contain_text(f"--composite_op_limit_size={limit}")
+    expect(explorer.side).to_contain_text(advice.advice)
 
 
 def test_a_long_sweep_shows_progress_and_can_be_cancelled(explorer):
     explorer.tab("Tune")
     explorer.open(DATA / "split/forces-long.cpu.ir.gz")
-    expect(explorer.field("cluster")).to_contain_text("2,419 ops")
+    explorer.is_on("overview")
     explorer.root.get_by_role("tab", name="Tune").click()
     expect(explorer.root.locator(".fx-working progress[value]")).to_be_visible()
     explorer.press("Cancel")
-    expect(explorer.side.locator(".fx-blocks")).to_have_text("Cancelled. Try again")
+    expect(explorer.side.locator(".fx-scroll")).to_have_text("Cancelled. Try again")
     explorer.tab("Steps")
     explorer.press("Last")
     expect(explorer.story).to_contain_text("2,419 ops in")
@@ -82,9 +90,33 @@ def test_a_long_sweep_shows_progress_and_can_be_cancelled(explorer):
 
 def test_compare_sets_two_runs_side_by_side(explorer):
     explorer.tab("Compare")
+    limit, flags = explorer.side.get_by_label("limit"), explorer.side.get_by_label("flags")
+    limit.fill("3")
+    limit.press("Enter")
+    expect(flags).to_have_value("--composite_op_limit_size=3")
+    flags.fill("--composite_op_limit_size=4")
+    flags.press("Enter")
+    expect(limit).to_have_value("4")
     explorer.field("B: target").select_option("gpu")
     model = fx.example("layer-norm")
-    expect(explorer.side).to_contain_text(fx.diff(fx.fuse(model), fx.fuse(model, "gpu")).headline)
+    expect(explorer.side).to_contain_text(fx.diff(fx.fuse(model), fx.fuse(model, "gpu", limit=4)).headline)
     explorer.press("Swap A and B")
     expect(explorer.field("target")).to_have_value("gpu")
     expect(explorer.field("B: target")).to_have_value("cpu")
+
+
+def test_an_op_is_followed_from_its_expansion_to_its_kernel(explorer):
+    explorer.example("bert-layer")
+    explorer.type("find an op", "Tanh")
+    explorer.tab("split")
+    explorer.tab("Op")
+    explorer.details.locator("tr", has_text="graph_kernel_expander").click()
+    explorer.is_on("expand")
+    expect(explorer.side.locator(".fx-lead")).to_contain_text("GeLU-op0 is expanded into")
+    expect(explorer.root.locator(".fx-tag")).to_be_in_viewport()
+    explorer.page.keyboard.press("End")
+    expect(explorer.side).to_contain_text("These steps are predicted")
+    explorer.side.locator("summary", has_text="Tanh").click()
+    explorer.side.locator("tr", has_text="Kernel 10.").click()
+    explorer.is_on("kernels")
+    expect(explorer.side.locator(".fx-piece.fx-marked")).to_contain_text('"Tanh"')

@@ -24,18 +24,19 @@ def test_the_report_needs_no_kernel_and_no_network(browser, tmp_path):
         trim = run.size_limits.iloc[0]
         expect(report.position).to_contain_text(f"step {trim.step:,} of")
         expect(report.story).to_contain_text(trim.reason)
-        report.press("Last")
         report.tab("Fusion JSON")
         assert '"op_desc"' in report.download("Download")
-        report.tab("Model")
+        report.type("find an op", "Div")
+        report.is_on("model")
+        report.press("Fit")
         expect(report.root.locator(".fx-kernel")).to_have_count(len(run.kernels))
         expect(report.error).to_be_hidden()
 
 
 def test_the_button_saves_the_report_of_the_run_on_show(explorer, browser, tmp_path):
-    explorer.type("limit", 2)
-    expect(explorer.field("flags")).to_have_value("--composite_op_limit_size=2")
+    explorer.field("limit").fill("2")  # without Enter
     (tmp_path / "saved.html").write_text(explorer.download("Report"))
+    expect(explorer.field("flags")).to_have_value("--composite_op_limit_size=2")
     with watched_page(browser) as page:
         page.goto((tmp_path / "saved.html").as_uri())
         expect(Explorer(page).headline).to_have_text(explorer.headline.text_content())

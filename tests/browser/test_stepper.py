@@ -88,10 +88,10 @@ def test_the_graph_pans_zooms_fits_and_finds(explorer):
 
 def test_settings_change_the_result_and_a_trim_leads_to_its_step(explorer):
     explorer.example("gelu")
-    expect(explorer.headline).to_contain_text("9 ops → 1 kernel,")
+    expect(explorer.headline).to_contain_text("9 ops → 1 launch (1 kernel),")
     explorer.type("limit", 4)
     run = fx.fuse(fx.example("gelu"), limit=4)
-    expect(explorer.headline).to_contain_text(f"→ {len(run.kernels)} kernels")
+    expect(explorer.headline).to_contain_text(f"({len(run.kernels)} kernels)")
     expect(explorer.field("flags")).to_have_value("--composite_op_limit_size=4")
     explorer.tab("Size limit")
     explorer.details.locator("tbody tr").last.click()
@@ -152,7 +152,8 @@ def test_a_large_reach_table_gains_exactly_the_cells_marked_as_new(explorer):
 def test_an_upload_opens_and_a_bad_one_leaves_the_model_in_place(explorer, tmp_path):
     case = DATA / "split" / "mixed.ascend-dvm"
     explorer.upload(f"{case}.ir.gz", f"{case}.log.gz")
-    expect(explorer.headline).to_contain_text("2 clusters, 23 ops")
+    expect(explorer.root).to_have_attribute("data-model", "uploaded files")
+    headline = explorer.headline.text_content()
     expect(explorer.field("target")).to_have_value("ascend-dvm")
     cut = tmp_path / "cut short.ir"
     cut.write_bytes((DATA / "whole-graph/mlp/1-before-expand.ir").read_bytes()[:6000])
@@ -160,21 +161,67 @@ def test_an_upload_opens_and_a_bad_one_leaves_the_model_in_place(explorer, tmp_p
     expect(explorer.error).to_contain_text(re.compile(r"^cut short\.ir:\d+"))
     explorer.open(tmp_path / "absent")
     expect(explorer.error).to_contain_text("absent")
-    expect(explorer.headline).to_contain_text("2 clusters, 23 ops")
+    expect(explorer.headline).to_have_text(headline)
+    explorer.tab("Steps")
     explorer.press("Last")
     expect(explorer.position).to_have_text("result")
 
 
 def test_a_cluster_of_2419_ops_opens_and_steps(explorer):
     explorer.open(DATA / "split/forces-long.cpu.ir.gz")
+    explorer.is_on("overview")
+    explorer.tab("Steps")
     expect(explorer.field("cluster")).to_contain_text("2,419 ops")
-    explorer.settle()
     explorer.field("show").select_option(label="trims")
     for _ in range(3):
         explorer.press("Next")
     expect(explorer.root.locator(".fx-tag.fx-trimmed").first).to_be_in_viewport()
+    explorer.tab("Size limit")
+    explorer.field("step").press("End")
+    explorer.press("Back")
+    expect(explorer.details.locator("tr[aria-current]")).to_be_in_viewport()
     explorer.press("Last")
     expect(explorer.story).to_contain_text("2,419 ops in")
+
+    explorer.type("find an op", "Neg-op5")
+    expect(explorer.selected).to_have_attribute("data-name", re.compile("Neg-op5$"))
+    explorer.press("Fit")
+    frame = explorer.root.locator(".fx-canvas").bounding_box()
+    graph = explorer.root.locator(".fx-canvas > svg > g").bounding_box()
+    assert frame["y"] <= graph["y"] < graph["y"] + graph["height"] <= frame["y"] + frame["height"]
+    assert explorer.selected.locator(".fx-ring").bounding_box()["height"] > 10
+
+
+def test_find_searches_the_whole_model_and_returns_to_the_selection(explorer):
+    explorer.example("bert-layer")
+    explorer.tab("Steps")
+    explorer.type("find an op", "Rsqrt")
+    expect(explorer.selected).to_contain_text("Rsqrt")
+    explorer.type("find an op", "nn.Softmax")
+    explorer.is_on("model")
+    expect(explorer.selected).to_contain_text("Softmax")
+    explorer.root.locator(".fx-canvas").drag_to(explorer.root.locator(".fx-brand"))
+    expect(explorer.selected).not_to_be_in_viewport()
+    explorer.field("find an op").press("Enter")
+    expect(explorer.selected).to_be_in_viewport()
+
+    explorer.tab("Compare")
+    explorer.side.get_by_label("flags").fill("--disable_cluster_ops=Tanh --disable_expand_ops=GeLU")
+    explorer.side.get_by_label("flags").press("Enter")
+    explorer.root.locator("tr.fx-linked", has_text="Tanh").click()
+    expect(explorer.field("cluster").locator(":checked")).to_contain_text("Tanh")
+    expect(explorer.selected).to_be_in_viewport()
+
+
+def test_the_json_on_offer_is_the_finished_kernels(explorer):
+    explorer.example("softmax")
+    explorer.node("Sub-op0").click()
+    explorer.tab("Fusion JSON")
+    finished = fx.fuse(fx.example("softmax")).kernel_json("Sub-op0")
+    assert json.loads(explorer.download("Download"))["op"] == finished["op"]
+    explorer.press("as it is at this step")
+    expect(explorer.details.locator(".fx-warning")).to_contain_text("is not finished")
+    expect(explorer.details.locator(".fx-file")).to_contain_text("unfinished")
 
 
 def test_predict_mode_hides_the_verdict_until_it_is_guessed(explorer):

@@ -23,6 +23,8 @@ class Decision(NamedTuple):
     step: int | None = None
     """Counted from 1."""
     pattern: str | None = None
+    op: str | None = None
+    """One that it is about."""
 
     @property
     def place(self) -> str:
@@ -104,7 +106,9 @@ def _answer(split: Split, deed: Step, start: int, own_deed: int | None) -> Decis
 def _told(split: Split, number: int | None) -> Decision:
     if number is None:
         return Decision("Nothing more is merged.", split.name)
-    return Decision(narrate(split, number), split.name, number + 1, split.steps[number].pattern)
+    step, ops = split.steps[number], split.graph.ops
+    op = ops[step.area].name if step.area < len(ops) else None
+    return Decision(narrate(split, number), split.name, number + 1, step.pattern, op)
 
 
 def _in_modes(a: Split, b: Split) -> _Pair | None:
@@ -143,7 +147,7 @@ def _rulings(run: Fusion) -> dict[str, dict[str, Reason]]:
 
 def _ruling(run: Fusion, name: str, own: dict[str, Reason], theirs: dict[str, Reason]) -> Decision:
     if reason := next((reason for code, reason in own.items() if code not in theirs), None):
-        return Decision(f"{name}: {reason}.")
+        return Decision(f"{name}: {reason}.", op=name)
     return _whereabouts(run, name)
 
 
@@ -157,10 +161,12 @@ def _in_clusters(a: Fusion, b: Fusion) -> _Pair:
 def _whereabouts(run: Fusion, name: str) -> Decision:
     for split in run.splits:
         if name in _members(split):
-            return Decision(f"{name} is in a cluster of {counted(len(split.graph.ops), 'op')}.", split.name)
+            return Decision(
+                f"{name} is in a cluster of {counted(len(split.graph.ops), 'op')}.", split.name, op=name
+            )
     if name in _plain_ops(run):
-        return Decision(f"{name} stays outside the clusters.")
-    return Decision(f"{name} is not among the ops that reach the splitter.")
+        return Decision(f"{name} stays outside the clusters.", op=name)
+    return Decision(f"{name} is not among the ops that reach the splitter.", op=name)
 
 
 def _plain_ops(run: Fusion) -> set[str]:

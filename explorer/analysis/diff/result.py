@@ -35,6 +35,8 @@ class Diff:
     """How many kernels hold the same ops in both runs."""
     first: FirstDifference | None
     notes: tuple[str, ...]
+    compared: tuple[Fusion, Fusion]
+    """The runs whose kernels and steps are meant: A and B, or a prediction in the place of an exact one."""
 
     @property
     def headline(self) -> str:
@@ -129,7 +131,7 @@ def diff(a: Fusion, b: Fusion) -> Diff:
     if first and first.stage == "clustering":
         notes.append("The clusters differ, and the counts leave out the ops that are outside them.")
     counts = total(list(map(tally, a.splits))), total(list(map(tally, b.splits)))
-    return Diff(a, b, counts, *kernel_changes(left, right), first, tuple(notes))
+    return Diff(a, b, counts, *kernel_changes(left, right), first, tuple(notes), (left, right))
 
 
 def _comparable(run: Fusion, other: Fusion) -> Fusion:

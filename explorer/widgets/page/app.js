@@ -1,160 +1,308 @@
-// The frame of the page: the tabs, the state that all panels share, and what a click on a link does.
-import { h, put, tabRow } from "./dom.js";
+// The page: one run and one state, from which all that is shown or saved comes.
+import { Changes } from "./changes.js";
+import { h, put } from "./dom.js";
+import { Finder } from "./finder.js";
+import { addressOf, elementAt, keepFocus, listenToKeys } from "./keyboard.js";
 import { PanelTab } from "./panel.js";
 import { Status } from "./status.js";
 import { StepsTab } from "./steps.js";
+import { Tabs } from "./tabs.js";
 import { Toolbar } from "./toolbar.js";
+
+/**
+ * @typedef {Record<string, any>} Options
+ *
+ * @typedef {object} State
+ * @property {number} cluster From 0.
+ * @property {number} step From 1; -1 is the result, and 0 the first that is shown.
+ * @property {string} selected An op's full name.
+ * @property {string} tab The name of the panel on show.
+ * @property {boolean} predict
+ * @property {Record<string, Options>} options What the user has set in each panel, by its name.
+ *
+ * @typedef {object} Entry A line of views/panels.py.
+ * @property {string} name
+ * @property {string} title
+ * @property {string} tab
+ * @property {string} note
+ * @property {string | null} buildsOn
+ * @property {("cluster" | "selected")[]} reads
+ *
+ * @typedef {object} Run See `run_view` in views/viewer.py.
+ * @property {number} serial
+ * @property {number} opening Differs from the last run's if the model does.
+ * @property {string} name
+ * @property {string} lesson
+ * @property {string} headline
+ * @property {string[]} remarks
+ * @property {string} target
+ * @property {string} release
+ * @property {string} flags
+ * @property {number} limit
+ * @property {string[]} targets
+ * @property {string[]} releases
+ * @property {[group: string, name: string, lesson: string, path: string][]} examples
+ * @property {{ name: string, label: string, ops: string[] }[]} clusters
+ * @property {number} largest
+ * @property {string} tab The panel on which the model opens.
+ * @property {[name: string, title: string][]} tabs
+ * @property {Entry[]} panels
+ *
+ * @typedef {object} Link See views/blocks.py.
+ * @property {Options} [settings]
+ * @property {string} [example]
+ * @property {string} [op]
+ * @property {number} [cluster]
+ * @property {number} [step]
+ * @property {[string, string]} [why]
+ * @property {string} [panel]
+ * @property {number} [frame]
+ * @property {Options} [options]
+ *
+ * @typedef {object} Panel
+ * @property {HTMLElement} element
+ * @property {() => Promise<void>} update Show the present state. A failure is shown in the panel itself.
+ * @property {(isNewModel: boolean) => void} runChanged
+ * @property {() => void} leave
+ * @property {(key: string) => boolean} onKey
+ * @property {(op: string) => boolean} canShow
+ */
+
+const LOSS_IN_APP =
+  "The connection to Python is lost. If the server still runs, reload this page, and it comes back as it was. " +
+  "Otherwise start “fusion-explorer app” again, and open the address that it prints.";
+const LOSS_IN_NOTEBOOK = "The connection to the kernel is lost. Once a kernel runs, run this cell again.";
 
 export class App {
   status = new Status();
-  #tabs = new Map();
-  #tabRow = h("nav.tabs", { role: "tablist" });
+  changes = new Changes(this.status, () => this.#toolbar.update());
+  /** Counts the requests to bring the selection into view, which it may have left. */
+  aims = 0;
+  /** @type {Map<string, Panel>} */
+  #panels = new Map();
   #body = h(".body");
+  /** @type {Map<string, Promise<any>>} */
   #answers = new Map();
-  #places;
+  /** @type {Map<string, { cluster: number, op: number }>} */
+  #places = new Map();
+  #runEnd = new AbortController();
+  #closing = new AbortController();
+  #drawn = Promise.resolve();
   #toolbar;
+  #finder;
+  #tabs;
   #onChange;
 
-  /** state holds cluster (from 0), step (from 1; -1 is the result, 0 the first shown), selected, tab, predict. */
+  /**
+   * @param {import("./connection.js").Backend} backend
+   * @param {{ run: Run, state: State, fillsWindow: boolean, onChange?: (state: State) => void }} start
+   */
   constructor(backend, { run, state, fillsWindow, onChange }) {
-    Object.assign(this, { backend, state, fillsWindow });
+    this.backend = backend;
+    this.run = run;
+    this.state = state;
+    this.fillsWindow = fillsWindow;
     this.#onChange = onChange;
+    /** @type {HTMLElement} */
+    this.element = h(fillsWindow ? ".app.window" : ".app", { tabindex: 0 });
     this.#toolbar = new Toolbar(this);
-    this.element = h(
-      fillsWindow ? ".app.window" : ".app",
-      { tabindex: 0, "data-lm-suppress-shortcuts": "true", onkeydown: (event) => this.#onKey(event) },
-      this.#toolbar.element,
-      this.#tabRow,
-      this.status.element,
-      this.#body,
-    );
-    this.#toolbar.acceptDrops(this.element);
+    this.#finder = new Finder(this);
+    this.#tabs = new Tabs((tab) => this.set({ tab }), [this.#finder.element, this.#toolbar.headline]);
+    put(this.element, this.#toolbar.element, this.#tabs.element, this.status.element, this.#body);
+    this.element.addEventListener("click", (event) => this.#holdSaving(event), { capture: true });
+    keepFocus(this.element);
+    listenToKeys(this.element, fillsWindow, (key) => this.#onKey(key), this.#closing.signal);
     this.showRun(run);
   }
 
+  /** @param {Run} run */
   showRun(run) {
-    const previous = this.run;
+    const isNewModel = run.opening !== this.run.opening;
+    const clusterName = this.run.clusters[this.state.cluster]?.name;
+    const cluster = isNewModel ? -1 : run.clusters.findIndex(({ name }) => name === clusterName);
     this.run = run;
+    this.#runEnd.abort();
+    this.#runEnd = new AbortController();
     this.#answers.clear();
     this.#places = new Map(
       run.clusters.flatMap(({ ops }, cluster) => ops.map((name, op) => [name, { cluster, op }])),
     );
-    const isNewModel = previous && previous.opening !== run.opening;
-    if (isNewModel) Object.assign(this.state, { cluster: run.largest, step: 0, selected: "", tab: run.tab });
-    else if (previous) this.#keepPlace(previous);
-    for (const tab of this.#tabs.values()) tab.runChanged(isNewModel);
+    for (const panel of this.#panels.values()) panel.runChanged(isNewModel);
+    this.#finder.runChanged(isNewModel);
     this.element.dataset.model = run.name;
-    this.status.clear();
     this.#toolbar.update();
-    this.set({});
+    this.set({
+      ...(cluster < 0 ? { cluster: run.largest, step: 0 } : { cluster }),
+      ...(isNewModel && { selected: "", tab: run.tab, options: { page: this.optionsOf("page") } }),
+    });
   }
 
-  #keepPlace(previous) {
-    const name = previous.clusters[this.state.cluster]?.name;
-    const cluster = this.run.clusters.findIndex((each) => each.name === name);
-    if (cluster >= 0) this.state.cluster = cluster;
-    else Object.assign(this.state, { cluster: this.run.largest, step: 0, selected: "" });
+  /** @param {boolean} isLost */
+  showLoss(isLost) {
+    this.status.showLoss(isLost ? (this.fillsWindow ? LOSS_IN_APP : LOSS_IN_NOTEBOOK) : "");
+    if (!isLost) this.showRun(this.run);
   }
 
-  /** The cluster that holds an op, and its number there. */
-  placeOf(name) {
-    return this.#places.get(name);
-  }
-
+  /** @param {Partial<State>} changes */
   set(changes) {
-    Object.assign(this.state, changes);
-    const tabs = this.run.panels.map(({ name, title }) => [name, title]);
-    if (!tabs.some(([name]) => name === this.state.tab)) this.state.tab = "steps";
-    const tab = this.#tab(this.state.tab);
-    if (this.#body.firstChild !== tab.element) {
-      const hadFocus = this.element.contains(document.activeElement);
-      for (const other of this.#tabs.values()) other.leave();
-      put(
-        this.#tabRow,
-        tabRow(tabs, this.state.tab, (name) => this.set({ tab: name })),
-        this.#toolbar.headline,
-      );
-      put(this.#body, tab.element);
-      if (hadFocus) this.element.focus({ preventScroll: true });
+    this.state = { ...this.state, ...changes };
+    const panel = this.#panel;
+    if (this.#body.firstChild !== panel.element) {
+      for (const other of this.#panels.values()) other.leave();
+      put(this.#body, panel.element);
     }
-    this.guard(tab.update());
+    this.#tabs.show(this.run, this.state.tab);
+    this.element.dataset.theme = this.optionsOf("page").theme ?? "";
+    this.#drawn = panel.update();
     this.#onChange?.(this.state);
   }
 
-  #tab(name) {
-    const { buildsOn } = this.run.panels.find((panel) => panel.name === name);
-    const earlier = buildsOn && this.#tab(buildsOn);
-    if (!this.#tabs.has(name))
-      this.#tabs.set(name, name === "steps" ? new StepsTab(this) : new PanelTab(this, name, earlier));
-    return this.#tabs.get(name);
+  /** @param {string} panel */
+  optionsOf(panel) {
+    return this.state.options[panel] ?? {};
   }
 
-  /** Links are described in views/blocks.py. */
-  follow = (link) => {
-    if (link.settings) return this.change("configure", link.settings);
-    const changes = link.op ? { selected: link.op } : {};
-    if (link.cluster != null) {
-      Object.assign(changes, { tab: "steps", cluster: link.cluster, step: link.step });
-    }
-    if (link.why && this.backend.isLive) {
-      this.#tab("why").setOptions({ a: link.why[0], b: link.why[1] });
-      changes.tab = "why";
-    }
-    this.set(changes);
+  /**
+   * The change of state that gives a panel these options besides those it has.
+   * @param {string} panel
+   * @param {Options} options
+   */
+  withOptions(panel, options) {
+    return { options: { ...this.state.options, [panel]: { ...this.optionsOf(panel), ...options } } };
+  }
+
+  /**
+   * The cluster that holds an op, and its number there.
+   * @param {string} op
+   */
+  placeOf(op) {
+    return this.#places.get(op);
+  }
+
+  /**
+   * Select an op. The stepper moves to its cluster.
+   * @param {string} op
+   * @param {Partial<State>} changes
+   */
+  select(op, changes = {}) {
+    const cluster = this.placeOf(op)?.cluster ?? this.state.cluster;
+    this.set({ selected: op, ...(cluster !== this.state.cluster && { cluster, step: -1 }), ...changes });
+  }
+
+  /**
+   * Select an op and bring it into view, in another panel if this one cannot show it.
+   * @param {string} op
+   */
+  reveal(op) {
+    this.aims++;
+    this.select(op, this.#panel.canShow(op) ? {} : { tab: this.placeOf(op) ? "steps" : "model" });
+  }
+
+  /** @param {string} panel */
+  has(panel) {
+    return this.run.panels.some(({ name }) => name === panel);
+  }
+
+  /** @param {Link} link */
+  follow = ({ example, settings, op, cluster, step, why, panel = this.state.tab, frame, options }) => {
+    if (example) return this.#openExample(example, panel);
+    if (why) [panel, options, op] = ["why", { a: why[0], b: why[1] }, why[0]];
+    if (cluster !== undefined) panel = "steps";
+    if (settings) this.configure(settings);
+    if (!this.has(panel)) return op && this.reveal(op);
+    const changes = {
+      tab: panel,
+      ...this.withOptions(panel, { ...options, ...(frame !== undefined && { frame }) }),
+      ...(cluster !== undefined && { cluster, step, selected: op ?? "" }),
+    };
+    this.aims += op ? 1 : 0;
+    return op ? this.select(op, changes) : this.set(changes);
   };
 
-  /** Ask with a progress bar. */
-  ask(question, details, controller) {
-    return this.status.track((options) => this.backend.ask(question, details, options), controller);
+  /** @param {Options} settings Any of target, release, limit and flags. */
+  configure(settings) {
+    return this.changes.add((how) => this.backend.ask("configure", settings, how), Object.keys(settings));
   }
 
-  /** Ask something whose answer holds for as long as the run does. */
+  /**
+   * Ask about the run on show, with a progress bar. Another run cancels the question.
+   * @param {string} question
+   * @param {object} details
+   * @param {AbortController} [controller]
+   */
+  ask(question, details, controller) {
+    const [serial, runEnd] = [this.run.serial, this.#runEnd.signal];
+    return this.status.track(
+      ({ signal, onProgress }) =>
+        this.backend.ask(question, details, {
+          signal: AbortSignal.any([signal, runEnd]),
+          onProgress,
+          serial,
+        }),
+      controller,
+    );
+  }
+
+  /**
+   * Ask something whose answer holds for as long as the run does.
+   * @param {string} question
+   * @param {object} details
+   */
   recall(question, details) {
     const key = question + JSON.stringify(details);
-    if (!this.#answers.has(key)) {
-      const answer = this.ask(question, details);
-      this.#answers.set(key, answer);
-      answer.catch(() => this.#answers.get(key) === answer && this.#answers.delete(key));
-    }
-    return this.#answers.get(key);
-  }
-
-  /** Ask for another model or other settings. If that fails, the controls go back to the run on show. */
-  async change(question, details) {
-    await this.guard(this.ask(question, details));
-    this.#toolbar.update();
-  }
-
-  /** Show a promise's failure, unless the work was cancelled or belongs to a run that has gone. */
-  async guard(promise) {
-    const run = this.run;
-    try {
-      return await promise;
-    } catch (error) {
-      if (error.name !== "AbortError" && run === this.run) this.status.fail(error);
-    }
-  }
-
-  #onKey(event) {
-    if (event.key === "Enter" && event.target.matches("input")) {
-      // Inside JupyterLab, Enter alone does not commit a field.
-      event.target.blur();
-      event.target.focus();
-    }
-    if (
-      event.target.matches("input:not([type=range], [type=checkbox]), select") ||
-      event.ctrlKey ||
-      event.metaKey
-    )
-      return;
-    if (event.key === " " && event.target.matches("button, input, summary")) return;
-    if (this.#tab(this.state.tab).onKey(event.key)) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
+    const answer = this.#answers.get(key) ?? this.ask(question, details);
+    this.#answers.set(key, answer);
+    answer.catch(() => this.#answers.get(key) === answer && this.#answers.delete(key));
+    return answer;
   }
 
   close() {
-    for (const tab of this.#tabs.values()) tab.leave();
+    this.#closing.abort();
+    this.#runEnd.abort();
+    for (const panel of this.#panels.values()) panel.leave();
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} tab
+   */
+  async #openExample(name, tab) {
+    const isOpen = await this.changes.add((how) =>
+      this.backend.ask("open", { path: `example:${name}` }, how),
+    );
+    if (isOpen) this.set({ tab });
+  }
+
+  get #panel() {
+    const entry = this.run.panels.find(({ name }) => name === this.state.tab) ?? this.run.panels[0];
+    const panel =
+      this.#panels.get(entry.name) ??
+      (entry.name === "steps" ? new StepsTab(this) : new PanelTab(this, entry));
+    this.#panels.set(entry.name, panel);
+    return panel;
+  }
+
+  /** @param {string} key */
+  #onKey(key) {
+    if (key === "/") this.#finder.focus();
+    return key === "/" || this.#panel.onKey(key);
+  }
+
+  /**
+   * A button that saves or copies waits until the page shows all that the user has set, and is pressed then.
+   * @param {MouseEvent} event
+   */
+  async #holdSaving(event) {
+    const button = /** @type {Element} */ (event.target).closest(".fx-save");
+    if (!button) return;
+    const waitsForPanel = this.#body.contains(button);
+    const isDrawing = () => waitsForPanel && this.#panel.element.hasAttribute("aria-busy");
+    if (!this.changes.isBusy && !isDrawing()) return;
+    event.stopPropagation();
+    const address = addressOf(this.element, button);
+    let isMade = true;
+    while (this.changes.isBusy) isMade = await this.changes.last;
+    for (let drawn; isDrawing() && drawn !== this.#drawn;) await (drawn = this.#drawn);
+    if (isMade && !isDrawing()) elementAt(this.element, address)?.click();
   }
 }

@@ -11,15 +11,15 @@ export class Areas {
 
   /** Move to just before a step. Sets `byId` (each area's ops, copies and mode) and `home` (each op's area). */
   seek(step) {
-    const { changes, modes } = this.#cluster;
+    const { changes, start, producers } = this.#cluster;
     if (step < this.#step) {
-      this.byId = new Map(modes.map((mode, id) => [id, { id, ops: [id], copies: [], mode }]));
+      this.byId = new Map(start.map(([id, ops, copies, mode]) => [id, { id, ops, copies, mode }]));
       this.#applied = 0;
     }
     for (; changes[this.#applied]?.[0] < step; this.#applied++)
       this.#apply(...changes[this.#applied].slice(1));
     this.#step = step;
-    this.home = new Int32Array(modes.length);
+    this.home = new Int32Array(producers.length);
     for (const { id, ops } of this.byId.values()) for (const op of ops) this.home[op] = id;
     return this;
   }

@@ -24,13 +24,14 @@ function table({ title, columns, rows, links = [], current }, { follow }) {
     const open = link && {
       tabindex: 0,
       onclick: () => follow(link),
-      onkeydown: (event) => event.key === "Enter" && follow(link),
+      onkeydown: (event) => event.key === "Enter" && !event.shiftKey && follow(link),
     };
-    return h(
+    const element = h(
       link ? "tr.linked" : "tr",
       { ...open, "aria-current": index === current && "true", "data-step": link?.step },
       rows[index].map((value, column) => cell(value, columns[column])),
     );
+    return Object.assign(element, { ops: link?.op ? [link.op] : undefined });
   };
   const extend = (count) => {
     for (let index = body.children.length; index < Math.min(count, rows.length); index++)
@@ -51,7 +52,7 @@ function table({ title, columns, rows, links = [], current }, { follow }) {
         h("h3", null, title),
         h("span.muted", null, number(rows.length)),
         h("span.spring"),
-        h("button.quiet", { title: `Save “${title}” as CSV`, onclick: save }, "CSV"),
+        h("button.quiet.save", { title: `Save “${title}” as CSV`, onclick: save }, "CSV"),
       ),
     h(
       ".table-scroll",
@@ -93,7 +94,7 @@ function jsonFile({ name, text, pieces }) {
       ".caption",
       null,
       h("code.file", { title: name }, name),
-      h("button", { onclick: () => download(name, text) }, "Download"),
+      h("button.save", { onclick: () => download(name, text) }, "Download"),
     ),
     h(".listing", null, pieces.map(piece)),
   );
@@ -118,7 +119,7 @@ const unbroken = (text) => text.split(/(?<= )(?=--)/).map((part) => h("span.unbr
 
 function copyButton(text) {
   const button = h(
-    "button.quiet",
+    "button.quiet.save",
     {
       onclick: async () => {
         await navigator.clipboard.writeText(text);
@@ -148,7 +149,7 @@ const KINDS = {
     h("details.fold", null, h("summary", null, title), showBlocks(blocks, host)),
   later({ options }, host) {
     const element = h(".later");
-    host.fetchLater(options).then((blocks) => put(element, showBlocks(blocks ?? [], host)));
+    host.fetchLater(options).then((content) => put(element, content));
     return element;
   },
   json: jsonFile,
@@ -161,10 +162,18 @@ export function showBlocks(blocks, host) {
   return blocks.map((block) => KINDS[block.kind](block, host));
 }
 
-/** Mark the selected op's entry in any JSON within a pane. */
-export function markEntry(pane, selected) {
-  for (const piece of pane.querySelectorAll(".fx-piece")) {
-    const isNew = !piece.classList.contains("fx-marked");
-    if (piece.classList.toggle("fx-marked", piece.ops.includes(selected)) && isNew) reveal(pane, piece);
+/** Mark what stands for the selected op within a pane: any linked row or piece of JSON whose `ops` hold it. */
+export function markSelection(pane, selected) {
+  for (const element of pane.querySelectorAll(".fx-piece, .fx-linked")) {
+    const isNew = !element.classList.contains("fx-marked");
+    const isMarked = element.classList.toggle("fx-marked", Boolean(element.ops?.includes(selected)));
+    const listing = isMarked && isNew && element.closest(".fx-listing");
+    if (listing) reveal(listing, element);
   }
+}
+
+/** Scroll to a pane's current row: first its table, and the pane only if that is not enough. */
+export function revealCurrent(pane) {
+  const row = pane.querySelector("tr[aria-current]");
+  if (row?.checkVisibility()) for (const outer of [row.closest(".fx-table-scroll"), pane]) reveal(outer, row);
 }

@@ -48,7 +48,8 @@ export class Camera {
   }
 
   zoom(factor, x = this.width / 2, y = this.height / 2) {
-    const ratio = Math.min(MOST, Math.max(LEAST, this.scale * factor)) / this.scale;
+    const least = Math.min(LEAST, this.scale); // a long graph is fitted from further away
+    const ratio = Math.min(MOST, Math.max(least, this.scale * factor)) / this.scale;
     this.isMoved = true;
     this.#place(x - (x - this.x) * ratio, y - (y - this.y) * ratio, this.scale * ratio);
   }
@@ -59,7 +60,7 @@ export class Camera {
 
   /** Bring a box as near to the middle as can be without showing empty space beyond `whole`. */
   centre(box, whole, scale = this.scale) {
-    scale = Math.max(LEAST, scale);
+    if (scale <= 0) return; // the frame is smaller than its margins
     const offset = (axis, length) => {
       const middle = (each) => length / 2 - (scale * (each[axis] + each[axis + 2])) / 2;
       const [least, most] = [length - 2 * MARGIN - scale * whole[axis + 2], 2 * MARGIN - scale * whole[axis]];

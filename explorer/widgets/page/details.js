@@ -1,7 +1,24 @@
 // The tabs under the stepper: Size limit, Reach table, Fusion JSON and Op.
-import { markEntry, showBlocks, SIGNS } from "./blocks.js";
+import { Areas } from "./areas.js";
+import { markSelection, revealCurrent, showBlocks, SIGNS } from "./blocks.js";
 import { counted, field, h, iconButton, put, select, tabRow } from "./dom.js";
 import { ReachTable } from "./reach.js";
+import { unfinished } from "./status.js";
+
+/**
+ * @typedef {object} Moment One step of one cluster, as steps.js gathers it.
+ * @property {any} cluster See `cluster_view` in views/stepper.py.
+ * @property {number} index The cluster's.
+ * @property {number} position The step's, from 0. The result follows the last.
+ * @property {any} areas
+ * @property {number | undefined} visited
+ * @property {number | undefined} op The selected one, if it is in this cluster.
+ * @property {{ size: SizeCheck | null } | null} account
+ * @property {boolean} isAsking
+ *
+ * @typedef {[area: number, size: number]} Offer
+ * @typedef {{ held: number, kept: Offer[], dropped: Offer[], budget: number | null, text: string }} SizeCheck
+ */
 
 const TABS = [
   ["limit", "Size limit"],
@@ -15,158 +32,163 @@ const FORMS = [
   ["v0.5", "TBE fusion, v0.5"],
 ];
 
-/** The areas of a proposal end to end, against the budget. */
+/** @param {string} text */
+const notice = (text) => h("p.text.muted", null, text);
+
+/** @param {{ ops: number[], copies: number[] }} area */
+const sizeOf = ({ ops, copies }) => ops.length + copies.length;
+
+/**
+ * The areas of a proposal end to end, against the budget.
+ * @param {SizeCheck} check
+ * @param {number | undefined} visited
+ */
 function sizeBar({ held, kept, dropped, budget, text }, visited) {
-  const parts = [
+  const parts = /** @type {[...Offer, keyof SIGNS][]} */ ([
     [visited, held, "visited"],
     ...kept.map((offer) => [...offer, "taken"]),
     ...dropped.map((offer) => [...offer, "trimmed"]),
-  ];
+  ]);
   const total = parts.reduce((sum, [, size]) => sum + size, 0);
-  const whole = Math.max(total, budget ?? 0);
-  const segment = ([area, size, state]) =>
+  const share = (/** @type {number} */ size) => (100 * size) / Math.max(total, budget ?? 0);
+  const segments = parts.map(([area, size, state]) =>
     h(
       `span.${state}`,
-      { style: `width:${(100 * size) / whole}%`, title: `area ${area}: ${counted(size, "op")}, ${state}` },
-      size / whole > 0.22 ? `${SIGNS[state]} area ${area}: ${size}` : size / whole > 0.04 ? size : "",
-    );
-  return h(
-    ".arithmetic",
-    null,
-    h("p.text", null, `${text}.`),
-    h(
-      ".size-bar",
-      null,
-      parts.map(segment),
-      budget !== null &&
-        h("i.budget", { style: `left:${(100 * budget) / whole}%` }, h("b", null, `budget ${budget}`)),
+      { style: `width:${share(size)}%`, title: `area ${area}: ${counted(size, "op")}, ${state}` },
+      share(size) > 22 ? `${SIGNS[state]} area ${area}: ${size}` : share(size) > 4 ? size : "",
     ),
   );
+  const mark =
+    budget !== null && h("i.budget", { style: `left:${share(budget)}%` }, h("b", null, `budget ${budget}`));
+  return h(".arithmetic", null, h("p.text", null, `${text}.`), h(".size-bar", null, segments, mark));
 }
 
 export class Details {
   #app;
-  #tab = "reach";
-  #moment = null;
-  #shown = null;
+  #shown = "";
+  #filled = Promise.resolve();
+  /** @type {WeakMap<object, any>} Each cluster's areas at the end. */
+  #results = new WeakMap();
   #tabs = h("nav.tabs.small", { role: "tablist" });
   #pane = h(".scroll.blocks");
   #reach = new ReachTable();
-  #form = select(FORMS, "composite", { "aria-label": "JSON format", onchange: () => this.open("json") });
-  #arithmetic = h("div");
-  #enlarge = iconButton("fit", "Give this tab the whole height, or give it back", () => {
-    this.element.classList.toggle("fx-enlarged");
-    this.open(this.#tab);
-  });
   element = h(".details", null, this.#tabs, this.#pane);
 
+  /** @param {import("./app.js").App} app */
   constructor(app) {
     this.#app = app;
-    this.#showTabs();
   }
 
-  open(tab) {
-    this.#tab = tab;
-    this.#showTabs();
-    this.#app.element?.focus({ preventScroll: true });
-    // A moment of the run before is not shown: that of the new run is on its way.
-    if (this.#moment?.run === this.#app.run) this.#app.guard(this.show(this.#moment));
-  }
-
-  /** A click on an op shows its facts, unless the tab on show follows the selection itself. */
-  opPicked() {
-    if (this.#tab !== "json") this.#tab = "op";
-    this.#showTabs();
-  }
-
-  #showTabs() {
-    put(
-      this.#tabs,
-      tabRow(TABS, this.#tab, (tab) => this.open(tab)),
-      h("span.spring"),
-      this.#enlarge,
-    );
-  }
-
+  /** @param {Moment} moment */
   async show(moment) {
-    this.#moment = moment;
-    this.#pane.dataset.tab = this.#tab;
-    if (this.#tab === "limit") return this.#showLimit(moment);
-    if (this.#tab === "json") return this.#showJson(moment);
-    if (this.#tab === "op") return this.#showOp(moment);
-    await this.#fill("reach", () => this.#reach.element);
-    this.#reach.show(this.#moment);
-  }
-
-  /** Replace the pane's content, unless it is what `key` names already or the page has moved on meanwhile. */
-  async #fill(key, make) {
-    const wanted = JSON.stringify([this.#moment.run.serial, key]);
-    if (this.#shown === wanted) return;
-    this.#shown = wanted;
-    const content = await Promise.resolve(make()).catch((error) => {
-      if (this.#shown === wanted) this.#shown = null;
-      throw error;
-    });
-    if (this.#shown === wanted) put(this.#pane, content).scrollTop = 0;
-  }
-
-  #blocks(blocks) {
-    return showBlocks(blocks, this.#app);
-  }
-
-  async #showLimit({ cluster, index, position, account, visited, isAsking }) {
-    if (isAsking)
-      return this.#fill("hidden", () =>
-        h("p.text.muted", null, "Hidden until you have made your prediction."),
-      );
-    await this.#fill(["limit", index], () => [this.#arithmetic, this.#blocks(cluster.limits)]);
-    put(this.#arithmetic, account?.size && sizeBar(account.size, visited));
-    for (const row of this.#pane.querySelectorAll("[data-step]"))
-      row.toggleAttribute("aria-current", Number(row.dataset.step) === position + 1);
-  }
-
-  async #showJson({ cluster, index, areas, position, visited, op }) {
-    const { backend, state } = this.#app;
-    const total = cluster.steps.area.length;
-    if (!backend.isLive && position < total) {
-      const link = { cluster: index, step: -1 };
-      return this.#fill(["json", index], () =>
-        this.#blocks([
-          {
-            kind: "text",
-            tone: "muted",
-            text: "A report holds the JSON of the finished kernels.",
-            link,
-            action: "Go to the result",
-          },
-        ]),
+    const { details: tab = "reach", isEnlarged = false } = this.#app.optionsOf("steps");
+    this.element.classList.toggle("fx-enlarged", isEnlarged);
+    if (this.#pane.dataset.tab !== tab) {
+      const enlarge = () => this.#set({ isEnlarged: !this.#app.optionsOf("steps").isEnlarged });
+      put(
+        this.#tabs,
+        tabRow(TABS, tab, (/** @type {string} */ details) => this.#set({ details })),
+        h("span.spring"),
+        iconButton("fit", "Give this tab the whole height, or give it back", enlarge),
       );
     }
-    const area = op === undefined ? (visited ?? areas.byId.keys().next().value) : areas.home[op];
-    const { ops, copies } = areas.byId.get(area);
-    const form = this.#form.value;
-    await this.#fill(["json", index, area, ops.length, copies.length, position === total, form], async () => {
-      const blocks = await this.#app.ask("json", { cluster: index, step: position, area, form });
-      const title = h("h3", null, `Area ${area}, ${counted(ops.length + copies.length, "op")}`);
-      return [
-        h(".caption", null, title, h("span.spring"), backend.isLive && field("as", this.#form)),
-        this.#blocks(blocks),
-      ];
-    });
-    markEntry(this.#pane, state.selected);
+    this.#pane.dataset.tab = tab;
+    if (tab === "limit") return this.#showLimit(moment);
+    if (tab === "json") return this.#showJson(moment);
+    if (tab === "op") return this.#showOp();
+    await this.#fill("reach", () => this.#reach.element);
+    this.#reach.show(moment);
   }
 
-  #showOp({ cluster, op }) {
-    const name = cluster.scene.nodes[op]?.name;
-    return this.#fill(["op", name], async () => {
-      if (name === undefined)
-        return h("p.text.muted", null, "Click an op in the graph to see its shape, class and source line.");
-      const ask = h(
+  /** @param {import("./app.js").Options} options */
+  #set(options) {
+    this.#app.set(this.#app.withOptions("steps", options));
+  }
+
+  /**
+   * Replace the pane's content, unless it is what `key` names already or the page has moved on meanwhile.
+   * @param {unknown} key
+   * @param {() => unknown} make
+   */
+  #fill(key, make) {
+    const wanted = JSON.stringify([this.#app.run.serial, key]);
+    if (this.#shown === wanted) return this.#filled;
+    this.#shown = wanted;
+    return (this.#filled = Promise.resolve(make()).then(
+      (content) => {
+        if (this.#shown === wanted) put(this.#pane, content).scrollTop = 0;
+      },
+      (error) => {
+        if (this.#shown !== wanted) return;
+        this.#shown = "";
+        put(this.#pane, unfinished(error, { "Try again": () => this.#set({}) }));
+      },
+    ));
+  }
+
+  /** @param {Moment} moment */
+  async #showLimit({ cluster, index, position, account, visited, isAsking }) {
+    if (isAsking) return this.#fill("hidden", () => notice("Hidden until you have made your prediction."));
+    const [trims] = cluster.limits;
+    const current = trims.links?.findIndex(
+      (/** @type {{ step: number }} */ { step }) => step === position + 1,
+    );
+    await this.#fill(["limit", index, position], () => [
+      account?.size && sizeBar(account.size, visited),
+      showBlocks([{ ...trims, current }], this.#app),
+    ]);
+    revealCurrent(this.#pane);
+  }
+
+  /**
+   * The finished kernel of the selected op, or of the visited area. An unfinished area is shown only on request.
+   * @param {Moment} moment
+   */
+  async #showJson({ cluster, index, areas, position, visited, op }) {
+    const [app, last] = [this.#app, cluster.steps.area.length];
+    const { form = "composite", showsUnfinished = false } = app.optionsOf("steps");
+    const result = this.#results.get(cluster) ?? new Areas(cluster).seek(last);
+    this.#results.set(cluster, result);
+    const now = areas.byId.get(op === undefined ? (visited ?? areas.home[0]) : areas.home[op]);
+    const final = result.byId.get(result.home[op ?? now.ops[0] ?? now.copies[0]]);
+    const isGrowing = position < last && sizeOf(now) !== sizeOf(final);
+    const [area, step] = isGrowing && showsUnfinished ? [now, position] : [final, last];
+    const key = [
+      "json",
+      index,
+      area.id,
+      sizeOf(area),
+      form,
+      isGrowing && [now.id, sizeOf(now), showsUnfinished],
+    ];
+
+    await this.#fill(key, async () => {
+      const blocks = await app.ask("json", { cluster: index, step, area: area.id, form });
+      const title = `${area === final ? "Finished" : "Unfinished"} area ${area.id}, ${counted(sizeOf(area), "op")}`;
+      const onchange = () => this.#set({ form: forms.value });
+      const forms = select(FORMS, form, { "aria-label": "JSON format", onchange });
+      const other = showsUnfinished
+        ? "Show the finished kernel"
+        : `Show area ${now.id} as it is at this step`;
+      const swap = h(
         "button.action",
-        { onclick: () => this.#app.follow({ why: [name, ""] }) },
-        "Why is it not fused further?",
+        { onclick: () => this.#set({ showsUnfinished: !showsUnfinished }) },
+        other,
       );
-      return [this.#blocks(await this.#app.recall("op", { name })), this.#app.backend.isLive && ask];
+      const choices = app.backend.isLive && [isGrowing && swap, h("span.spring"), field("as", forms)];
+      return [h(".caption.wrapping", null, h("h3", null, title), choices), showBlocks(blocks, app)];
+    });
+    markSelection(this.#pane, app.state.selected);
+  }
+
+  #showOp() {
+    const [app, name] = [this.#app, this.#app.state.selected];
+    return this.#fill(["op", name], async () => {
+      const blocks = name ? await app.recall("op", { name }) : [];
+      if (blocks.length) return showBlocks(blocks, app);
+      return notice(
+        "Click an op to see its shape, class and source line, and to follow it through the passes.",
+      );
     });
   }
 }

@@ -1,4 +1,4 @@
-// The graph pane: pan, zoom, fit, find, click, and export.
+// The graph pane: pan, zoom, fit, click, and export.
 import { Camera } from "./camera.js";
 import { download, h, iconButton, svg } from "./dom.js";
 import { boxOf, Drawing } from "./drawing.js";
@@ -28,23 +28,23 @@ export class GraphPane {
   #caption = "";
   #selected = "";
   #needsFit = false;
-  #found = h("span.found");
+  #app;
+  #aims = 0;
+  #aimedAt = [];
 
   /** onPick(name, group) is called for a click on an op, and with "" for a click on nothing. */
   constructor(app, { onPick, lead = null, legend = [] }) {
-    const frame = h(".canvas", null, svg("svg", { role: "img", "aria-label": "graph" }, this.#world));
+    const frame = h(
+      ".canvas",
+      { tabindex: 0, "aria-label": "graph: ↑ and ↓ select an op, Enter clicks it", onkeydown: this.#walk },
+      svg("svg", { role: "img", "aria-label": "graph" }, this.#world),
+    );
+    this.#app = app;
     this.onPick = onPick;
     this.#camera = new Camera(frame, this.#world, {
       onMove: () => this.#showView(),
-      onClick: (target) => this.#click(target.closest("[data-node]")),
+      onClick: (target) => this.#click(target.closest("[data-node]")?.dataset.node),
       takesWheel: () => app.fillsWindow || app.element.contains(document.activeElement),
-    });
-    const find = h("input.find", {
-      type: "search",
-      placeholder: "find an op",
-      "aria-label": "find an op",
-      oninput: () => (this.#found.textContent = ""),
-      onkeydown: (event) => event.key === "Enter" && this.#find(find.value),
     });
     const save = (ending, write) => () => {
       this.#drawing.showWithin();
@@ -54,7 +54,7 @@ export class GraphPane {
     this.element = h(
       ".graph",
       null,
-      h(".graph-bar", null, lead, h("span.spring"), this.#found, find),
+      lead && h(".graph-bar", null, lead),
       frame,
       h(
         ".graph-bar.graph-foot",
@@ -65,10 +65,10 @@ export class GraphPane {
           legend.map(([kind, text]) => h("span", null, h(`i.key-${kind}`), text)),
         ),
         h("span.spring"),
-        h("button.quiet", { title: "Save this picture", onclick: save("svg", asSvg) }, "SVG"),
-        h("button.quiet", { title: "Save this graph for Graphviz", onclick: save("dot", asDot) }, "DOT"),
-        iconButton("minus", "Zoom out", () => this.#camera.zoom(1 / 1.3)),
-        iconButton("plus", "Zoom in", () => this.#camera.zoom(1.3)),
+        h("button.quiet.save", { title: "Save this picture", onclick: save("svg", asSvg) }, "SVG"),
+        h("button.quiet.save", { title: "Save this graph for Graphviz", onclick: save("dot", asDot) }, "DOT"),
+        iconButton("minus", "Zoom out (-)", () => this.#camera.zoom(1 / 1.3)),
+        iconButton("plus", "Zoom in (+)", () => this.#camera.zoom(1.3)),
         iconButton("fit", "Fit the whole graph (F)", () => this.fit()),
       ),
     );
@@ -89,7 +89,7 @@ export class GraphPane {
         node.name == null ? [] : [node.name, ...(node.holds ?? [])].map((name) => [name, index]),
       ),
     );
-    [this.#needsFit, this.#focus, this.#selected] = [true, [], ""];
+    [this.#needsFit, this.#focus, this.#aimedAt, this.#selected] = [true, [], [], ""];
     this.#camera.isMoved = false;
   }
 
@@ -108,15 +108,32 @@ export class GraphPane {
     const wanted = focus ?? placed.map((tag) => tag.node);
     if (String(wanted) === String(this.#focus) && !this.#needsFit) return;
     this.#focus = wanted;
-    this.#aim();
+    this.#aim(wanted);
   }
 
+  has(name) {
+    return this.#indexOf.has(name);
+  }
+
+  /** After a link or Find, the op is brought into view, and near enough to be read, even if it was selected. */
   select(name) {
-    if (!this.#drawing || name === this.#selected) return;
-    this.#selected = name;
+    const isSought = this.#aims !== this.#app.aims;
+    if (!this.#drawing || (name === this.#selected && !isSought)) return;
+    [this.#selected, this.#aims] = [name, this.#app.aims];
     const index = this.#indexOf.get(name) ?? -1;
     this.#drawing.select(index);
-    if (index >= 0) this.#aim([index]);
+    if (index < 0) return;
+    if (isSought && this.#camera.width && this.#camera.scale < READABLE)
+      this.#camera.centre(this.#boxOf([index]), this.#whole, COMFORTABLE);
+    this.#aim([index]);
+  }
+
+  /** Returns whether the key was one of the graph's. */
+  onKey(key) {
+    const factor = { "+": 1.3, "=": 1.3, "-": 1 / 1.3 }[key];
+    if (factor) this.#camera.zoom(factor);
+    if (key === "f") this.fit();
+    return key === "f" || Boolean(factor);
   }
 
   fit() {
@@ -137,8 +154,9 @@ export class GraphPane {
   }
 
   /** Show the whole graph if it can be read that way; else follow the nodes that matter. */
-  #aim(focus = this.#focus) {
+  #aim(focus = this.#aimedAt) {
     const camera = this.#camera;
+    this.#aimedAt = focus;
     if (!this.#drawing?.scene.nodes.length || !camera.width) return;
     if (this.#needsFit) {
       this.#needsFit = false;
@@ -153,30 +171,21 @@ export class GraphPane {
     this.#showView();
   }
 
-  #click(element) {
-    if (!element) return this.onPick("");
-    const index = this.#drawing.originOf(Number(element.dataset.node));
+  #click(node) {
+    if (node === undefined) return this.onPick("");
+    const index = this.#drawing.originOf(Number(node));
     const { name } = this.#drawing.scene.nodes[index];
     if (name != null) this.onPick(name, this.#drawing.groupOf(index));
   }
 
-  /** Go to the next op whose name, type or source line holds the text. */
-  #find(text) {
-    const wanted = text.trim().toLowerCase();
-    if (!wanted || !this.#drawing) return;
-    const matches = this.#drawing.scene.nodes.filter(
-      (node) =>
-        node.name != null &&
-        [node.name, node.label, node.source ?? "", ...(node.holds ?? [])].some((part) =>
-          part.toLowerCase().includes(wanted),
-        ),
-    );
-    const next = (matches.findIndex((node) => node.name === this.#selected) + 1) % matches.length;
-    this.#found.textContent = matches.length ? `${next + 1} of ${matches.length}` : "no match";
-    if (!matches.length) return;
-    const { name } = matches[next];
-    if (this.#camera.scale < READABLE)
-      this.#camera.centre(this.#boxOf([this.#indexOf.get(name)]), this.#whole, COMFORTABLE);
-    this.onPick(name, undefined, { isFound: true });
-  }
+  /** Ops come first among the nodes, in their order. */
+  #walk = (event) => {
+    const index = this.#indexOf.get(this.#app.state.selected);
+    if (event.key === "Enter" && !event.shiftKey && index !== undefined) return this.#click(index);
+    const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const name = this.#drawing.scene.nodes[index === undefined ? 0 : index + by]?.name;
+    if (name != null) this.#app.select(name);
+  };
 }

@@ -1,51 +1,161 @@
-// Any tab but the stepper: controls and blocks from Python, beside a graph, and stepped through if it has frames.
-import { markEntry, showBlocks } from "./blocks.js";
-import { field, h, put, reveal, select } from "./dom.js";
+// Any panel but the splitter's: controls and blocks from Python, beside a graph, and stepped through if it has frames.
+import { markSelection, revealCurrent, showBlocks } from "./blocks.js";
+import { Controls } from "./controls.js";
+import { h, put } from "./dom.js";
 import { GraphPane } from "./graph.js";
 import { Player } from "./player.js";
 import { unfinished } from "./status.js";
 
+/**
+ * @typedef {import("./app.js").Options} Options
+ * @typedef {{ count: number, current: number, label: string, phases: [name: string, first: number][] }} Frames
+ *
+ * @typedef {object} View See `Panel` in views/blocks.py. The graph reads its groups and tags.
+ * @property {object[]} blocks
+ * @property {object[]} aside
+ * @property {import("./controls.js").Control[]} controls
+ * @property {string | null} scene
+ * @property {Frames | null} frames
+ * @property {string[]} picks
+ * @property {Options | null} options
+ */
+
 export class PanelTab {
   #app;
-  #name;
-  #earlier;
-  #options = {};
-  #asked = null;
-  #request = null;
+  #entry;
+  #asked = "";
+  #request = new AbortController();
+  #loaded = Promise.resolve();
+  #unanswered = 0;
+  /** @type {View | null} */
   #view = null;
   #graph;
   #left = h(".left");
-  #controls = h(".controls");
+  #aside = h(".scroll.blocks");
+  #controls = new Controls((options) => this.#change(options));
+  #player = new Player((/** @type {number} */ frame) => this.#change({ frame }));
   #phases = h(".chips");
-  #player = new Player((frame) => this.#change({ frame }));
   #blocks = h(".scroll.blocks");
-  #host = { follow: (link) => this.#follow(link), fetchLater: (options) => this.#fetchLater(options) };
+  #selection = h("details.selection", { hidden: true });
 
-  /** A panel that works on the result of another, `earlier`, is asked with that one's options too. */
-  constructor(app, name, earlier) {
-    [this.#app, this.#name, this.#earlier] = [app, name, earlier];
-    this.#graph = new GraphPane(app, { onPick: (op, group, how) => this.#pick(op, group, how) });
-    this.#player.element.hidden = true;
-    this.element = h(
-      ".columns",
-      { "data-panel": name },
-      this.#left,
-      h(".side", null, this.#controls, this.#player.element, this.#phases, this.#blocks),
-    );
-  }
-
-  setOptions(options) {
-    Object.assign(this.#options, options);
-  }
-
-  runChanged(isNewModel) {
-    this.#asked = null;
-    if (!isNewModel) return;
-    this.#options = {};
-    put(this.#controls).shape = null;
+  /**
+   * @param {import("./app.js").App} app
+   * @param {import("./app.js").Entry} entry
+   */
+  constructor(app, entry) {
+    this.#app = app;
+    this.#entry = entry;
+    this.#graph = new GraphPane(app, { onPick: this.#pick });
+    const side = [this.#controls.element, this.#player.element, this.#phases, this.#blocks, this.#selection];
+    /** @type {HTMLElement} */
+    this.element = h(".columns", { "data-panel": entry.name }, this.#left, h(".side", null, side));
     this.#clear();
   }
 
+  /** @param {boolean} isNewModel */
+  runChanged(isNewModel) {
+    this.#asked = "";
+    this.#player.pause();
+    if (!isNewModel) return;
+    this.#controls.show([]);
+    this.#clear();
+  }
+
+  leave() {
+    this.#player.pause();
+    if (!this.#unanswered) return;
+    this.#asked = "";
+    this.#request.abort();
+  }
+
+  /** @param {string} key */
+  onKey(key) {
+    return this.#graph.onKey(key) || Boolean(this.#view?.frames && this.#player.onKey(key));
+  }
+
+  /** @param {string} op */
+  canShow(op) {
+    return this.#graph.element.isConnected && this.#graph.has(op);
+  }
+
+  async update() {
+    const options = this.#options();
+    if (this.#asked !== JSON.stringify(options)) {
+      this.#asked = JSON.stringify(options);
+      this.#loaded = this.#load(options);
+    }
+    await this.#loaded;
+    const { selected } = this.#app.state;
+    this.#graph.select(selected);
+    for (const pane of [this.#blocks, this.#aside]) markSelection(pane, selected);
+    await this.#showSelection(selected);
+  }
+
+  /** A report holds each panel as it opens, and no more. */
+  #options() {
+    const [app, { name, buildsOn, reads }] = [this.#app, this.#entry];
+    if (!app.backend.isLive) return {};
+    return {
+      ...(buildsOn && { ...app.optionsOf(buildsOn), frame: null }),
+      ...app.optionsOf(name),
+      ...Object.fromEntries(reads.map((key) => [key, app.state[key]])),
+    };
+  }
+
+  /**
+   * @param {Options} options
+   * @param {AbortController} request
+   * @returns {Promise<View>}
+   */
+  #ask(options, request) {
+    this.#unanswered++;
+    return this.#app
+      .ask("panel", { name: this.#entry.name, options }, request)
+      .finally(() => this.#unanswered--);
+  }
+
+  /** @param {Options} options */
+  async #load(options) {
+    this.#request.abort();
+    const request = (this.#request = new AbortController());
+    this.element.setAttribute("aria-busy", "true");
+    try {
+      const view = await this.#ask(options, request);
+      const scene = view.scene && (await this.#app.recall("scene", { kind: view.scene }));
+      request.signal.throwIfAborted();
+      this.#show(view, scene, (more) => this.#fetchLater({ ...options, ...more }, request));
+    } catch (error) {
+      if (this.#request === request) this.#clear(this.#failure(error));
+    } finally {
+      if (this.#request === request) this.element.removeAttribute("aria-busy");
+    }
+  }
+
+  /**
+   * @param {Options} options
+   * @param {AbortController} request
+   */
+  async #fetchLater(options, request) {
+    try {
+      return showBlocks((await this.#ask(options, request)).blocks, this.#app);
+    } catch (error) {
+      return this.#failure(error);
+    }
+  }
+
+  /** @param {unknown} error */
+  #failure(error) {
+    const [app, { name }] = [this.#app, this.#entry];
+    const retry = (options = app.state.options) => {
+      this.#asked = "";
+      app.set({ options });
+    };
+    const reset = () => retry({ ...app.state.options, [name]: {} });
+    const isSet = Object.keys(app.optionsOf(name)).length > 0;
+    return unfinished(error, { "Try again": () => retry(), ...(isSet && { "Reset this panel": reset }) });
+  }
+
+  /** @param {HTMLElement} [notice] */
   #clear(notice) {
     this.#view = null;
     this.#showFrames(null);
@@ -53,149 +163,88 @@ export class PanelTab {
     put(this.#blocks, notice);
   }
 
-  leave() {
-    this.#player.pause();
-    if (this.#request) this.#asked = null;
-    this.#request?.abort();
-  }
-
-  onKey(key) {
-    if (key === "f") this.#graph.fit();
-    return key === "f" || Boolean(this.#view?.frames && this.#player.onKey(key));
-  }
-
-  async update() {
-    const { backend, state } = this.#app;
-    const options = backend.isLive
-      ? { ...this.#earlier?.#options, frame: null, ...this.#options, cluster: state.cluster }
-      : {};
-    if (this.#asked !== JSON.stringify(options)) {
-      this.#asked = JSON.stringify(options);
-      await this.#load(options);
-    }
-    this.#graph.select(state.selected);
-    markEntry(this.#blocks, state.selected);
-  }
-
-  async #load(options) {
-    this.#request?.abort();
-    const request = (this.#request = new AbortController());
-    this.element.setAttribute("aria-busy", "true");
-    try {
-      const view = await this.#app.ask("panel", { name: this.#name, options }, request);
-      const scene = view.scene && (await this.#app.recall("scene", { kind: view.scene }));
-      request.signal.throwIfAborted();
-      this.#app.status.clear();
-      this.#show((this.#view = view), scene);
-    } catch (error) {
-      const retry = () => {
-        this.#asked = null;
-        this.#app.set({});
-      };
-      // What is on show answers another question, perhaps of another run.
-      if (this.#request === request && this.element.isConnected) this.#clear(unfinished(error, retry));
-      throw error;
-    } finally {
-      if (this.#request === request) {
-        this.#request = null;
-        this.element.removeAttribute("aria-busy");
-      }
-    }
-  }
-
-  #show(view, scene) {
-    this.#showControls(view.controls);
+  /**
+   * @param {View} view
+   * @param {object | null} scene
+   * @param {(options: Options) => Promise<unknown>} fetchLater
+   */
+  #show(view, scene, fetchLater) {
+    const [app, host] = [this.#app, { follow: this.#app.follow, fetchLater }];
+    this.#view = view;
+    this.#controls.show(view.controls);
     this.#showFrames(view.frames);
-    put(this.#blocks, showBlocks(view.blocks, this.#host));
-    const current = this.#blocks.querySelector("[aria-current]");
-    if (current && !view.frames) reveal(this.#blocks, current);
     this.element.classList.toggle("fx-single", !scene && !view.aside.length);
-    if (!scene) return put(this.#left, h(".scroll.blocks", null, showBlocks(view.aside, this.#host)));
-    if (!this.#left.contains(this.#graph.element)) put(this.#left, this.#graph.element);
-    this.#graph.show(scene);
-    this.#graph.paint(view);
+    const left = scene ? this.#graph.element : this.#aside;
+    if (this.#left.firstChild !== left) put(this.#left, left);
+    redraw(this.#blocks, showBlocks(view.blocks, host));
+    redraw(this.#aside, showBlocks(view.aside, host));
+    for (const pane of view.frames ? [] : [this.#blocks, this.#aside]) revealCurrent(pane);
+    if (scene) {
+      this.#graph.show(scene);
+      this.#graph.paint(/** @type {any} */ (view));
+    }
+    if (view.options) app.set(app.withOptions(this.#entry.name, view.options));
   }
 
-  /** Controls that are already there are kept, so that the one being typed in keeps the focus. */
-  #showControls(controls) {
-    const shape = JSON.stringify(controls.map(({ value, ...rest }) => rest));
-    if (this.#controls.shape !== shape)
-      put(
-        this.#controls,
-        controls.map((control) => this.#control(control)),
-      );
-    this.#controls.shape = shape;
-    this.#controls.querySelectorAll("input, select").forEach((input, index) => {
-      const { name, value } = controls[index];
-      const isBeingTyped =
-        input === document.activeElement && input.value !== String(this.#options[name] ?? "");
-      if (input.type === "checkbox") input.checked = value;
-      else if (!isBeingTyped || input.tagName === "SELECT") input.value = value;
-    });
-  }
-
-  #control({ name, label, value, choices, hint }) {
-    const type = { boolean: "checkbox", number: "number" }[typeof value] ?? "text";
-    const onchange = ({ target }) =>
-      this.#change({ [name]: type === "checkbox" ? target.checked : target.value });
-    const shared = { "aria-label": label, title: hint || null, onchange };
-    return field(
-      label,
-      choices.length
-        ? select(choices, value, shared)
-        : h("input", { ...shared, type, step: "any", placeholder: hint, spellcheck: "false" }),
-    );
-  }
-
+  /** @param {Frames | null} frames */
   #showFrames(frames) {
     this.#player.element.hidden = !frames;
-    const phase = frames?.phases.findLast(([, first]) => first <= frames.current);
-    put(
-      this.#phases,
-      frames?.phases.map((each) =>
-        h(
-          "button.chip",
-          { "aria-current": each === phase && "step", onclick: () => this.#change({ frame: each[1] }) },
-          each[0],
-        ),
-      ),
-    );
-    if (!frames) return;
-    this.#player.show([...Array(frames.count).keys()], frames.current, frames.label);
+    const current = frames?.phases.findLast(([, first]) => first <= frames.current);
+    const chips = frames?.phases.map((phase) => {
+      const onclick = () => this.#change({ frame: phase[1] });
+      return h("button.chip", { "aria-current": phase === current && "step", onclick }, phase[0]);
+    });
+    put(this.#phases, chips);
+    if (frames) this.#player.show([...Array(frames.count).keys()], frames.current, frames.label);
   }
 
+  /**
+   * Under a graph, the facts of the selected op fold out.
+   * @param {string} name
+   */
+  async #showSelection(name) {
+    const [app, { serial }] = [this.#app, this.#app.run];
+    const key = name && this.#view?.scene ? `${serial} ${name}` : "";
+    if (key === this.#selection.dataset.key) return;
+    this.#selection.dataset.key = key;
+    const [heading, ...facts] = key ? await app.recall("op", { name }).catch(() => []) : [];
+    if (key !== this.#selection.dataset.key) return;
+    this.#selection.hidden = !heading;
+    put(this.#selection, h("summary", null, heading?.text), h(".blocks", null, showBlocks(facts, app)));
+  }
+
+  /** @param {Options} options */
   #change(options) {
     // The last frame stays the last when a control changes their number.
-    if (options.frame === this.#view?.frames?.count - 1) options.frame = Number.MAX_SAFE_INTEGER;
-    this.setOptions(options);
-    this.#app.set({});
+    const isLast = this.#view?.frames && options.frame === this.#view.frames.count - 1;
+    const changed = isLast ? { frame: Number.MAX_SAFE_INTEGER } : options;
+    this.#app.set(this.#app.withOptions(this.#entry.name, changed));
   }
 
-  #follow(link) {
-    this.setOptions({ ...link.options, ...(link.frame != null && { frame: link.frame }) });
-    this.#app.follow(link);
-  }
+  /**
+   * A click on a node follows its link; or else it fills the first empty one of `picks`, or starts them again.
+   * @param {string} node
+   * @param {{ link?: import("./app.js").Link }} [group]
+   */
+  #pick = (node, group) => {
+    const [app, { name }] = [this.#app, this.#entry];
+    if (group?.link) return app.follow(group.link);
+    const picks = node ? (this.#view?.picks ?? []) : [];
+    const empty = picks.find((pick) => !app.optionsOf(name)[pick]);
+    const again = Object.fromEntries(picks.map((pick, index) => [pick, index ? "" : node]));
+    if (!picks.length) this.#selection.open = true;
+    app.select(node, app.withOptions(name, empty ? { [empty]: node } : again));
+  };
+}
 
-  #pick(op, group, { isFound } = {}) {
-    if (op && !isFound && group?.link) return this.#follow(group.link);
-    if (op && !isFound) this.setOptions(this.#picked(op));
-    this.#app.set({ selected: op });
-  }
-
-  /** A click fills the first empty one of the panel's `picks`; when all are full, it starts again. */
-  #picked(op) {
-    const names = this.#view?.picks ?? [];
-    const empty = names.find((name) => !this.#options[name]);
-    return empty ? { [empty]: op } : Object.fromEntries(names.map((name, index) => [name, index ? "" : op]));
-  }
-
-  async #fetchLater(extra) {
-    const request = new AbortController();
-    await Promise.resolve(); // the request that brought this block ends first
-    this.#request ??= request;
-    const options = { ...JSON.parse(this.#asked), ...extra };
-    const view = await this.#app.guard(this.#app.ask("panel", { name: this.#name, options }, request));
-    if (this.#request === request) this.#request = null;
-    return view?.blocks;
-  }
+/**
+ * Replace a pane's blocks, and leave it and its tables scrolled as they were.
+ * @param {HTMLElement} pane
+ * @param {unknown} blocks
+ */
+function redraw(pane, blocks) {
+  const scrolled = () => [pane, ...pane.querySelectorAll(".fx-table-scroll")];
+  const tops = scrolled().map((each) => each.scrollTop);
+  put(pane, blocks);
+  scrolled().forEach((each, index) => (each.scrollTop = tops[index] ?? 0));
 }

@@ -20,7 +20,7 @@ const backend = {
   },
 };
 
-const state = { cluster: run.largest, step: 0, selected: "", tab: "summary", predict: false };
+const state = { cluster: run.largest, step: 0, selected: "", tab: "overview", predict: false, options: {} };
 document.body.append(new App(backend, { run, state, fillsWindow: true }).element);
 
 export default undefined;

@@ -1,54 +1,67 @@
-// The strip that shows work in progress, and errors.
+// The strip that shows work in progress, a request that failed, and a lost connection.
 import { h, iconButton, put } from "./dom.js";
+
+/** @typedef {(options: { signal: AbortSignal, onProgress: import("./connection.js").OnProgress }) => Promise<any>} Work */
 
 const QUIET_MILLISECONDS = 250;
 
-/** What stands in for content that could not be made. */
-export function unfinished(error, retry) {
-  const cause =
-    error.name === "AbortError" ? "Cancelled." : "There is nothing to show: see the message above.";
-  return h("p.text.muted", null, `${cause} `, h("button.action", { onclick: retry }, "Try again"));
+/** @param {any} error */
+const isCancellation = (error) => error.name === "AbortError";
+
+/**
+ * What stands in for content that could not be made.
+ * @param {any} error
+ * @param {Record<string, () => void>} actions
+ */
+export function unfinished(error, actions) {
+  return h(
+    isCancellation(error) ? "p.text.muted" : "p.text.bad",
+    { role: "alert" },
+    isCancellation(error) ? "Cancelled." : error.message,
+    Object.entries(actions).map(([label, onclick]) => [" ", h("button.action", { onclick }, label)]),
+  );
 }
 
 export class Status {
-  element = h(".status");
   #error = h(".error", { role: "alert", hidden: true });
+  #loss = h(".loss", { role: "alert", hidden: true });
+  #work = h(".work");
+  element = h(".status", null, this.#loss, this.#error, this.#work);
 
-  constructor() {
-    this.element.append(this.#error);
-  }
-
+  /** @param {any} error */
   fail(error) {
-    put(
-      this.#error,
-      h("span", null, error.message),
-      iconButton("close", "Dismiss", () => this.clear()),
-    );
-    this.#error.hidden = false;
+    if (isCancellation(error)) return;
+    const dismiss = iconButton("close", "Dismiss", () => this.clear());
+    put(this.#error, h("span", null, error.message), dismiss).hidden = false;
   }
 
   clear() {
     this.#error.hidden = true;
   }
 
-  /** Run work({signal, onProgress}). If it takes a while, show its progress and a way to cancel it. */
+  /** @param {string} message Empty once the connection is back. */
+  showLoss(message) {
+    put(this.#loss, message).hidden = !message;
+  }
+
+  /**
+   * If the work takes a while, show its progress and a way to cancel it.
+   * @param {Work} work
+   */
   async track(work, controller = new AbortController()) {
     const [label, bar] = [h("span", null, "Working"), h("progress")];
-    const row = h(
-      ".working",
-      { role: "status" },
-      label,
-      bar,
-      h("button", { onclick: () => controller.abort() }, "Cancel"),
-    );
-    const timer = setTimeout(() => this.element.append(row), QUIET_MILLISECONDS);
-    const onProgress = (activity, fraction) => {
-      label.textContent = activity;
-      if (fraction == null) bar.removeAttribute("value");
-      else bar.value = fraction;
-    };
+    const cancel = h("button", { onclick: () => controller.abort() }, "Cancel");
+    const row = h(".working", { role: "status" }, label, bar, cancel);
+    const timer = setTimeout(() => this.#work.append(row), QUIET_MILLISECONDS);
     try {
-      return await work({ signal: controller.signal, onProgress });
+      return await work({
+        signal: controller.signal,
+        onProgress(activity, fraction) {
+          label.textContent = activity;
+          if (fraction === null) bar.removeAttribute("value");
+          else bar.value = fraction;
+        },
+      });
     } finally {
       clearTimeout(timer);
       row.remove();

@@ -19,7 +19,7 @@ const FILTERS = [
 const [WITH_CANDIDATES, MERGES] = [1, 2];
 const MOST_CHIPS = 14;
 const NO_CLUSTER =
-  "This model has no cluster, so the splitter has nothing to do. The Model tab lists the ops that were left out.";
+  "This model has no cluster, so the splitter has nothing to do. The whole graph, under Overview, shows the ops that were left out.";
 const LEGEND = [
   ["area", "area"],
   ["broadcast", "broadcast"],
@@ -32,12 +32,13 @@ export class StepsTab {
   #cluster = null;
   #areas;
   #stops = [];
+  #filtered = null;
   #turn = 0;
   #told = null;
   #graph;
   #details;
   #columns;
-  #quiz = new Quiz(() => this.#refresh());
+  #quiz = new Quiz(() => this.#app.set({}));
   #player = new Player((position) => this.#go(position));
   #picker = h("select.cluster", {
     "aria-label": "cluster",
@@ -58,9 +59,10 @@ export class StepsTab {
     this.#graph = new GraphPane(app, {
       lead: this.#picker,
       legend: LEGEND,
+      // A click on an op shows its facts, unless the tab on show follows the selection itself.
       onPick: (name) => {
-        if (name) this.#details.opPicked();
-        app.set({ selected: name });
+        const stays = !name || app.optionsOf("steps").details === "json";
+        app.select(name, stays ? {} : app.withOptions("steps", { details: "op" }));
       },
     });
     const options = h(
@@ -98,7 +100,7 @@ export class StepsTab {
         h("option", { value: index, title: name }, `cluster ${index + 1} of ${clusters.length} · ${label}`),
       ),
     );
-    if (isNewModel) this.#filter.value = WITH_CANDIDATES;
+    this.#player.pause();
     if (!clusters.length) this.#fill(h("p.text.lead", null, NO_CLUSTER));
     else if (isNewModel) this.#fill(h("p"));
   }
@@ -115,24 +117,31 @@ export class StepsTab {
   }
 
   onKey(key) {
-    if (key === "f") this.#graph.fit();
-    return key === "f" || this.#player.onKey(key);
+    return this.#graph.element.isConnected && (this.#graph.onKey(key) || this.#player.onKey(key));
+  }
+
+  canShow(op) {
+    return Boolean(this.#app.placeOf(op));
   }
 
   async update() {
-    const app = this.#app;
     const turn = ++this.#turn;
-    if (!app.run.clusters.length) return;
+    if (!this.#app.run.clusters.length) return;
+    await this.#show(turn).catch((error) => {
+      if (turn === this.#turn) this.#fill(unfinished(error, { "Try again": () => this.#app.set({}) }));
+    });
+  }
+
+  async #show(turn) {
+    const app = this.#app;
     const index = app.run.clusters[app.state.cluster] ? app.state.cluster : app.run.largest;
     this.#picker.value = index;
     this.element.setAttribute("aria-busy", "true");
-    const cluster = await app.recall("cluster", { cluster: index }).catch((error) => {
-      if (turn === this.#turn) this.#fill(unfinished(error, () => app.set({})));
-      throw error;
-    });
+    const cluster = await app.recall("cluster", { cluster: index });
     if (turn !== this.#turn) return;
     this.#fill();
     if (cluster !== this.#cluster) this.#open(cluster);
+    this.#findStops(app.optionsOf("steps").show ?? WITH_CANDIDATES);
     const total = cluster.steps.area.length;
     const { step, predict, selected } = app.state;
     const position = step < 0 ? total : step === 0 ? this.#stops[0] : Math.min(step - 1, total);
@@ -151,7 +160,6 @@ export class StepsTab {
     const isAsking = Boolean(predict && account && this.#quiz.isOpen(position, account));
     const place = app.placeOf(selected);
     const moment = {
-      run: app.run,
       cluster,
       index,
       position,
@@ -172,7 +180,7 @@ export class StepsTab {
     [this.#cluster, this.#areas, this.#told] = [cluster, new Areas(cluster), null];
     this.#quiz.reset();
     this.#graph.show(cluster.scene);
-    this.#findStops();
+    this.#filtered = null;
     const merges = cluster.patterns.map(() => 0);
     cluster.steps.kind.forEach(
       (kind, step) => (merges[cluster.steps.pattern[step]] += kind & MERGES ? 1 : 0),
@@ -196,18 +204,20 @@ export class StepsTab {
     }
   }
 
-  #findStops() {
+  #findStops(wanted) {
+    if (wanted === this.#filtered) return;
     const { kind } = this.#cluster.steps;
-    const wanted = Number(this.#filter.value);
+    this.#filter.value = this.#filtered = wanted;
     this.#stops = [...[...kind.keys()].filter((step) => !wanted || kind[step] & wanted), kind.length];
   }
 
   #refilter() {
     const position = this.#told?.position ?? 0;
     this.#told = null;
-    this.#findStops();
-    this.#go(this.#stops.find((stop) => stop >= position && stop < this.#stops.at(-1)) ?? this.#stops[0]);
-    this.#app.element.focus({ preventScroll: true });
+    const show = Number(this.#filter.value);
+    this.#findStops(show);
+    const stop = this.#stops.find((stop) => stop >= position && stop < this.#stops.at(-1)) ?? this.#stops[0];
+    this.#go(stop, this.#app.withOptions("steps", { show }));
   }
 
   #jumpTo(pattern) {
@@ -217,13 +227,8 @@ export class StepsTab {
     if (first >= 0) this.#go(first);
   }
 
-  #go(position) {
-    this.#app.set({ step: position < this.#cluster.steps.area.length ? position + 1 : -1 });
-  }
-
-  #refresh() {
-    this.#app.element.focus({ preventScroll: true });
-    this.#app.set({});
+  #go(position, changes = {}) {
+    this.#app.set({ ...changes, step: position < this.#cluster.steps.area.length ? position + 1 : -1 });
   }
 
   /** Paint the graph and put the step into words, unless only the selection has changed. */
@@ -237,8 +242,9 @@ export class StepsTab {
       chip.toggleAttribute("aria-current", pattern === current),
     );
     const pattern = cluster.patterns[current];
-    const ending =
-      this.#stops.length > 1
+    const ending = !cluster.patterns.length
+      ? "These are the compiler's own kernels, as its files record them."
+      : this.#stops.length > 1
         ? "Every pattern has had its turn."
         : "No step of this cluster is of the kind chosen under “show”.";
     put(this.#summary, pattern ? [h("code", null, pattern.name), " ", pattern.summary] : ending);

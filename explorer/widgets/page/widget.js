@@ -1,26 +1,29 @@
-// The page inside Jupyter: questions go to the kernel, and the position is kept in the widget's traits.
+// The page inside Jupyter: questions go to the kernel, and the page's state is kept in the widget's traits.
 import { App } from "./app.js";
 import { Connection } from "./connection.js";
 
-const SHARED = ["cluster", "step", "selected", "tab", "predict"];
+const SHARED = ["cluster", "step", "selected", "tab", "predict", "options"];
 
 /** @param {{ model: any, el: HTMLElement }} view */
 async function render({ model, el }) {
   /** @type {import("./connection.js").Channel} */
   const channel = await model.widget_manager.get_model(model.get("_channel").replace("IPY_MODEL_", ""));
-  const connection = new Connection(channel);
-  const shared = () => ({
-    ...Object.fromEntries(SHARED.map((key) => [key, channel.get(key)])),
-    cluster: channel.get("cluster") - 1, // the trait counts from 1
-  });
+  const connection = new Connection(channel, (isLost) => app.showLoss(isLost));
+  const shared = () =>
+    /** @type {import("./app.js").State} */ ({
+      ...Object.fromEntries(SHARED.map((key) => [key, channel.get(key)])),
+      cluster: channel.get("cluster") - 1, // the trait counts from 1
+    });
+  const bookmark = model.get("_bookmark");
+  if (bookmark) history.replaceState(null, "", `?view=${bookmark}`);
+
   let isSaving = false;
-  /** @type {any} */
   const app = new App(connection, {
     run: channel.get("run"),
     state: shared(),
-    fillsWindow: model.get("_fills_window"),
+    fillsWindow: Boolean(bookmark),
     // At once: sent late, it would undo what Python has set since. The model itself merges bursts.
-    onChange(/** @type {any} */ state) {
+    onChange(state) {
       isSaving = true;
       channel.set({ ...state, cluster: state.cluster + 1 });
       channel.save_changes();
@@ -28,9 +31,9 @@ async function render({ model, el }) {
     },
   });
   // Another view may hear of a new run first; its position means nothing in the run still shown here.
-  const follow = () => !isSaving && app.run === channel.get("run") && app.set(shared());
+  const follow = () => !isSaving && app.run.serial === channel.get("run").serial && app.set(shared());
   channel.on("change:run", () => app.showRun(channel.get("run")), connection);
-  for (const key of SHARED) channel.on(`change:${key}`, follow, connection);
+  channel.on(SHARED.map((key) => `change:${key}`).join(" "), follow, connection);
   el.append(app.element);
   return () => {
     app.close();

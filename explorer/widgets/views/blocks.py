@@ -2,7 +2,8 @@
 
 A *link* says what a click does. It may hold `cluster` with `step` (open the stepper there; from 1, or -1),
 `op` (select it), `why` (two op names), `settings` (run again with that `limit`, `flags`, `target` or
-`release`), `frame` (go to that frame of this panel) or `options` (set this panel's controls).
+`release`), `frame` (go to that frame) or `options` (set controls). The last two are about this panel, unless
+`panel` names another, which is then opened. `example` opens that model of the gallery, on the same panel.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ from explorer.drawing.colours import HUES
 
 Json = dict[str, Any]
 Tone = Literal["plain", "lead", "muted", "good", "warning", "bad"]
+Scene = Literal["ops", "replayed", "kernels", "unfused"]
 State = Literal["visited", "taken", "refused", "trimmed"]
 
 _SHORT_TABLE = 8
@@ -131,8 +133,8 @@ class Frames:
 class Panel:
     blocks: Sequence[Json]
     controls: Sequence[Json] = ()
-    scene: Literal["ops", "kernels", "unfused"] | None = None
-    """The graph on the left: all ops of the run, its kernels and plain ops, or the unexpanded model."""
+    scene: Scene | None = None
+    """The graph on the left: the ops of the run or of its replay, its kernels and plain ops, or the model."""
     groups: Sequence[Json] = ()
     tags: Sequence[Json] = ()
     aside: Sequence[Json] = ()
@@ -140,6 +142,8 @@ class Panel:
     frames: Frames | None = None
     picks: Sequence[str] = ()
     """The options that clicks on the graph fill in turn with an op's name."""
+    options: Json | None = None
+    """Replace the user's, where two controls set the same thing and must agree."""
 
     def to_json(self) -> Json:
         return vars(self) | {"frames": vars(self.frames) if self.frames and self.frames.count > 1 else None}

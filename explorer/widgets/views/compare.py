@@ -1,28 +1,34 @@
 """The Compare panel: this run (A) beside one with other settings (B)."""
 
+from collections.abc import Sequence
+
 from explorer.analysis.diff import Diff, diff
 from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
+from explorer.analysis.summary import remarks
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
+from explorer.widgets.views.ops import place_of
 
 _FIRST_GUESS = 50
 
 
 def panel(context: Context) -> Panel:
     fusion, other = context.fusion, _other_settings(context)
-    found = context.kept(
-        ("diff", other), lambda: diff(fusion, fuse(fusion.model, other, fusion.custom, context.progress))
-    )
+    found = context.kept(("diff", other), lambda: diff(fusion, context.opened.fuse(other, context.progress)))
     changes = [dict(zip(CHANGE_COLUMNS, row, strict=True)) for row in found.change_rows()]
-    links = [context.step_link(each.cluster) if each.side == "A" else None for each in found.changes]
     swap = {"settings": other.to_json(), "options": {**fusion.settings.to_json(), "limit": ""}}
+    runs = dict(zip("AB", found.compared, strict=True))
+    kernels = {(side, kernel.name): kernel for side, run in runs.items() for kernel in run.kernels}
+    links = [_link([op.name for op in kernels[c.side, c.kernel].body.ops], context) for c in found.changes]
+    own_remarks = remarks(fusion)
+    is_set = not context.options.keys().isdisjoint(("target", "release", "limit", "flags"))
     return Panel(
         [
+            *(blocks.text(f"B: {each}", "warning") for each in remarks(found.b) if each not in own_remarks),
             blocks.text(found.headline, "lead"),
             blocks.text(found.sides[0], "muted"),
             blocks.text(found.sides[1], "muted", swap, "Swap A and B"),
@@ -35,37 +41,46 @@ def panel(context: Context) -> Panel:
             blocks.control("target", "B: target", other.target.name, list(TARGETS)),
             blocks.control("release", "release", other.release.name, list(RELEASES)),
             blocks.control("limit", "limit", other[LIMIT]),
-            blocks.control(
-                "flags", "flags", context.option("flags", fusion.settings.flags.text), hint="none"
-            ),
+            blocks.control("flags", "flags", other.flags.text, hint="none"),
         ],
         aside=[
             *_first_difference(found, context),
-            blocks.table("Kernels that differ", [_without(row, "kernel") for row in changes], links),
+            blocks.table(
+                "Kernels that differ",
+                [{name: value for name, value in row.items() if name != "kernel"} for row in changes],
+                links,
+            ),
         ],
+        options={"flags": other.flags.text, "limit": ""} if is_set else None,
     )
 
 
 def _other_settings(context: Context) -> Settings:
-    """Until the user sets anything, B differs in the limit, so that there is something to see."""
+    """B starts with a lower limit, so that there is something to see. Its flags alone hold that limit."""
     own = context.fusion.settings
+    largest = max((len(kernel.area.ops) for kernel in context.fusion.kernels), default=1)
+    guess = own.with_limit(min(_FIRST_GUESS, max(1, largest // 2))).flags.text
     target, release = context.option("target", own.target.name), context.option("release", own.release.name)
-    other = own.changed(target, release, context.option("flags", own.flags.text))
-    if context.option("limit", ""):
-        return other.with_limit(context.option("limit", 0))
-    if context.options.keys().isdisjoint({"target", "release", "flags"}):
-        largest = max((len(kernel.area.ops) for kernel in context.fusion.kernels), default=1)
-        return other.with_limit(min(_FIRST_GUESS, max(1, largest // 2)))
-    return other
+    other = own.changed(target, release, context.option("flags", guess))
+    return other.with_limit(context.option("limit", 0)) if context.option("limit", "") else other
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:
     title, *sides = found.story
     if found.first is None:
         return [blocks.text(title)]
-    link = context.step_link(found.first.a.cluster, found.first.a.step)
+    told = found.first.a
+    if found.compared[0] is context.fusion and told.cluster:
+        link = context.step_link(told.cluster, told.step, told.op)
+    else:
+        link = _link(list(filter(None, (found.first.b.op, told.op))), context)
     return [blocks.heading(title), blocks.text(sides[0], link=link, action="Open"), blocks.text(sides[1])]
 
 
-def _without(row: dict[str, object], column: str) -> dict[str, object]:
-    return {name: value for name, value in row.items() if name != column}
+def _link(names: Sequence[str], context: Context) -> Json | None:
+    """To where this run has the last of these ops, which may be the other run's."""
+    place = next(filter(None, (place_of(name, context) for name in reversed(names))), None)
+    if place is None:
+        return None
+    op, split, _ = place
+    return context.step_link(split.name, op=op.name) if split else {"panel": "model", "op": op.name}

@@ -1,11 +1,16 @@
 """What a panel is given to work with."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from explorer.fusion.pipeline import Fusion
-from explorer.graph import ExplorerError
+from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.cpp.catalog import pattern_names
+from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.gpu.engine import gpu_patterns
+from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.widgets.views.blocks import Frames, Json
 
@@ -14,14 +19,38 @@ Option = TypeVar("Option", str, int, float, bool)
 
 
 @dataclass(frozen=True)
+class Opened:
+    """What stays for as long as a model is open, whatever the settings."""
+
+    model: Model
+    settings: Settings
+    """Those that it came with."""
+    patterns: Sequence[CustomPattern] = ()
+    """The user's own."""
+    kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    def fuse(self, settings: Settings, progress: Progress) -> Fusion:
+        misplaced = self.misplaced(settings)
+        patterns = [copy(each) if each in misplaced else each for each in self.patterns]
+        for each in set(patterns).difference(self.patterns):
+            each.before = None
+        return fuse(self.model, settings, patterns, progress)
+
+    def misplaced(self, settings: Settings) -> list[CustomPattern]:
+        """The user's patterns that are placed before one which this splitter lacks. They run last."""
+        on_gpu = [each.name for each in gpu_patterns(settings)] if settings.target.name == "gpu" else []
+        known = {None, *(on_gpu or pattern_names(settings)), *(each.name for each in self.patterns)}
+        return [each for each in self.patterns if each.before not in known]
+
+
+@dataclass(frozen=True)
 class Context:
     fusion: Fusion
     options: Mapping[str, Any]
-    """The panel's controls as the user set them, with `frame`, and the stepper's `cluster`."""
+    """The panel's controls as the user set them, with `frame`, and what its line in panels.py reads."""
     progress: Progress
     _kept: dict[Hashable, Any]
-    lasting: dict[Hashable, Any]
-    """Kept for as long as the model is open, whatever the settings."""
+    opened: Opened
 
     def option(self, name: str, default: Option) -> Option:
         """An option, of the default's type."""

@@ -1,36 +1,19 @@
-"""The fusion JSON of an area."""
+"""A kernel's JSON as blocks."""
 
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
-from explorer.fusion.kernel import kernel_of
-from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import listed
-from explorer.fusion.split.trace import Split
-from explorer.kernels.composite import CompositeJson, composite_json
+from explorer.kernels.composite import CompositeJson
 from explorer.kernels.json_text import dumps
-from explorer.kernels.tbe import Refusal, TbeGraph, TbeKernel, TbeOptions, fusion_kernel
-from explorer.kernels.tbe.registry import Layout, generic_note
+from explorer.kernels.tbe import Refusal, TbeGraph, TbeKernel
+from explorer.kernels.tbe.registry import generic_note
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 
 _WIDTH = 72
 _OP_LISTS = ("op_desc", "op_list")
-
-
-def area_json_blocks(fusion: Fusion, split: Split, step: int, area: int, form: str) -> list[Json]:
-    """The area as that step finds it. `form` is composite, or the layout of TBE JSON."""
-    snapshot = split.before(step) if step < len(split.steps) else split.result
-    if form != "composite":
-        view = TbeGraph(split.graph, TbeOptions(cast(Layout, form)))
-        return tbe_blocks(fusion_kernel(view, snapshot.areas[area].ops, scope_id=area), view)
-    kernel = kernel_of(split, snapshot.areas[area], snapshot)
-    shown = written_blocks(composite_json(kernel, fusion))
-    if kernel.area.mode == "basic":
-        note = "This area is in basic mode: unless that changes, MindSpore writes no file for it."
-        return [blocks.text(note, "muted"), *shown]
-    return shown
 
 
 def tbe_blocks(made: TbeKernel | Refusal, view: TbeGraph) -> list[Json]:

@@ -1,4 +1,4 @@
-"""The model as a whole: its graph after the split, with kernels collapsed; and a report's first page."""
+"""The model as a whole: its graph after the split, with kernels collapsed; and a summary."""
 
 from collections import Counter
 

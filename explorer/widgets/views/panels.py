@@ -1,34 +1,49 @@
-"""The panels, in the order of their tabs. The page, the report and `tab=` all follow this list."""
+"""The tabs, and the panels in each. The page, the report and `tab=` all follow these lists."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
-from explorer.widgets.views import build, compare, model, parallel, scopes, select, tune, why
+from explorer.widgets.views import build, compare, kernels, model, parallel, scopes, select, stages, tune, why
 from explorer.widgets.views.blocks import Panel
 from explorer.widgets.views.context import Context
 
+TABS = {"overview": "Overview", "steps": "Steps", "why": "Why not?", "tune": "Tune", "kernels": "Kernels"}
+"""Each opens on the panel of its own name."""
+_OLDER = "older releases:"
+
 
 class Entry(NamedTuple):
+    tab: str
     name: str
     title: str
     present: Callable[[Context], Panel] | None
     """None for the splitter's steps, which the page replays itself."""
+    reads: tuple[Literal["cluster", "selected"], ...] = ()
+    """What it is given, among its options, of the state that all panels share."""
     builds_on: str | None = None
-    """A panel whose options this one is given too."""
+    """A panel whose options it is given too."""
     in_report: bool = False
-    is_live: bool = True
+    """A report holds it as it opens, with no option set."""
+    note: str = ""
+    """Stands before the titles of those that have it."""
 
 
 _ENTRIES = (
-    Entry("summary", "Summary", model.summary, in_report=True, is_live=False),
-    Entry("steps", "Steps", None, in_report=True),
-    Entry("model", "Model", model.panel, in_report=True),
-    Entry("why", "Why not?", why.panel),
-    Entry("tune", "Tune", tune.panel),
-    Entry("compare", "Compare", compare.panel),
-    Entry("parallel", "Parallel", parallel.panel),
-    Entry("scopes", "TBE scopes", scopes.panel),
-    Entry("build", "TBE build", build.panel, builds_on="scopes"),
-    Entry("select", "GPU selection", select.panel),
+    Entry("overview", "overview", "Summary", model.summary, in_report=True),
+    Entry("overview", "model", "Whole graph", model.panel, in_report=True),
+    Entry("steps", "expand", "expand", partial(stages.panel, "expand")),
+    Entry("steps", "cluster", "cluster", partial(stages.panel, "cluster")),
+    Entry("steps", "simplify", "simplify", partial(stages.panel, "simplify")),
+    Entry("steps", "steps", "split", None, in_report=True),
+    Entry("steps", "afterwards", "afterwards", partial(stages.panel, "afterwards")),
+    Entry("steps", "parallel", "parallel", parallel.panel),
+    Entry("why", "why", "Why not?", why.panel),
+    Entry("tune", "tune", "Sweep", tune.panel, reads=("cluster",)),
+    Entry("tune", "compare", "Compare", compare.panel),
+    Entry("kernels", "kernels", "Each kernel", kernels.panel, reads=("selected",)),
+    Entry("kernels", "scopes", "TBE scopes", scopes.panel, note=_OLDER),
+    Entry("kernels", "build", "TBE build", build.panel, builds_on="scopes", note=_OLDER),
+    Entry("kernels", "select", "GPU selection", select.panel, note=_OLDER),
 )
 PANELS = {entry.name: entry for entry in _ENTRIES}

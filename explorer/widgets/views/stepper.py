@@ -1,32 +1,36 @@
-"""One cluster for the stepper: its graph, the changes to replay, the steps in words, and its ops."""
+"""One cluster for the stepper: its graph, the changes to replay, and the steps in words."""
 
 from explorer.analysis.narration import Account, accounts
 from explorer.analysis.tables import area_row, trim_rows
 from explorer.drawing.colours import area_colours
 from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_cluster
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import NO_LIMIT
 from explorer.fusion.split.reasons import Circle
 from explorer.fusion.split.size_limit import SizeCheck
 from explorer.fusion.split.trace import Change, Copy, Merge, Split, Step
-from explorer.graph import DEFAULT_FORMAT, Op, Tensor
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 
 PAGE_SIZE = 500
 """Steps are put into words a page at a time, so that a large cluster opens at once."""
 _HAS_CANDIDATES, _MERGES, _TRIMS = 1, 2, 4
-_HIDDEN_ATTRS = ("input_names", "output_names", "IsFeatureMapInputList", "IsFeatureMapOutput")
 
 
-def cluster_view(split: Split, index: int) -> Json:
+def cluster_view(fusion: Fusion, index: int) -> Json:
+    split = fusion.splits[index]
+    unexplained = fusion.unexplained(split)
     place = {pattern.name: number for number, pattern in enumerate(split.patterns)}
     return {
         "scene": scene_view(sketch_cluster(split.graph, split.broadcast_edges)),
         "producers": split.graph.producers,
         "colours": area_colours(split),
-        "modes": [area.mode for area in split.start],
+        "start": [
+            (area.id, [op for op in area.ops if op not in area.copies], sorted(area.copies), area.mode)
+            for area in split.start
+        ],
         "patterns": [
             {"name": each.name, "summary": each.summary, "disabled": each.disabled and str(each.disabled)}
             for each in split.patterns
@@ -38,7 +42,10 @@ def cluster_view(split: Split, index: int) -> Json:
         },
         "changes": [[n, *_change(change)] for n, step in enumerate(split.steps) for change in step.changes],
         "pageSize": PAGE_SIZE,
-        "result": _result_blocks(split),
+        "result": [
+            *([blocks.text(f"{unexplained}.", "warning")] if unexplained else []),
+            *_result_blocks(split),
+        ],
         "limits": _limit_blocks(split, index),
     }
 
@@ -109,30 +116,3 @@ def _limit_blocks(split: Split, index: int) -> list[Json]:
     shown = [{column: row[column] for column in columns} for row in trim_rows(split)]
     links = [{"cluster": index, "step": number + 1} for number in split.trims]
     return [blocks.table("Trims", shown, links)]
-
-
-def op_blocks(op: Op, split: Split | None = None, number: int = 0) -> list[Json]:
-    """`number` is the op's in `split`, if it is in a cluster."""
-    facts: dict[str, object] = {"type": op.type, "result": "; ".join(map(_tensor, op.outputs))}
-    if split:
-        kernels = [area for area in split.areas if number in area.ops]
-        facts["class"] = split.start[number].op_class.name
-        facts["area"] = f"starts as {number}, ends in " + " and ".join(f"{a.id} ({a.mode})" for a in kernels)
-    facts |= {f"operand {slot}": _tensor(tensor) for slot, tensor in enumerate(op.operands)}
-    facts["attributes"] = ", ".join(f"{k} = {v}" for k, v in op.attrs.items() if k not in _HIDDEN_ATTRS)
-    facts["expanded from"] = op.node_attrs.get("expand_from")
-    return [blocks.heading(op.name), *_source(op), blocks.facts(facts)]
-
-
-def _source(op: Op) -> list[Json]:
-    if op.source is None:
-        return [blocks.text("The input has no source line for this op.", "muted")]
-    approximate = " (approximate: the line of a nearby op)" if op.stack_is_approximate else ""
-    place = blocks.text(f"{op.source}{approximate}", "muted")
-    return [place, blocks.code(op.source.text)] if op.source.text else [place]
-
-
-def _tensor(tensor: Tensor) -> str:
-    layout = "" if tensor.format == DEFAULT_FORMAT else f" {tensor.format}"
-    value = "" if not tensor.is_constant else " constant" if tensor.value is None else f" = {tensor.value}"
-    return f"{tensor.type_text}{layout}{value}"

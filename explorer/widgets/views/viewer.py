@@ -1,11 +1,11 @@
 """Answers the page's questions about one run."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
-from explorer.analysis.summary import headline, op_types, remarks
+from explorer.analysis.cost import run_cost
+from explorer.analysis.summary import op_types, remarks
 from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_model
 from explorer.fusion.flags import LIMIT
@@ -13,85 +13,101 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
 from explorer.fusion.targets import RELEASES, TARGETS
-from explorer.graph import Op
-from explorer.graph.errors import look_up
+from explorer.graph import Graph
+from explorer.graph.graph import PLUMBING
 from explorer.graph.progress import Progress, silent
 from explorer.kernels.unfused import unfused_graphs
 from explorer.widgets.views.blocks import Json
-from explorer.widgets.views.context import Context
-from explorer.widgets.views.kernel_json import area_json_blocks
-from explorer.widgets.views.panels import PANELS
-from explorer.widgets.views.stepper import cluster_view, op_blocks, steps_page
+from explorer.widgets.views.context import Context, Opened
+from explorer.widgets.views.kernels import area_blocks
+from explorer.widgets.views.ops import op_blocks, ops_named, search_list
+from explorer.widgets.views.panels import PANELS, TABS, Entry
+from explorer.widgets.views.stages import replayed
+from explorer.widgets.views.stepper import cluster_view, steps_page
 
 _TYPES_LENGTH = 44
 
 
 class Viewer:
-    def __init__(self, fusion: Fusion, lasting: dict[Hashable, Any] | None = None) -> None:
+    def __init__(self, fusion: Fusion, opened: Opened | None = None, *, is_live: bool = True) -> None:
+        """Unless it is live, the answers are for a report, which can ask no more."""
         self.fusion = fusion
-        self.lasting = {} if lasting is None else lasting
+        self.opened = opened or Opened(fusion.model, fusion.settings, fusion.custom)
+        self._is_live = is_live
         self._kept: dict[Hashable, Any] = {}
+
+    def context(self, options: Mapping[str, Any], progress: Progress = silent) -> Context:
+        return Context(self.fusion, options, progress, self._kept, self.opened)
 
     def answer(self, question: str, details: Mapping[str, Any], progress: Progress = silent) -> Any:
         """JSON for the page."""
-        splits = self.fusion.splits
+        splits, context = self.fusion.splits, self.context(details.get("options", {}), progress)
         match question, details:
             case "cluster", {"cluster": int(index)}:
                 progress("Laying out the graph", None)
-                return cluster_view(splits[index], index)
+                return cluster_view(self.fusion, index)
             case "steps", {"cluster": int(index), "page": int(page)}:
                 return steps_page(splits[index], page)
             case "json", {"cluster": int(index), "step": int(step), "area": int(area), "form": str(form)}:
-                return area_json_blocks(self.fusion, splits[index], step, area, form)
+                return area_blocks(context, splits[index], step, area, form)
             case "op", {"name": str(name)}:
-                return self._op(name)
+                return op_blocks(name, context, is_live=self._is_live)
+            case "ops", _:
+                return search_list(context)
+            case "find", {"name": str(name)}:
+                return ops_named(name, context)
             case "scene", {"kind": str(kind)}:
                 progress("Laying out the graph", None)
-                return self._scene(kind)
-            case "panel", {"name": str(name), "options": dict(options)} if present := PANELS[name].present:
-                return present(Context(self.fusion, options, progress, self._kept, self.lasting)).to_json()
+                return scene_view(sketch_model(_graphs(kind, context)))
+            case "panel", {"name": str(name)} if present := PANELS[name].present:
+                return present(context).to_json()
         raise ValueError(f"The page asked an unknown question: {question} {details}")
 
-    def _op(self, name: str) -> list[Json]:
-        return op_blocks(*look_up("op", name, self._ops))
-
-    @cached_property
-    def _ops(self) -> Mapping[str, tuple[Op, Split | None, int]]:
+    def run_view(self) -> Json:
+        """The frame of the page: the settings, the headline, the tabs and the list of clusters."""
         fusion = self.fusion
-        ops: dict[str, tuple[Op, Split | None, int]] = {
-            op.name: (op, None, 0) for prepared in fusion.prepared for op in prepared.graph.ops
+        settings, splits, largest = fusion.settings, fusion.splits, fusion.largest_split
+        panels = [each for each in PANELS.values() if self._is_live or each.in_report]
+        misplaced = [
+            f"Your pattern {each.name} runs last: this splitter has no {each.before} to put it before."
+            for each in self.opened.misplaced(settings)
+        ]
+        return {
+            "name": fusion.model.name,
+            "lesson": fusion.model.lesson,
+            "headline": _headline(fusion),
+            "remarks": [*misplaced, *remarks(fusion)],
+            **settings.to_json(),
+            "targets": list(TARGETS),
+            "releases": list(RELEASES),
+            "limit": settings[LIMIT],
+            "tabs": [(tab, title) for tab, title in TABS.items() if any(each.tab == tab for each in panels)],
+            "panels": [_panel(each) for each in panels],
+            "clusters": [_cluster(split) for split in splits],
+            "largest": splits.index(largest) if largest else 0,
         }
-        return ops | {op.name: (op, s, n) for s in fusion.splits for n, op in enumerate(s.graph.ops)}
-
-    def _scene(self, kind: str) -> Json:
-        if kind == "kernels":
-            return scene_view(sketch_model(self.fusion.final_graphs))
-        if kind == "unfused":
-            return scene_view(sketch_model(unfused_graphs(self.fusion.model)))
-        graphs = [replace(each.graph, ops=tuple(each.graph.leaves())) for each in self.fusion.prepared]
-        return scene_view(sketch_model(graphs))
 
 
-def run_view(fusion: Fusion, *, is_live: bool = True) -> Json:
-    """The frame of the page: the settings, the headline, the panels and the list of clusters."""
-    settings, splits, largest = fusion.settings, fusion.splits, fusion.largest_split
-    return {
-        "name": fusion.model.name,
-        "lesson": fusion.model.lesson,
-        "headline": headline(fusion),
-        "remarks": remarks(fusion),
-        **settings.to_json(),
-        "targets": list(TARGETS),
-        "releases": list(RELEASES),
-        "limit": settings[LIMIT],
-        "panels": [
-            {"name": each.name, "title": each.title, "buildsOn": each.builds_on}
-            for each in PANELS.values()
-            if (each.is_live if is_live else each.in_report)
-        ],
-        "clusters": [_cluster(split) for split in splits],
-        "largest": splits.index(largest) if largest else 0,
-    }
+def _headline(fusion: Fusion) -> str:
+    """From the ops that reach the splitter to the launches of the whole model."""
+    ops = sum(op.type not in PLUMBING for each in fusion.prepared for op in each.graph.leaves())
+    launches, kernels = run_cost(fusion).launches, counted(len(fusion.kernels), "kernel")
+    total = "1 launch" if launches == 1 else f"{launches:,} launches"
+    return f"{counted(ops, 'op')} → {total} ({kernels}), {fusion.fidelity}"
+
+
+def _graphs(scene: str, context: Context) -> Sequence[Graph]:
+    if scene == "kernels":
+        return context.fusion.final_graphs
+    if scene == "unfused":
+        return unfused_graphs(context.fusion.model)
+    prepared = replayed(context) if scene == "replayed" else context.fusion.prepared
+    return [replace(each.graph, ops=tuple(each.graph.leaves())) for each in prepared]
+
+
+def _panel(entry: Entry) -> Json:
+    keys = ("tab", "name", "title", "note", "reads")
+    return {key: getattr(entry, key) for key in keys} | {"buildsOn": entry.builds_on}
 
 
 def _cluster(split: Split) -> Json:

@@ -1,0 +1,119 @@
+"""The panels as Python gives them to the page."""
+
+import json
+
+import pytest
+
+import explorer as fx
+from explorer.graph.progress import silent
+from explorer.kernels.composite import composite_files
+from explorer.widgets.session import Session
+from explorer.widgets.views.panels import PANELS, TABS
+from explorer.widgets.views.viewer import Viewer
+
+PRESENTED = [name for name, entry in PANELS.items() if entry.present]
+
+
+def session_of(name, **settings):
+    return Session(Viewer(fx.fuse(fx.example(name), **settings)._fusion))
+
+
+def ask(session, name, **options):
+    return json.loads(json.dumps(session.viewer.answer("panel", {"name": name, "options": options})))
+
+
+def of_kind(blocks, kind):
+    return [block for block in blocks if block["kind"] == kind]
+
+
+def words(blocks):
+    return " ".join(block.get("text", "") for block in blocks)
+
+
+def test_each_tab_has_a_panel_of_its_name():
+    assert [PANELS[tab].tab for tab in TABS] == list(TABS)
+    assert {entry.tab for entry in PANELS.values()} == set(TABS)
+
+
+@pytest.mark.parametrize(
+    ("example", "place", "tab"),
+    [
+        ("bert-layer", {}, "overview"),
+        ("bert-layer", {"step": 3}, "steps"),
+        ("softmax", {}, "steps"),
+        ("unlisted-op", {}, "why"),
+    ],
+)
+def test_a_real_model_opens_on_the_overview_and_a_lesson_on_its_panel(example, place, tab):
+    assert fx.explore(fx.example(example), **place).tab == tab
+
+
+@pytest.mark.parametrize("flags", ["", "--opt_level=0"])
+@pytest.mark.parametrize("example", ["softmax", "unlisted-op", "bert-layer"])
+def test_every_panel_has_something_to_say(example, flags):
+    session = session_of(example, flags=flags)
+    for name in PRESENTED:
+        assert words(ask(session, name)["blocks"]), name
+
+
+@pytest.mark.parametrize("target", ["cpu", "gpu"])
+def test_each_row_of_an_ops_way_leads_to_the_step_that_it_tells(target):
+    session, stages = session_of("bert-train", target=target, flags="--enable_parallel_fusion"), set()
+    for name, *_ in session.viewer.answer("ops", {})[::7]:
+        (way,) = of_kind(session.viewer.answer("op", {"name": name}), "table")
+        assert way["rows"][-1][0] == "kernel"
+        for (stage, text), link in zip(way["rows"], way["links"], strict=True):
+            stages.add(stage)
+            if link and "frame" in link:
+                told = ask(session, link["panel"], frame=link["frame"])["blocks"][0]["text"]
+                assert told[1:] in text
+    assert stages >= {"source", "expand", "cluster", "split", "kernel"}
+
+
+def test_a_kernels_download_is_the_file_that_the_command_writes():
+    session = session_of("bert-layer")
+    fusion = session.fusion
+    files = {f"{each.name}.info": each.text for each in composite_files(fusion, fusion.parallel())}
+    shown = [of_kind(ask(session, "kernels", selected=k.name)["blocks"], "json")[0] for k in fusion.kernels]
+    assert len(files) < len(shown)
+    assert all(files[each["name"]] == each["text"] for each in shown)
+
+
+def test_compare_warns_of_the_other_runs_flags():
+    shown = ask(session_of("layer-norm"), "compare", flags="--disable_fusion_patern=reshape")["blocks"]
+    assert shown[0]["tone"] == "warning"
+    assert "disable_fusion_pattern?" in shown[0]["text"]
+
+
+def test_the_other_run_keeps_its_limit_when_its_release_changes():
+    session = session_of("forces")
+    before, after = ask(session, "compare"), ask(session, "compare", release="2.3")
+    assert before["controls"][2:] == after["controls"][2:]
+
+
+def test_compare_links_to_this_run_when_the_other_is_predicted():
+    session = session_of("bert-layer")
+    view = ask(session, "compare", flags="--enable_expand_ops=Softmax --disable_expand_ops=GeLU")
+    links = [of_kind(view["aside"], "text")[0]["link"], *of_kind(view["aside"], "table")[0]["links"]]
+    assert len(links) > 2
+    assert {link["op"] for link in links} <= {name for name, *_ in session.viewer.answer("ops", {})}
+
+
+def test_the_line_to_paste_follows_the_limit_and_the_advice_does_not():
+    session = session_of("size-limit")
+    advice = fx.sweep(fx.example("size-limit")).recommend().advice
+    for limit in (1, 3):
+        shown = ask(session.configured({"limit": limit}, silent), "tune")["blocks"]
+        assert of_kind(shown, "code")[0]["text"].endswith(f"--composite_op_limit_size={limit}")
+        assert advice in words(shown)
+
+
+def test_a_users_pattern_stays_through_other_models_and_targets():
+    mine = fx.Pattern(
+        "mine", visits=lambda area: True, takes=lambda area, other: True, before="bind_virtual_node"
+    )
+    session = session_of("softmax", patterns=[mine]).with_model(fx.example("layer-norm"), silent)
+    on_gpu = session.configured({"target": "gpu"}, silent)
+    assert "mine" in [pattern.name for pattern in on_gpu.fusion.splits[0].patterns]
+    assert "mine runs last" in on_gpu.view()["remarks"][0]
+    assert on_gpu.configured({"target": "cpu"}, silent).fusion.splits[0].patterns[0].name == "mine"
