@@ -10,6 +10,7 @@ from explorer.kernels.composite import composite_files
 from explorer.widgets.session import Session
 from explorer.widgets.views.panels import PANELS, TABS
 from explorer.widgets.views.viewer import Viewer
+from tests.recordings import run_folder
 
 PRESENTED = [name for name, entry in PANELS.items() if entry.present]
 
@@ -117,3 +118,12 @@ def test_a_users_pattern_stays_through_other_models_and_targets():
     assert "mine" in [pattern.name for pattern in on_gpu.fusion.splits[0].patterns]
     assert "mine runs last" in on_gpu.view()["remarks"][0]
     assert on_gpu.configured({"target": "cpu"}, silent).fusion.splits[0].patterns[0].name == "mine"
+
+
+def test_a_final_graph_shows_its_kernels_but_makes_up_no_json():
+    session = Session(Viewer(fx.fuse(next(run_folder("simple.ascend.2.10").glob("ir/graph_build*")))._fusion))
+    (split, *_), shown = session.fusion.splits, ask(session, "kernels")
+    assert of_kind(shown["aside"], "table")[0]["rows"]
+    area = {"cluster": 0, "step": 0, "area": split.areas[0].id, "form": "composite"}
+    assert of_kind([*shown["blocks"], *session.viewer.answer("json", area)], "json") == []
+    assert "MindSpore did so" in words(session.viewer.answer("cluster", {"cluster": 0})["result"])

@@ -16,6 +16,8 @@ from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.kernel_json import tbe_blocks, written_blocks
 
+_NO_SHAPES = "The input does not give the shapes of this kernel's ops, so its JSON cannot be written."
+
 
 def panel(context: Context) -> Panel:
     kernels, selected = context.fusion.kernels, context.option("selected", "")
@@ -47,6 +49,8 @@ def _row(kernel: Kernel) -> Json:
 
 def area_blocks(context: Context, split: Split, step: int, area: int, form: str) -> list[Json]:
     """The area as that step finds it. `form` is composite, or the layout of TBE JSON."""
+    if split.graph.is_outline:
+        return [blocks.text(_NO_SHAPES, "muted")]
     is_finished = step >= len(split.steps)
     snapshot = split.result if is_finished else split.before(step)
     if form != "composite":
@@ -72,6 +76,9 @@ def area_blocks(context: Context, split: Split, step: int, area: int, form: str)
 
 def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
     """The file is the one that the `kernels` command writes."""
+    if kernel.body.is_outline:
+        yield blocks.text(_NO_SHAPES, "muted")
+        return
     fusion = context.fusion
     written = composite_json(kernel, fusion)
     packed = context.kept(

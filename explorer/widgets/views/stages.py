@@ -125,7 +125,7 @@ def _result_blocks(phase: str, events: Sequence[Event], context: Context) -> Ite
     fusion = context.fusion
     passes = [each for each in schedule(fusion.settings) if each.definition.phase == phase]
     if phase in BEFORE_SPLIT and not any(each.passes for each in replayed(context)) and fusion.splits:
-        yield blocks.text("The input begins at the splitter, after this stage.", "lead")
+        yield blocks.text("The input has no graph from before this stage.", "lead")
         if not fusion.model.is_built:
             yield blocks.text("To see its steps, add the dump from before expansion (the last stage0 file).")
         return
