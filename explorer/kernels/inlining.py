@@ -1,15 +1,28 @@
-"""A sign that AKG will be slow to compile a kernel, whatever its number of ops."""
+"""A sign that AKG will be slow to compile a kernel, whatever its number of ops.
+
+AKG writes a value's expression out wherever it is used, so values that are shared again and again make
+the expression grow exponentially. docs/tuning.md has the trials behind these numbers.
+"""
 
 from explorer.graph import Graph
 
-SLOW_SIZE = 100_000
+SLOW_SIZE = 10_000
+SAFE_SIZE = 3_000
+_STORED_DISCOUNT = 100
+"""A value that the kernel also returns is stored rather than written out, which costs AKG far less."""
 
 
 def inlined_size(body: Graph) -> int:
-    """The ops in its results' expressions, once each shared value is written out wherever it is used."""
+    """The ops in its results' expressions, each counted once for every way in which it is reached."""
+    return tree_size(body, body.output_ops) + tree_size(body) // _STORED_DISCOUNT
+
+
+def tree_size(body: Graph, stored: frozenset[int] = frozenset()) -> int:
+    """With every value written out, but for those of the `stored` ops."""
     sizes: list[int] = []
     for op in body.ops:
-        sizes.append(1 + sum(sizes[body.producer[tensor]] for tensor in op.inputs if tensor in body.producer))
+        producers = (body.producer[tensor] for tensor in op.inputs if tensor in body.producer)
+        sizes.append(1 + sum(sizes[number] for number in producers if number not in stored))
     return sum(sizes[number] for number in body.output_ops)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -35,7 +34,7 @@ class Request:
     def of(cls, kernel: Kernel, fusion: Fusion) -> Request:
         """For this machine, whichever the run came from."""
         written, settings = composite_json(kernel, fusion), fusion.settings
-        description = dict(written.json)
+        description = {**written.json, "op": "Fused_kernel"}  # AKG makes file names of it
         if settings.target.device == "CPU":
             here = settings.with_flag("target_os", "linux"), {"arch": platform.machine()}
             description["target_info"] = target_info(*here)
@@ -69,7 +68,7 @@ class BackEnd(ABC):
         results, missing = {}, []
         for request in dict.fromkeys(requests):
             built = self.cache.get(request.key)
-            if built and (built.overran or math.inf) >= timeout:
+            if built and built.holds_within(timeout):
                 results[request] = built
             else:
                 missing.append(request)

@@ -30,6 +30,10 @@ class Built:
     is_dry_run: bool = False
     """Its code was generated for a device that is not here."""
 
+    def holds_within(self, timeout: float) -> bool:
+        """A compile that was stopped says nothing of one that has more time."""
+        return (self.overran or math.inf) >= timeout
+
     @property
     def fault(self) -> str | None:
         """Why there is no kernel."""
