@@ -1,4 +1,4 @@
-"""Runs of MindSpore 2.7.1 on CPU: the dump before expansion, the splitter's input and the log."""
+"""Runs of MindSpore on CPU: the dump before expansion, the splitter's input and the log, at the least."""
 
 from pathlib import Path
 
@@ -26,3 +26,9 @@ def bert_train() -> Model:
 def forces() -> Model:
     """The gradient of a pair potential: one long elementwise region, on which the size limit binds."""
     return load(_RECORDED / "forces")
+
+
+@example(_GROUP, shows="class")
+def profiled() -> Model:
+    """A training step with its profile: the times say how much fusion can matter, and where."""
+    return load(_RECORDED / "profiled")
