@@ -110,3 +110,12 @@ def test_an_area_is_shown_as_tbe_json_or_refused(explorer):
         expect(explorer.details.locator(".fx-marked")).to_contain_text('"func_name": "exp"')
     explorer.node("ReduceSum-op0").click()
     expect(explorer.details.locator(".fx-bad")).to_contain_text("Mul-op0")
+
+
+def test_an_empty_panel_opens_a_model_that_fills_it(explorer):
+    explorer.example("bert-layer")
+    explorer.tab("TBE build")
+    explorer.press("Open kernel-build")
+    expect(explorer.root).to_have_attribute("data-model", "kernel-build")
+    explorer.is_on("build")
+    expect(explorer.side).to_contain_text("A simulated build of 4 scopes")

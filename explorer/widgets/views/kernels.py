@@ -1,16 +1,24 @@
-"""The Kernels panel: each kernel with its name and JSON. Also the JSON of an area, for the stepper."""
+"""The Kernels panel: each kernel's name, JSON, times and build. Also an area's JSON, for the stepper."""
 
+import shlex
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from pathlib import PurePath
 from typing import cast
 
+from explorer.analysis.build.building import cached_build, obstacle
+from explorer.analysis.summary import op_types
 from explorer.analysis.tables import kernel_row
+from explorer.analysis.times import times_of
 from explorer.fusion.kernel import Kernel, kernel_of
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
 from explorer.kernels.composite import composite_json, kernel_identity
 from explorer.kernels.tbe import TbeGraph, TbeOptions, fusion_kernel
 from explorer.kernels.tbe.registry import Layout
+from explorer.live.kernel_cache import Built
+from explorer.readers.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -20,31 +28,104 @@ _NO_SHAPES = "The input does not give the shapes of this kernel's ops, so its JS
 
 
 def panel(context: Context) -> Panel:
-    kernels, selected = context.fusion.kernels, context.option("selected", "")
-    if not kernels:
-        return Panel([blocks.text("Nothing is fused, so there is no kernel.", "lead")])
+    if not context.fusion.kernels:
+        return Panel(
+            [blocks.text("Nothing is fused, so there is no kernel.", "lead", {"panel": "why"}, "Why not?")]
+        )
+    view = context.kept("kernels", lambda: _View(context.fusion))
+    kernels, selected = view.ranked, context.option("selected", "")
     holders = [k for k in kernels if selected == k.name or any(op.name == selected for op in k.body.ops)]
     # An op that is computed again is in several kernels, so a row also names its own.
     chosen = next((k for k in holders if k.name == context.option("kernel", "")), (holders or kernels)[0])
-    rows = context.kept("kernel rows", lambda: list(map(_row, kernels)))
     links: list[Json] = [{"op": k.body.ops[-1].name, "options": {"kernel": k.name}} for k in kernels]
-    distinct = len(set(_identities(context).values()))
+    count = counted(len(kernels), "kernel")
+    if not context.fusion.model.is_outline:
+        count += f", of which {len(set(_identities(context).values())):,} distinct"
     step_link = context.step_link(chosen.split.name, op=chosen.body.ops[-1].name)
+    elsewhere = [blocks.text("The selected op is in no kernel.", "muted")] if selected and not holders else []
     return Panel(
         [
+            *elsewhere,
             blocks.text(f"Kernel {chosen.short_name}", "lead", step_link, "See how it was split"),
+            *view.details(chosen),
             *_finished_blocks(chosen, context),
         ],
         aside=[
-            blocks.text(f"{counted(len(kernels), 'kernel')}, of which {distinct:,} distinct.", "lead"),
-            blocks.table("Kernels", rows, links, kernels.index(chosen)),
+            blocks.text(f"{count}.", "lead"),
+            *view.notes(),
+            blocks.table(view.title, view.rows, links, kernels.index(chosen)),
         ],
     )
 
 
-def _row(kernel: Kernel) -> Json:
-    row = kernel_row(kernel)
-    return {"kernel": kernel.short_name} | {name: row[name] for name in ("ops", "types", "bytes", "source")}
+class _View:
+    """The kernels, with what a profile and earlier builds say of them. It starts no compiler."""
+
+    def __init__(self, fusion: Fusion) -> None:
+        self._fusion, self._times, self._build = fusion, times_of(fusion), cached_build(fusion)
+        self._seconds = self._times.kernels if self._times else {}
+        known = (each for each in (self._build.kernels if self._build else ()) if each.built)
+        self._built = {use: each.built for each in known for use in each.uses if each.built}
+        self._faults = {kernel: built.fault for kernel, built in self._built.items() if built.fault}
+        self.ranked = sorted(fusion.kernels, key=lambda k: (k not in self._faults, -self._seconds.get(k, 0)))
+        self.title = "Kernels, the slowest first" if self._seconds and not self._faults else "Kernels"
+        rows = list(map(self._row, self.ranked))
+        filled = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+        self.rows = [{name: row[name] for name in filled} for row in rows]
+
+    def notes(self) -> Iterator[Json]:
+        if self._build:
+            yield blocks.text(self._build.headline, "bad" if self._faults else "muted")
+        if cause := obstacle(self._fusion):
+            yield blocks.text(cause, "muted")
+        elif self._faults or len(self._built) < len(self.ranked):
+            settings = self._fusion.settings
+            options = ["--target", settings.target.name, f"--flags={settings.flags.text}"]
+            title = "Search for flags under which all build" if self._faults else "Build them with MindSpore"
+            about = "Give your run as PATH, and a Python that has MindSpore. Then open the run again."
+            command = f"fusion-explorer build PATH {shlex.join(options)} --python PYTHON"
+            yield blocks.fold(title, [blocks.code(command), blocks.text(about, "muted")])
+
+    def details(self, kernel: Kernel) -> Iterator[Json]:
+        built, seconds = self._built.get(kernel, Built()), self._seconds.get(kernel)
+        lines = sorted({op.source[:2] for op in kernel.body.ops if op.source})
+        yield blocks.facts(
+            {
+                "MindSpore's name": self._fusion.kernel_names.get(kernel),
+                "ops": op_types(kernel.body, range(len(kernel.body.ops))),
+                "source": ", ".join(f"{PurePath(file).name}:{line}" for file, line in lines),
+                "in the profile": seconds and f"{seconds_text(seconds)}, {self._share(kernel)} of all time",
+                "compiles in": built.compile_seconds and seconds_text(built.compile_seconds),
+                "runs alone in": built.run_seconds and seconds_text(built.run_seconds),
+            }
+        )
+        if built.fault:
+            yield blocks.text("The back end does not build it:", "bad")
+            yield blocks.code(built.fault)
+
+    def _row(self, kernel: Kernel) -> Json:
+        row, built = kernel_row(kernel), self._built.get(kernel)
+        return {
+            "kernel": kernel.short_name,
+            "ops": row["ops"],
+            "types": row["types"],
+            "source": row["source"] and PurePath(str(row["source"])).name,
+            "bytes": row["bytes"],
+            "time": self._share(kernel),
+            "build": built
+            and ("✕ fails" if built.failure else "✕ too slow" if built.fault else _compile(built)),
+        }
+
+    def _share(self, kernel: Kernel) -> str | None:
+        return (
+            f"{self._times.share(self._seconds[kernel]):.1%}"
+            if self._times and kernel in self._seconds
+            else None
+        )
+
+
+def _compile(built: Built) -> str:
+    return f"✓ {seconds_text(built.compile_seconds)}" if built.compile_seconds else "✓"
 
 
 def area_blocks(context: Context, split: Split, step: int, area: int, form: str) -> list[Json]:
@@ -80,6 +161,9 @@ def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
         yield blocks.text(_NO_SHAPES, "muted")
         return
     fusion = context.fusion
+    if kernel.body.is_outline:
+        yield blocks.text("The input gives only names, so there is no JSON. Give the run's dumps.", "muted")
+        return
     written = composite_json(kernel, fusion)
     packed = context.kept(
         "packed", lambda: {n for window in fusion.parallel().packed for n in window.members}
