@@ -28,7 +28,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def fresh(fusion: Fusion) -> Fusion:
     """The same run with nothing worked out yet."""
-    return replace(fusion, splits=tuple(map(replace, fusion.splits)))
+    return replace(fusion)
 
 
 def questions(fusion: Fusion) -> dict[str, tuple[str, str]]:

@@ -13,6 +13,7 @@ from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.times import times_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
+from explorer.analysis.why.confirm import Command, Compiler
 from explorer.api.device import Parallel, Selection
 from explorer.api.tbe import Tbe
 from explorer.drawing.picture import Picture, draw_step
@@ -26,6 +27,8 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.errors import user_path
 from explorer.kernels.composite import composite_json
 from explorer.kernels.tbe.scopes import buffer_fusion
+from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.widgets.progress_bar import progress_bar
 from explorer.widgets.report import report_html, still_html
 
 if TYPE_CHECKING:
@@ -101,13 +104,29 @@ class Run:
         """Every edge between kernels, with its reason and bytes, the largest first."""
         return boundary_table(boundaries(self._fusion))
 
-    def why(self, a: str, b: str | None = None, *, apart: bool = False) -> Answer:
+    def why(
+        self,
+        a: str,
+        b: str | None = None,
+        *,
+        apart: bool = False,
+        confirm: Command | None = None,
+        python: str | PathLike[str] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Answer:
         """Why two ops are or are not in one kernel; or what bounds one op's kernel.
 
         Name an op by its type, its name or a part of it, its Cell, its kernel, or a source line such as
         `model.py:52`. With `apart`, the fixes are those that part the two.
+
+        `confirm` is the model's script with its arguments. MindSpore, in `python`, then compiles it under
+        each fix, for at most `timeout` seconds.
         """
-        return why(self._fusion, a, b, apart=apart)
+        answer = why(self._fusion, a, b, apart=apart)
+        if confirm is None:
+            return answer
+        with progress_bar() as progress:
+            return Compiler.of(confirm, python, timeout, progress).confirm(self._fusion, answer)
 
     def explain(self, step: int, cluster: int | str | None = None) -> str:
         """One step in plain words."""

@@ -7,9 +7,12 @@ import click
 
 from explorer.analysis import why as causes
 from explorer.analysis.summary import remarks
+from explorer.analysis.why.confirm import Compiler
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
+from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.widgets.progress_bar import progress_bar
 
 _SHOWN = 20
 
@@ -18,8 +21,25 @@ _SHOWN = 20
 @click.argument("words", metavar="PATH... A [B]", nargs=-1, required=True)
 @settings_options
 @click.option("--apart", is_flag=True, help="Find the smallest change of flags that parts two fused ops.")
+@click.option(
+    "--confirm", "script", metavar='"SCRIPT ARGS"', help="Have the real compiler try each fix on this script."
+)
+@click.option(
+    "--python", metavar="EXE", help="For --confirm: the interpreter that has MindSpore. Default: this one."
+)
+@click.option(
+    "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each compile."
+)
 @json_option
-def why(words: tuple[str, ...], choice: Choice, apart: bool, as_json: bool) -> None:
+def why(
+    words: tuple[str, ...],
+    choice: Choice,
+    apart: bool,
+    script: str | None,
+    python: str | None,
+    timeout: float,
+    as_json: bool,
+) -> None:
     """Tell why two ops were not fused, and which flags would fuse them.
 
     Name an op by its type (softmax, nn.Softmax), its name or a part of it, its Cell, its kernel,
@@ -28,9 +48,16 @@ def why(words: tuple[str, ...], choice: Choice, apart: bool, as_json: bool) -> N
     """
     if len(words) < 2:
         raise click.UsageError("Give the input, and then one op or two.")
+    if python and script is None:
+        raise click.UsageError('--python is for --confirm "SCRIPT ARGS".')
     count = 2 if len(words) > 2 and not os.path.lexists(words[-2]) else 1
     fusion = choice.fuse(words[:-count])
     answer = causes.why(fusion, *words[-count:], apart=apart)
+    with progress_bar() as progress:
+        progress("Trying flags", None)
+        answer = answer.with_fixes(answer.fixes)
+        if script is not None:
+            answer = Compiler.of(script, python, timeout, progress).confirm(fusion, answer)
     if as_json:
         print_json({**run_json(fusion), **answer.to_json(), "notes": [*remarks(fusion), *answer.notes]})
         return

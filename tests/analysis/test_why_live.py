@@ -2,9 +2,11 @@
 
 import pytest
 
+import explorer as fx
 from explorer import capture
 from explorer.analysis.verify import verify
 from explorer.analysis.why import why
+from explorer.analysis.why.remedy import Confirmation
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from tests.recordings import mindspore_python
@@ -63,7 +65,6 @@ def test_the_capture_verifies(captured):
     [
         (("Tanh", "Log"), "size-limit", "composite_op_limit_size", ("Tanh", "Log")),
         (("Minimum", "Softmax"), "not-listed", "enable_expand_ops", ("Minimum", "ReduceMax")),
-        (("Rsqrt", "Div"), "not-listed", "enable_cluster_ops", ("Rsqrt", "Div")),
     ],
 )
 def test_the_compiler_fuses_the_pair_under_the_fix(script, captured, pair, code, flag, types):
@@ -71,3 +72,9 @@ def test_the_compiler_fuses_the_pair_under_the_fix(script, captured, pair, code,
     assert (answer.reason.code, answer.fixes[0].changed) == (code, (flag,))
     assert not compiler_fused(captured, *types)
     assert compiler_fused(capture(script, python=mindspore_python(), flags=answer.fixes[0].flags), *types)
+
+
+def test_confirm_has_the_compiler_fuse_the_pair_and_build_the_result(script, captured):
+    (fix,) = fx.fuse(captured).why("Rsqrt", "Div", confirm=script, python=mindspore_python()).fixes
+    assert fix.changed == ("enable_cluster_ops",)
+    assert fix.confirmed == Confirmation(fused=True, builds=True, launches=fix.after.launches)

@@ -1,9 +1,10 @@
 """Why ops were not fused, and which flags would fuse them."""
 
-from explorer.analysis.why.answer import Answer, Attempt, Fix
+from explorer.analysis.why.answer import Answer, Attempt
 from explorer.analysis.why.crossings import Boundary, boundaries, boundary_table
 from explorer.analysis.why.names import Named, find_op, find_ops
 from explorer.analysis.why.question import why
+from explorer.analysis.why.remedy import Fix
 
 __all__ = [
     "Answer",

@@ -2,70 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
-from explorer.analysis.cost import Cost
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.why.contents import Contents
 from explorer.analysis.why.reasons import Cause
-from explorer.fusion.reason import counted
+from explorer.analysis.why.remedy import Fix, Obstacle, Remedy
 from explorer.graph import Op
 
 _LONGEST_NAME = 80
 _MUTED = "opacity:.75"
 _BOX = "max-width:60em;padding:.1em .9em;border-left:3px solid rgba(128,128,128,.6);line-height:1.5"
-
-
-@dataclass(frozen=True)
-class Fix:
-    """Flags under which the run was repeated and the ops were fused. The figures are the whole model's."""
-
-    flags: str
-    """The whole string to use in place of the present one."""
-    changed: tuple[str, ...]
-    """The names of the flags that differ from the present ones."""
-    kernels_before: int
-    kernels_after: int
-    largest_before: int
-    largest_after: int
-    before: Cost
-    after: Cost
-    worse: bool
-    """It costs the whole model more than it saves."""
-    forces_op: bool
-    """It hands the code generator an op that MindSpore would not."""
-    known_to_fail: bool
-    """It has hung or crashed this back end in a real trial."""
-    warnings: tuple[str, ...] = ()
-    outcome: str | None = None
-    """What becomes of an op that the flags put into kernels, though not with a neighbour."""
-
-    @property
-    def effect(self) -> str:
-        figures = (
-            f"{self.after.change_from(self.before)}; "
-            f"{self.kernels_before:,} → {counted(self.kernels_after, 'kernel')}, "
-            f"the largest {self.largest_before:,} → {counted(self.largest_after, 'op')}"
-        )
-        return f"{self.outcome}; in all, {figures}" if self.outcome else figures
-
-
-class Obstacle(NamedTuple):
-    """What keeps two ops apart once flags have removed the present reason."""
-
-    flags: str
-    reason: Cause
-
-
-class Remedy(NamedTuple):
-    fixes: tuple[Fix, ...] = ()
-    advice: str | None = None
-    """Why there is no fix."""
-    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +94,10 @@ class Answer(Located):
         name = name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
         return f"In cluster {name}" if self.step is None else f"At step {self.step:,} of cluster {name}"
 
+    def with_fixes(self, fixes: Iterable[Fix]) -> Answer:
+        remedy = self._remedy._replace(fixes=tuple(fixes))
+        return replace(self, _search=lambda: remedy)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format": JSON_FORMAT,
@@ -165,7 +120,7 @@ class Answer(Located):
             "notes": list(self.notes),
             "apart": self.apart,
             "kernel": self.contents and asdict(self.contents),
-            "fixes": [asdict(fix) for fix in self.fixes],
+            "fixes": [fix.to_json() for fix in self.fixes],
             "advice": self.advice,
             "obstacle": self.obstacle
             and {"flags": self.obstacle.flags, **_reason_json(self.obstacle.reason)},
@@ -187,6 +142,8 @@ class Answer(Located):
         for fix in self.fixes:
             yield f'\n{self._fix_title}: "{fix.flags}"\n  {fix.effect}'
             yield from (f"  Warning: {warning}" for warning in fix.warnings)
+            if verdict := fix.verdict(self.apart):
+                yield f"  {verdict}"
         if self.attempts:
             yield f"\n{self.attempts_title}:"
             yield from (f"  {_attempt_label(each)}: {each.reason.text}" for each in self.attempts)
@@ -214,7 +171,7 @@ class Answer(Located):
         parts += [f'<p style="{_MUTED}">{escape(remark)}</p>' for remark in self._remarks()]
         parts += [f"<pre>{escape(chr(10).join(self.contents.lines()))}</pre>"] if self.contents else []
         parts += [f"<p>{escape(self.advice)}</p>"] if self.advice else []
-        parts += [_fix_html(self._fix_title, fix) for fix in self.fixes]
+        parts += [_fix_html(self._fix_title, fix, fix.verdict(self.apart)) for fix in self.fixes]
         if self.attempts:
             items = "".join(
                 f"<li><i>{escape(_attempt_label(each))}</i>: {escape(each.reason.text)}</li>"
@@ -233,7 +190,8 @@ def _attempt_label(attempt: Attempt) -> str:
     return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step:,}"
 
 
-def _fix_html(title: str, fix: Fix) -> str:
+def _fix_html(title: str, fix: Fix, verdict: str | None) -> str:
     flags = f'<code style="user-select:all">{escape(fix.flags)}</code>' if fix.flags else "no flags at all"
     warnings = "".join(f"<br>⚠ {escape(warning)}" for warning in fix.warnings)
+    warnings += f"<br><b>{escape(verdict)}</b>" if verdict else ""
     return f'<p>{title}: {flags}<br><span style="{_MUTED}">{escape(fix.effect)}</span>{warnings}</p>'

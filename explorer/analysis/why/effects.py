@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from explorer.analysis.hazards import known_hazards
-from explorer.analysis.why.answer import Fix
 from explorer.analysis.why.explainer import Explainer
+from explorer.analysis.why.remedy import Fix
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
@@ -13,7 +13,7 @@ from explorer.graph import Op
 _FEW_KERNELS = 10
 _COSTLY = "This makes the whole model worse, with far more kernels elsewhere: it is unlikely to pay."
 _WORSE = "This makes the whole model worse, so it is unlikely to pay."
-_PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
+PREDICTED = "The clusters under these flags are predicted, so confirm the fix with a real compile."
 
 
 def describe_fix(
@@ -41,6 +41,7 @@ def describe_fix(
         switch_warning(settings, own.fusion.model),
     )
     return Fix(
+        subjects=tuple(ops),
         flags=settings.flags.text,
         changed=tuple(name for name in {**new, **old} if old.get(name) != new.get(name)),
         kernels_before=len(before),
@@ -61,7 +62,7 @@ def _new_notes(own: Fusion, run: Fusion) -> Iterator[str]:
     known = {note for each in own.prepared for note in each.notes}
     yield from (note for each in run.prepared for note in each.notes if note not in known)
     if own.fidelity != run.fidelity == "predicted":
-        yield _PREDICTED
+        yield PREDICTED
 
 
 def _moved_boundary(own: Explainer, run: Explainer, first: Op, second: Op) -> str | None:

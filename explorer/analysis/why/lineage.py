@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
@@ -144,19 +144,28 @@ class _NameIndex:
         return tuple(dict.fromkeys(found))
 
 
+def counterparts(ops: Collection[Op], source: Graph, target: Graph) -> tuple[Op, ...]:
+    """In a graph from another compile. Its names are relied on only if nothing is found without them."""
+    for by_name in (False, True):
+        namesakes = _names_by_value(source, target, by_name)
+        if names := {name for op in ops for name in namesakes.get(op, ())}:
+            return tuple(op for op in target.leaves() if op.name in names)
+    return ()
+
+
 def _plain_ops(graph: Graph) -> set[tuple[str, str]]:
     return {(op.name, op.type) for op in graph.ops if op.body is None and op.type not in PLUMBING}
 
 
-def _names_by_value(source: Graph, target: Graph) -> Mapping[Op, list[str]]:
+def _names_by_value(source: Graph, target: Graph, anchored: bool = True) -> Mapping[Op, list[str]]:
     """For each op, the ops of the target that compute its value or that of its parts."""
-    outside = _plain_ops(target)
+    outside = _plain_ops(target) if anchored else set()
     anchors = {op.name for op in source.ops if op.body is None and (op.name, op.type) in outside}
     names: dict[tuple[object, ...], list[str]] = {}
-    for pieces in _numbered(target, anchors).values():
+    for op, pieces in _numbered(target, anchors).items():
         for piece in pieces:
             for key in value_keys(*piece)[:2]:
-                names.setdefault(key, []).append(piece[0].name)
+                names.setdefault(key, []).append(op.name)
 
     def alike(op: Op, number: int) -> list[str]:
         exact, same_value, negated = value_keys(op, number)

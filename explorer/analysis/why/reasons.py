@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from explorer.fusion.cluster.refusals import Refusal
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.fusion.split.op_classes import OpClass
+from explorer.fusion.split.reasons import TooHeavy
 from explorer.graph import Op
 
 
@@ -26,6 +28,15 @@ class Cause:
     @property
     def evidence(self) -> dict[str, Any]:
         return self.rule.evidence
+
+    @property
+    def heading(self) -> str:
+        """The same for all edges that are cut for one reason, and by one type of op."""
+        if isinstance(self.rule, Refusal):
+            return f"{self.rule.op.type} is left out of fusion ({self.code})"
+        if isinstance(self.rule, TooHeavy | NoPattern) and len(self.blame) == 1:
+            return f"A kernel ends at {self.blame[0].type} ({self.code})"
+        return self.code.replace("-", " ").capitalize()
 
     def __str__(self) -> str:
         return self.text

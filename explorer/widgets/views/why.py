@@ -1,11 +1,14 @@
 """The Why panel: one answer for two ops, or else the boundaries that cost most."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
-from explorer.analysis.why import Answer, boundaries, why
+from explorer.analysis.cost import size_text
+from explorer.analysis.why import Answer, Boundary, boundaries, why
 from explorer.analysis.why.contents import Contents
 from explorer.drawing.colours import distinct_colours
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
@@ -13,6 +16,7 @@ from explorer.widgets.views.context import Context
 
 _HINT = "click an op, or type softmax, a Cell, a kernel or file.py:52"
 _MOST_TAGS = 12
+_FEW_BOUNDARIES = 8
 
 
 def panel(context: Context) -> Panel:
@@ -26,12 +30,12 @@ def panel(context: Context) -> Panel:
         else:
             if context.option("fixes", False):
                 context.progress("Trying flags", None)
-                return Panel(list(_fix_blocks(answer)))
+                return Panel(list(_fix_blocks(answer, context)))
             shown, tags = list(_answer_blocks(answer, context)), _tags(answer)
         shown.append(blocks.text("", link={"options": {"a": "", "b": ""}}, action="Back to all boundaries"))
     else:
         lead = "Click two ops to ask why they are not in one kernel, or pick one of the boundaries below."
-        shown = [blocks.text(lead, "lead"), boundary_block(context)]
+        shown = [blocks.text(lead, "lead"), *_by_cause(context)]
     return Panel(
         shown,
         [blocks.control("a", "op A", a, hint=_HINT), blocks.control("b", "op B", b, hint=_HINT)],
@@ -50,8 +54,27 @@ def _answer(context: Context, names: list[str]) -> Answer:
     return answer
 
 
+def _by_cause(context: Context) -> Iterator[Json]:
+    found = context.kept("boundaries", lambda: boundaries(context.fusion))
+    if len(found) <= _FEW_BOUNDARIES:
+        yield boundary_block(context)
+        return
+    groups: dict[str, list[Boundary]] = {}
+    for each in found:
+        groups.setdefault(each.reason.heading, []).append(each)
+    sizes = {cause: sum(each.bytes or 0 for each in rows) for cause, rows in groups.items()}
+    yield blocks.heading("Boundaries by cause, the costliest first")
+    for cause in sorted(groups, key=sizes.__getitem__, reverse=True):
+        title = f"{cause}: {counted(len(groups[cause]), 'edge')}, {size_text(sizes[cause])}"
+        yield blocks.fold(title, [_table(cause, groups[cause], context)])
+
+
 def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
     found = context.kept("boundaries", lambda: boundaries(context.fusion))
+    return _table("Boundaries, the costliest first", found, context, opens_stepper)
+
+
+def _table(title: str, found: Sequence[Boundary], context: Context, opens_stepper: bool = False) -> Json:
     rows = [{"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found]
     links = [
         context.step_link(each.cluster, each.step, each.consumer.name)
@@ -59,7 +82,7 @@ def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
         else {"why": [each.producer.name, each.consumer.name]}
         for each in found
     ]
-    return blocks.table("Boundaries, the costliest first", rows, links)
+    return blocks.table(title, rows, links)
 
 
 def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
@@ -79,7 +102,7 @@ def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
         yield blocks.fold(f"{title} ({len(rows)})", [blocks.table(title, rows, links)])
 
 
-def _fix_blocks(answer: Answer) -> Iterator[Json]:
+def _fix_blocks(answer: Answer, context: Context) -> Iterator[Json]:
     if answer.advice:
         yield blocks.text(answer.advice, "warning")
     if answer.fixes:
@@ -87,9 +110,27 @@ def _fix_blocks(answer: Answer) -> Iterator[Json]:
     for fix in answer.fixes:
         yield blocks.code(fix.flags or "(no flags)", {"settings": {"flags": fix.flags}}, "Apply")
         yield blocks.text(f"{fix.effect}.", "muted")
-        yield from (blocks.text(warning, "warning") for warning in fix.warnings)
+        if fix.warnings:
+            yield blocks.text(" ".join(fix.warnings), "bad" if fix.known_to_fail else "warning")
+    if answer.fixes:
+        yield blocks.fold(
+            "Confirm them with the real compiler", [blocks.code(_confirming_command(answer, context))]
+        )
     if answer.apart and answer.contents:
         yield from _contents_blocks(answer.contents)
+
+
+def _confirming_command(answer: Answer, context: Context) -> str:
+    """The page never runs a script. The names come last, so that none can be read as an option."""
+    settings = context.fusion.settings
+    options = [
+        f"--target={settings.target.name}",
+        f"--flags={settings.flags.text}",
+        *["--apart"] * answer.apart,
+    ]
+    names = filter(None, (context.option(name, "").strip() for name in "ab"))
+    rest = shlex.join([*options, "--", "PATH", *names])
+    return f'fusion-explorer why --confirm "SCRIPT ARGS" --python EXE {rest}'
 
 
 def _contents_blocks(contents: Contents) -> Iterator[Json]:

@@ -1,0 +1,128 @@
+"""Has the real compiler try each fix."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from os import PathLike
+
+from explorer.analysis.build import builds, cached_build
+from explorer.analysis.why.answer import Answer
+from explorer.analysis.why.effects import PREDICTED
+from explorer.analysis.why.explainer import Explainer, explainer_of
+from explorer.analysis.why.lineage import counterparts
+from explorer.analysis.why.remedy import Confirmation, Fix
+from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, Op
+from explorer.graph.progress import Progress, silent
+from explorer.live.capture import Captured, capture
+from explorer.live.script import DEFAULT_TIMEOUT, Script
+from explorer.readers.text import AnyPath
+
+Command = str | PathLike[str] | Sequence[str]
+"""A script with its arguments: as one string, split as a shell would, or as a list."""
+
+_NOT_FOUND = "the ops are not in the graph that this script compiles: is it the one that the run came from?"
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """MindSpore with the user's script."""
+
+    script: Script
+    timeout: float
+    progress: Progress
+
+    @classmethod
+    def of(
+        cls,
+        command: Command,
+        python: AnyPath | None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Progress = silent,
+    ) -> Compiler:
+        script, *args = _words(command)
+        return cls(Script.of(script, args, python), timeout, progress)
+
+    def confirm(self, fusion: Fusion, answer: Answer) -> Answer:
+        """The answer, with what the compiler did under each fix."""
+        fixes = []
+        for number, fix in enumerate(answer.fixes, 1):
+
+            def progress(text: str, done: float | None, number: int = number) -> None:
+                self.progress(f"Fix {number} of {len(answer.fixes)}: {text}", done)
+
+            confirmed = replace(self, progress=progress)._try(fusion, fix)
+            warnings = tuple(each for each in fix.warnings if each != PREDICTED or confirmed.fused is None)
+            fixes.append(replace(fix, confirmed=confirmed, warnings=warnings))
+        return answer.with_fixes(fixes)
+
+    def _try(self, fusion: Fusion, fix: Fix) -> Confirmation:
+        try:
+            captured = self._compile(fusion, fix.flags)
+        except ExplorerError as error:
+            self._compile(fusion, fusion.settings.flags.text)  # if this fails too, the fix is not to blame
+            return Confirmation(None, False, str(error))
+        return self.judge(fusion, fix, captured)
+
+    def _compile(self, fusion: Fusion, flags: str) -> Captured:
+        settings = fusion.settings.with_flags(flags)
+        if settings.target.name == "ascend-akg":
+            settings = settings.with_flag("kernel_generator", settings["kernel_generator"])
+        return capture(
+            self.script.path,
+            self.script.args,
+            python=self.script.python,
+            flags=settings.flags.text,
+            device=settings.target.device,
+            finish=len(fusion.prepared) > 1,
+            timeout=self.timeout,
+            progress=self.progress,
+        )
+
+    def judge(self, fusion: Fusion, fix: Fix, captured: Captured) -> Confirmation:
+        real = Explainer(fuse(captured.model, Settings.for_model(captured.model)))
+        fused = _are_fused(explainer_of(fusion), fix, real)
+        built, failure = captured.builds, captured.failure if captured.builds is False else None
+        if built is None:
+            built = builds(real.fusion, self.script.python, progress=self.progress)
+            failures = known.failures if built is False and (known := cached_build(real.fusion)) else []
+            failure = next((f"{kernel.description}: {kernel.failure}" for kernel in failures), None)
+        remarks = failure, _NOT_FOUND if fused is None else None
+        return Confirmation(fused, built, "; ".join(filter(None, remarks)) or None, real.cost.launches)
+
+
+def _words(command: Command) -> list[str]:
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise ExplorerError(f"The script and its arguments, {command!r}, cannot be read: {error}.") from None
+    if isinstance(words, PathLike):
+        return [str(words)]
+    if not isinstance(words, Sequence) or not words:
+        raise ExplorerError(
+            f'Give the script and its arguments, such as "train.py --epochs 1", not {command!r}.'
+        )
+    return list(map(str, words))
+
+
+def _are_fused(own: Explainer, fix: Fix, real: Explainer) -> bool | None:
+    """Each compile numbers its ops anew, so they are found by what they compute. None if they are not.
+
+    The ops that we predicted are looked for first, as that tells one part of an expanded op from another.
+    """
+    predicted = own.rerun(own.fusion.settings.with_flags(fix.flags))
+    parts = [predicted.follow(own, op) for op in fix.subjects]
+    links = predicted.placement.links(parts[0], parts[-1])
+    if fused := [link[:2] for link in links if not predicted.placement.is_cut(link[2])]:
+        parts = list(zip(*fused, strict=True))[: len(parts)]
+    sources = (predicted, parts), (own, [(op,) for op in fix.subjects])
+    for (run, ends), graph in product(sources, real.placement.graphs):
+        source = run.placement.graphs[own.placement.places[fix.subjects[0]].graph]
+        found: list[tuple[Op, ...]] = [counterparts(ops, source, graph) for ops in ends]
+        if all(found):
+            return real.placement.share_a_kernel(found[0], found[-1])
+    return None
