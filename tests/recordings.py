@@ -42,11 +42,16 @@ def split_case(name):
 
 
 @cache
-def run_folder(name):
-    """A whole run of a device's own pipeline, such as `simple.ascend.2.10`. Tests share it: only read it."""
-    with tarfile.open(DATA / "runs" / f"{name}.tar.xz") as archive:
+def unpacked(path):
+    """The folder in an archive. Tests share it: only read it."""
+    with tarfile.open(path) as archive:
         archive.extractall(_UNPACKED.name, filter="data")
-    return Path(_UNPACKED.name, name)
+    return Path(_UNPACKED.name, path.name.removesuffix(".tar.xz"))
+
+
+def run_folder(name):
+    """A whole run of a device's own pipeline, such as `simple.ascend.2.10`."""
+    return unpacked(DATA / "runs" / f"{name}.tar.xz")
 
 
 def run_facts(name):

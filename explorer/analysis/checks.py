@@ -19,8 +19,8 @@ from explorer.graph.records import Shows
 
 _NAMED = 3
 _WHAT_IS_MISSING: Mapping[Shows, str] = {
-    "bodies": "{file} has each kernel's ops, but not which kernel reads which, so each is replayed alone. "
-    "For the edges, add graph_build_*.ir; for the reasons, {wanted}.",
+    "bodies": "{file} has each kernel's ops, but not which kernel reads which: each is replayed alone, and "
+    "can only be split further. For the edges, add graph_build_*.ir; for the reasons, {wanted}.",
     "labels": "{file} names each kernel's ops, but not how they are wired, so they are shown in a row. "
     "For their dtypes and lines, add graph_kernel_dump/dvm_kernel_*.txt; for reasons, {wanted}.",
     "names": "A profile has only names and times. For edges, lines, reasons and other flags, add {wanted}.",

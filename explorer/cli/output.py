@@ -58,13 +58,14 @@ def print_run(fusion: Fusion) -> None:
         say(remark, "yellow")
 
 
-def run_json(fusion: Fusion) -> dict[str, Any]:
-    """The same, as keys for a command's JSON."""
+def run_json(fusion: Fusion, *, of_decisions: bool = False) -> dict[str, Any]:
+    """The same, as keys for a command's JSON. The decisions behind recorded kernels are a prediction."""
     settings = fusion.settings
+    is_replay = of_decisions and fusion.fidelity == "recorded" and not fusion.model.is_outline
     return {
         **settings.to_json(),
         "assumed": settings.assumed,
-        "fidelity": fusion.fidelity,
+        "fidelity": "predicted" if is_replay else fusion.fidelity,
         "notes": remarks(fusion),
         **({"profile": times.to_json()} if (times := times_of(fusion)) else {}),
     }

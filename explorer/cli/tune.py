@@ -112,7 +112,7 @@ def sweep(
     advice = swept.recommend(**asdict(rule))
     files.write(swept, advice)
     if as_json:
-        print_json({**run_json(fusion), **swept.to_json(advice)})
+        print_json({**run_json(fusion, of_decisions=True), **swept.to_json(advice)})
         return
     _print_findings(swept)
     _print_plateaus(swept, advice, show_all)

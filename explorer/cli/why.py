@@ -12,6 +12,7 @@ from explorer.cli.options import Choice, json_option, paths_argument, settings_o
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
 from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.readers.measurements import seconds_text
 from explorer.widgets.progress_bar import progress_bar
 
 _SHOWN = 20
@@ -59,7 +60,8 @@ def why(
         if script is not None:
             answer = Compiler.of(script, python, timeout, progress).confirm(fusion, answer)
     if as_json:
-        print_json({**run_json(fusion), **answer.to_json(), "notes": [*remarks(fusion), *answer.notes]})
+        notes = [*remarks(fusion), *answer.notes]
+        print_json({**run_json(fusion, of_decisions=True), **answer.to_json(), "notes": notes})
         return
     print_run(fusion)
     headline, _, rest = str(answer).partition("\n")
@@ -80,16 +82,20 @@ def boundaries(paths: tuple[str, ...], choice: Choice, top: int | None, as_json:
     fusion = choice.fuse(paths)
     rows = causes.boundaries(fusion)
     if as_json:
-        print_json({**run_json(fusion), "boundaries": [row.to_json() for row in rows[:top]]})
+        print_json(
+            {**run_json(fusion, of_decisions=True), "boundaries": [row.to_json() for row in rows[:top]]}
+        )
         return
     print_run(fusion)
     say()
     print_table(("reason", "edges", "bytes"), _totals(rows))
     shown = rows[: top or _SHOWN]
     say()
-    say(f"The largest {len(shown):,} of {counted(len(rows), 'edge')}", "bold")
+    order = "longest" if rows and rows[0].seconds else "largest"
+    say(f"The {order} {len(shown):,} of {counted(len(rows), 'edge')}", "bold")
     for row in shown:
         size = "unknown size" if row.bytes is None else counted(row.bytes, "byte")
+        size += f", {seconds_text(row.seconds)}" if row.seconds else ""
         say(f"{row.title}, {size}: {row.reason.code}")
         say(f"  {row.reason.text}", "dim")
 

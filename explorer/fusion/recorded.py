@@ -19,12 +19,12 @@ WANTED = "*stage3_split_*_shape_ops_splitter*.ir, which MS_DEV_SAVE_GRAPHS=2 wri
 """The file that tells what a result does not."""
 
 _LACKS: Mapping[Shows, str] = {
-    "split": "our splitter does not reproduce this cluster, so its reasons do not apply",
-    "graph": "our replay does not reproduce this cluster, so its reasons do not apply",
+    "split": "our splitter does not reproduce this cluster",
+    "graph": "our replay does not reproduce this cluster",
     "bodies": "the file does not show which kernel reads which",
-    "labels": "the file gives each kernel's op types, but not their shapes",
-    "names": "a profile gives only the kernels' names",
-    "clusters": "the file gives the clusters' ops, but not their shapes or their kernels",
+    "labels": "the file has no shapes for the ops inside kernels",
+    "names": "a profile has only names",
+    "clusters": "the file has no shapes",
 }
 _BY_CLUSTER: WeakKeyDictionary[Model, dict[Graph, list[RecordedKernel]]] = WeakKeyDictionary()
 _MISSES: WeakKeyDictionary[Model, dict[Settings, tuple[str, ...]]] = WeakKeyDictionary()
@@ -38,10 +38,8 @@ class Recorded(Reason):
     shows: Shows
 
     def __str__(self) -> str:
-        way_out = (
-            "`verify` shows where it departs" if self.shows == "split" else f"for the reason, add {WANTED}"
-        )
-        return f"MindSpore did so, but {_LACKS[self.shows]}; {way_out}"
+        way_out = "`verify` shows where it departs" if self.shows == "split" else f"add {WANTED}"
+        return f"the cause cannot be told, as {_LACKS[self.shows]}; {way_out}"
 
 
 def own_settings(model: Model, settings: Settings) -> Settings:

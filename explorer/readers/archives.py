@@ -9,8 +9,10 @@ import zlib
 from collections.abc import Iterator
 from os import utime
 from pathlib import Path, PurePosixPath
+from posixpath import normpath
+from shutil import copyfileobj
 from time import mktime
-from typing import IO
+from typing import IO, NamedTuple
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress
@@ -28,44 +30,59 @@ def is_archive(path: Path) -> bool:
         return zipfile.is_zipfile(path)
 
 
-def unpack(archive: Path, folder: Path, progress: Progress) -> None:
-    """Only regular files are written, and only under the folder, so no member can lead outside it."""
-    packed, written = archive.stat().st_size, 0
-    allowed = min(limits.ARCHIVE_BYTES, max(limits.ARCHIVE_RATIO_FROM, packed * limits.ARCHIVE_RATIO))
+class _Member(NamedTuple):
+    name: str
+    size: int
+    modified: float
+    content: IO[bytes] | None
+    """None for all but a regular file."""
+    link: str = ""
+
+
+def unpack(archive: Path, folder: Path, progress: Progress) -> list[InputError]:
+    """Only regular files are written, so no member can lead outside. Returns the links that try to."""
+    allowed = max(limits.ARCHIVE_RATIO_FROM, archive.stat().st_size * limits.ARCHIVE_RATIO)
+    allowed, written, links = min(allowed, limits.ARCHIVE_BYTES), 0, []
     try:
-        for count, (name, size, modified, content) in enumerate(_members(archive), 1):
+        for count, member in enumerate(_members(archive), 1):
             progress(f"Unpacking {archive.name}", None)
-            parts = PurePosixPath(name.replace("\\", "/").replace(":", "_").lstrip("/")).parts
+            name = PurePosixPath(member.name.replace("\\", "/").replace(":", "_").lstrip("/"))
             if count > limits.FOLDER_FILES:
                 raise InputError(f"it has more files than the limit of {limits.FOLDER_FILES:,}", archive)
-            if ".." in parts:
-                raise InputError(f"the member {name!r} leads outside the archive", archive)
-            if (written := written + size) > allowed:
+            if ".." in name.parts:
+                raise InputError(f"the member {member.name!r} leads outside the archive", archive)
+            if (written := written + member.size) > allowed:
                 cause = f"it unpacks to more than the limit of {allowed // limits.MB:,} MB for its size"
                 raise InputError(f"{cause}; if it is real, unpack it first", archive)
-            if content is not None:
-                target = folder.joinpath(*parts)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as file:
-                    file.writelines(iter(lambda: content.read(limits.MB), b""))  # noqa: B023
-                utime(target, (modified, modified))  # of two runs in one folder, the newer is read
+            if member.content:
+                _write(member.content, folder / name, member.modified)
+            elif normpath(name.parent / member.link).startswith(("/", "..")):
+                links.append(
+                    InputError(f"a link to {member.link}, which is not in the archive", folder / name)
+                )
     except (*_FAULTS, ValueError, OverflowError) as error:
         raise InputError(f"the archive cannot be unpacked: {error}", archive) from None
+    return links
 
 
-def _members(archive: Path) -> Iterator[tuple[str, int, float, IO[bytes] | None]]:
+def _write(content: IO[bytes], target: Path, modified: float) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        copyfileobj(content, file)
+    utime(target, (modified, modified))  # of two runs in one folder, the newer is read
+
+
+def _members(archive: Path) -> Iterator[_Member]:
     if not zipfile.is_zipfile(archive):
         with tarfile.open(archive) as tar:
             for member in tar:
-                yield (
-                    member.name,
-                    member.size,
-                    member.mtime,
-                    tar.extractfile(member) if member.isfile() else None,
+                stored = tar.extractfile(member) if member.isfile() else None
+                yield _Member(
+                    member.name, member.size, member.mtime, stored, member.linkname * member.issym()
                 )
         return
     with zipfile.ZipFile(archive) as zipped:
         for entry in zipped.infolist():
             with zipped.open(entry) as content:
                 modified = mktime((*entry.date_time, 0, 0, -1))
-                yield entry.filename, entry.file_size, modified, None if entry.is_dir() else content
+                yield _Member(entry.filename, entry.file_size, modified, None if entry.is_dir() else content)

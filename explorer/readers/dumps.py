@@ -79,7 +79,7 @@ class _Reader:
         result = replace(result, target=_target(listing))
         is_late = (made_by := pass_of(listing.file)) is None or made_by.stage > 4
         shows_packs = is_late and not _has_primitive_kernels(listing)
-        return clustered, with_late_passes(result, listing) if shows_packs else result
+        return clustered, with_late_passes(result, listing, listing) if shows_packs else result
 
 
 def read_dumps(
@@ -90,9 +90,12 @@ def read_dumps(
     for dumps in _by_graph(chosen, notes, progress):
         graph, entry = reader.compiled(dumps), next(iter(dumps.values())).entry
         own = [each for each in chosen if each.found.entry == entry]
-        for found, role in own:
-            if role in (Role.LATER, Role.FINAL) and graph.result and graph.result.file != str(found.path):
-                graph = replace(graph, result=_followed(graph.result, found.path, role, notes, progress))
+        for each in own:
+            is_later = each.role in (Role.LATER, Role.FINAL)
+            if is_later and graph.result and graph.result.file != str(each.found.path):
+                graph = replace(
+                    graph, result=_followed(graph.result, dumps[Role.RESULT], each, notes, progress)
+                )
         if every_pass and graph.unfused and graph.clustered and Role.INPUT in dumps:
             files = [found.path for found, role in own if role is Role.BETWEEN]
             between = ((file, build_graph(read_listing(file, progress), UniqueNames())) for file in files)
@@ -107,13 +110,17 @@ def _pass_dump(file: Path, graph: Graph) -> PassDump:
     return PassDump(made_by.name, made_by.stage, str(file), graph)
 
 
-def _followed(result: Result, file: Path, role: Role, notes: list[str], progress: Progress) -> Result:
+def _followed(result: Result, after: Listing, dump: Chosen, notes: list[str], progress: Progress) -> Result:
     try:
-        later = read_listing(file, progress)
+        later = read_listing(dump.found.path, progress)
     except InputError as error:
         notes.append(f"Skipped {error}")
         return result
-    return with_late_passes(result, later) if role is Role.LATER else result.renamed(node_names(later))
+    return (
+        with_late_passes(result, after, later)
+        if dump.role is Role.LATER
+        else result.renamed(node_names(later))
+    )
 
 
 def _by_graph(chosen: Sequence[Chosen], notes: list[str], progress: Progress) -> list[dict[Role, Listing]]:
@@ -206,7 +213,9 @@ def _wrong_pass(file: Path, origin: str) -> InputError:
 def _doubts(listing: Listing, graph: Graph) -> list[str]:
     doubts, name = [], listing.file.name
     others = [
-        g for g in listing.subgraphs.values() if "graph_kernel" not in g.attrs and g.name != listing.entry
+        g
+        for g in listing.subgraphs.values()
+        if "graph_kernel" not in g.attrs and g.nodes and g.name != listing.entry
     ]
     if others:
         doubts.append(f"{name} has {len(others)} control-flow subgraphs, which have dumps of their own.")

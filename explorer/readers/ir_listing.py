@@ -110,6 +110,8 @@ class _Reader:
             self._nodes.append(Node(number, [line]))
             self._nodes_read += 1
             self._check_size(self._nodes_read, number)
+        elif line == "}" and not self._nodes:  # a branch lists its parent so
+            self.read = self._between_subgraphs
         elif not self._nodes:
             raise self._error("a subgraph must start with a node", number)
         elif number - self._nodes[-1].line > limits.NODE_LINES:

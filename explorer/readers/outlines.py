@@ -27,9 +27,14 @@ def label_of(name: str) -> str:
     return re.sub(r"^(GraphKernel|Fused)_|_\d{6,}(_kernel\d*)?$|-op\d+(#\d+)?$", "", name.rpartition("/")[2])
 
 
+def _types_in(label: str) -> list[str]:
+    return [word for word in label.split("_") if word[:1].isupper()] or [label]
+
+
 def is_primitive_kernel(op: Op) -> bool:
     """In its last passes, Ascend's pipeline turns each call of a fused graph into a primitive."""
-    return op.type.startswith(f"{FUSED}_") and not op.type.endswith("_packet")
+    is_fused = op.type.startswith(f"{FUSED}_") or (op.body is None and "graph_kernel" in op.attrs)
+    return is_fused and not op.type.endswith("_packet")
 
 
 def with_bodies(graph: Graph, known: Mapping[str, Op], names: UniqueNames) -> tuple[Graph, bool]:
@@ -57,7 +62,7 @@ def _fitted(node: Op, kernel: Op | None) -> Op | None:
 def outline(node: Op, names: UniqueNames) -> Op:
     """The ops that a kernel's name lists. How they are wired is not known, so they stand in a row."""
     label = label_of(node.name)
-    types = [word for word in label.split("_") if word[:1].isupper()] or [label]
+    types = _types_in(label)
     if len(types) > limits.CLUSTER_OPS:
         raise InputError(f"a kernel's name lists more ops than the limit of {limits.CLUSTER_OPS:,}")
     ops: list[Op] = []
@@ -93,6 +98,8 @@ def read_cluster_list(file: Path, names: UniqueNames, progress: Progress) -> lis
         if line.startswith(CLUSTER_LIST_START) and not title:
             title = line.removeprefix(CLUSTER_LIST_START).partition(" ")[0]
         elif set(line) == {"="} and ops:
+            if sum(len(_types_in(op.type)) for op in ops) < len(_types_in(label_of(title))):
+                raise InputError(f"lines are missing: {title} names more ops than are listed", file, number)
             read = {tensor for op in ops for tensor in op.inputs}
             outputs = [op.output for op in ops if op.output not in read]
             clusters.append(fused_node(names.claim(title), label_of(title), ops, outputs))
@@ -101,6 +108,8 @@ def read_cluster_list(file: Path, names: UniqueNames, progress: Progress) -> lis
             if len(ops) >= limits.CLUSTER_OPS:
                 raise InputError(f"the cluster has more ops than the limit of {limits.CLUSTER_OPS:,}", file)
             if node := _LISTED_NODE.match(line if line.endswith("}") else line + "}"):  # a matrix goes on
+                if node[2] in made:
+                    raise InputError("this node is listed twice, or after one that reads it", file, number)
                 ops.append(_listed_op(node, made, names))
             elif not re.fullmatch(r"[][\d\s.e+-]+(\).*)?", line):
                 raise InputError("this line should list a node of the cluster", file, number)

@@ -33,7 +33,7 @@ def rejoin(graph: Graph, basic: Collection[Op], names: UniqueNames) -> Graph:
         for op in graph.ops
         if op.type == "TupleGetItem" and op.inputs and _is_from_kernel(graph, op.inputs[0])
     }
-    groups = _without_circles(graph, _groups(graph, basic, picked))
+    groups = _without_circles(graph, _groups(graph, basic, picked), picked)
     members = {node for group in groups for node in group.nodes}
     home = {tensor: group for group in groups for node in group.nodes for tensor in node.outputs}
     own = {node: group for group in groups for node in group.nodes}
@@ -66,7 +66,7 @@ def _groups(graph: Graph, basic: Collection[Op], picked: Mapping[Tensor, Tensor]
     for op in graph.ops:
         if piece := op.body and _PIECE.fullmatch(op.node_attrs.get("node_name", "")):
             group_of[op] = _Cluster([op], piece[1], {piece[2]})
-        elif op in basic:
+        elif op in basic and op.output not in picked:
             group_of[op] = _Cluster([op], None, set())
         else:
             continue
@@ -86,12 +86,15 @@ def _join(first: _Cluster, second: _Cluster, group_of: dict[Op, _Cluster]) -> No
         group_of.update(dict.fromkeys(small.nodes, large))
 
 
-def _without_circles(graph: Graph, groups: Sequence[_Cluster]) -> list[_Cluster]:
+def _without_circles(
+    graph: Graph, groups: Sequence[_Cluster], picked: Mapping[Tensor, Tensor]
+) -> list[_Cluster]:
     """A guess that would make a cluster wait for its own result is taken back."""
     import networkx as nx  # slow to import
 
     group_of = {node: group for group in groups for node in group.nodes}
-    units: list[object] = [group_of.get(op, op) for op in graph.ops]
+    makers = (graph.ops[graph.producer[picked[op.output]]] if op.output in picked else op for op in graph.ops)
+    units: list[object] = [group_of.get(op, op) for op in makers]
     edges = [
         (units[p], unit) for unit, producers in zip(units, graph.producers, strict=True) for p in producers
     ]

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from explorer.graph import Graph, Op
-from explorer.graph.graph import PLUMBING, own_name
+from explorer.graph.graph import FUSED, PLUMBING, own_name
 from explorer.graph.records import RecordedKernel, Result, Shows
 from explorer.readers.ir_listing import Listing, Subgraph
+from explorer.readers.outlines import label_of
 
 _CALLEE = re.compile(r"= call @([^\s(]+)")
 _CLEARS_MEMORY = "BroadcastTo_inplace_assign_builder"
+_DEBUG_NAME = re.compile(r"%\d+\((?:\d*seg_trans_)*(.*?)\) = ")
 _PACK_MEMBER = re.compile(r"parallel_dim_info: \((\d+)")
 
 
@@ -53,18 +55,20 @@ def node_names(listing: Listing) -> list[str]:
     return [node.name for node in listing.subgraphs[listing.entry].nodes if node.name]
 
 
-def with_late_passes(result: Result, later: Listing) -> Result:
+def with_late_passes(result: Result, after: Listing, later: Listing) -> Result:
     """With the packs and the kernels that a later dump shows. It must still list the bodies."""
-    calls = ((node.name, _CALLEE.search(node.text[0])) for node in later.subgraphs[later.entry].nodes)
-    called = {name: later.subgraphs.get(call[1]) for name, call in calls if name and call}
-    bodies = {name: body for name, body in called.items() if body and "graph_kernel" in body.attrs}
-    holder = {node.name: name for name, body in bodies.items() for node in body.nodes}
-    position = {name: number for number, name in enumerate(node_names(later))}
-    final = {name: name if name in position else holder.get(name, name) for name in result.final_names}
-    for kernel in result.kernels:
-        if kernel.name not in position:
-            holders = (holder.get(own_name(op.name)) for op in kernel.ops if op not in kernel.copies)
-            final[kernel.name] = next(filter(None, holders), kernel.name)
+    bodies, position = _bodies(later), {name: number for number, name in enumerate(node_names(later))}
+    holders: dict[str, set[str]] = {}
+    for name, marks in _marks(later, bodies).items():
+        for mark in marks:
+            holders.setdefault(mark, set()).add(name)
+    own = _marks(after, [name for name in result.final_names if name not in position])
+    final = {name: name for name in result.final_names}
+    for name, marks in own.items():
+        found = (holders.get(mark, ()) for mark in marks)
+        votes = Counter(holder for each in found if len(each) == 1 for holder in each)
+        listing = [pack for pack in bodies if _is_listed(name, pack)] if not votes else []
+        final[name] = max(votes, key=votes.__getitem__, default=listing[0] if len(listing) == 1 else name)
     members = Counter(final[kernel.name] for kernel in result.kernels)
     packs = [max(members[name], _members(body)) for name, body in bodies.items() if "_parallel-op" in name]
     return replace(
@@ -73,6 +77,28 @@ def with_late_passes(result: Result, later: Listing) -> Result:
         packs=tuple(sorted(packs)),
         added=tuple(name for name in bodies if name not in members and _CLEARS_MEMORY not in name),
     )
+
+
+def _bodies(listing: Listing) -> dict[str, Subgraph]:
+    calls = ((node.name, _CALLEE.search(node.text[0])) for node in listing.subgraphs[listing.entry].nodes)
+    called = {name: listing.subgraphs.get(call[1]) for name, call in calls if name and call}
+    return {name: body for name, body in called.items() if body and "graph_kernel" in body.attrs}
+
+
+def _is_listed(kernel: str, pack: str) -> bool:
+    """A pack's label strings together those of its members."""
+    return "_parallel-op" in pack and f"/{FUSED}_" in kernel and f"_{label_of(kernel)}_" in pack
+
+
+def _marks(listing: Listing, names: Iterable[str]) -> dict[str, list[str]]:
+    """Packing gives ops new full names, but they keep their weights and most of their debug names."""
+    wanted, bodies, marks = set(names), _bodies(listing), {}
+    for node in listing.subgraphs[listing.entry].nodes:
+        if node.name and node.name in wanted:
+            ops = bodies[node.name].nodes if node.name in bodies else [node]
+            debug_names = (mark[1] for op in ops if (mark := _DEBUG_NAME.match(op.text[0])))
+            marks[node.name] = [*debug_names, *re.findall(r"%para\d+_", node.text[0])]
+    return marks
 
 
 def _members(pack: Subgraph) -> int:

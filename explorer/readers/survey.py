@@ -104,7 +104,7 @@ def _opened(path: Path, scratch: ExitStack, result: Survey, progress: Progress) 
         return path
     folder = Path(scratch.enter_context(TemporaryDirectory(prefix="fusion-explorer-")))
     result.archives[folder] = path
-    unpack(path, folder, progress)
+    result.unreadable += unpack(path, folder, progress)
     return folder
 
 

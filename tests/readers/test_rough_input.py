@@ -8,6 +8,8 @@ import tracemalloc
 
 import pytest
 
+from explorer.fusion.pipeline import fuse
+from explorer.fusion.settings import Settings
 from explorer.graph import InputError
 from explorer.readers import limits, load
 from tests.readers.samples import SAMPLES, clusters, contents, structure, write
@@ -107,7 +109,7 @@ def corrupt(text, rng):
 
 
 @pytest.mark.parametrize("damage", [cut, drop_lines, swap_lines, corrupt])
-@pytest.mark.parametrize("kind", SAMPLES)
+@pytest.mark.parametrize("kind", ["dump", "log", "gpu", "kernel"])
 def test_damage_never_gives_a_smaller_cluster(kind, damage, read):
     whole = [structure(node.body) for node in clusters(read(SAMPLES[kind]))]
     rng = random.Random(f"{kind} {damage.__name__}")
@@ -121,7 +123,31 @@ def test_damage_never_gives_a_smaller_cluster(kind, damage, read):
             assert {len(body) for body in found} <= {len(body) for body in whole}
         else:
             assert all(body in whole for body in found)
-        if kind in ("dump", "kernel"):  # the others state no total, and may end after any cluster
+        if kind in (
+            "dump",
+            "kernel",
+            "result",
+            "final",
+        ):  # the others state no total, and may end after any cluster
+            assert len(found) == len(whole)
+
+
+@pytest.mark.parametrize("damage", [cut, drop_lines, swap_lines, corrupt])
+@pytest.mark.parametrize("kind", ["result", "final", "dvm", "clusters", "profile"])
+def test_damage_never_gives_a_smaller_kernel(kind, damage, read):
+    def sizes(model):
+        return [len(kernel.body.ops) for kernel in fuse(model, Settings.for_model(model)).kernels]
+
+    whole, rng = sizes(read(SAMPLES[kind])), random.Random(f"{kind} {damage.__name__}")
+    for _ in range(60):
+        try:
+            found = sizes(read(damage(SAMPLES[kind], rng)))
+        except InputError as error:
+            assert error.file is not None
+            continue
+        if damage is not corrupt or kind in ("result", "dvm"):  # the others know ops only from names
+            assert set(found) <= set(whole)
+        if kind in ("result", "final"):
             assert len(found) == len(whole)
 
 

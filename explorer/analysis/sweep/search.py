@@ -20,6 +20,7 @@ from explorer.analysis.sweep.result import Stop, Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
 from explorer.fusion.graph_kernel_splitter import split_cluster
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.recorded import WANTED
 from explorer.fusion.settings import NO_LIMIT, Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.size_limit import DVM_CAP
@@ -47,7 +48,10 @@ def sweep(
 
     `memory` may be shared among sweeps of one model whose settings differ in the limit alone.
     """
-    splits = fusion.splits if cluster is None else (find_cluster(fusion, cluster),)
+    if fusion.model.is_outline:
+        raise ExplorerError(f"No other limit can be tried, as the input has no shapes. Add {WANTED}.")
+    wanted = None if cluster is None else find_cluster(fusion, cluster).name
+    splits = tuple(split for split in fusion.replayed if wanted in (None, split.name))
     bound = _bound(fusion.settings, max_limit)
     nodes = tuple(split.graph.as_node(split.name) for split in splits)
     search = _Search(

@@ -10,7 +10,7 @@ from explorer.analysis.why.placement import cited
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import listed
 from explorer.graph import Op
-from explorer.graph.graph import PLUMBING
+from explorer.graph.graph import OUTLINE, PLUMBING
 
 _SHOWN = 30
 _UNKNOWN = (
@@ -93,6 +93,8 @@ def contents_of(explainer: Explainer, kernel: Kernel, name: str) -> Contents:
 
 def _dtype(op: Op) -> str:
     """That of the result, unless that is only a comparison's or an index's."""
+    if op.node_attrs == OUTLINE:
+        return ""
     operands = [tensor.dtype for tensor in op.operands]
     if op.type == "Cast":
         return f"{operands[0]} → {op.output.dtype}"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from explorer.analysis.times import times_of
 from explorer.analysis.why.answer import Located
 from explorer.analysis.why.explainer import Explainer, explainer_of
 from explorer.analysis.why.placement import Edge
@@ -33,6 +34,8 @@ class Boundary(Located):
     """The producer and the consumer, as a user would name them."""
     bytes: int | None
     """None if a dimension is unknown."""
+    seconds: float | None = None
+    """In a profile, the time of the shorter of the two launches."""
 
     @property
     def consumer(self) -> Op:
@@ -44,12 +47,13 @@ class Boundary(Located):
             *(self.producer.name, self.consumer.name, self.bytes, self.reason.code, self.reason.text),
             *(source and str(source), len(self.readers), self.cluster, self.step),
         )
-        return dict(zip(COLUMNS, cells, strict=True))
+        timed = {} if self.seconds is None else {"seconds": self.seconds}
+        return dict(zip(COLUMNS, cells, strict=True)) | timed
 
 
 @collector_paused()
 def boundaries(fusion: Fusion) -> list[Boundary]:
-    """The largest first; those of unknown size last."""
+    """With a profile, the longest first. Otherwise the largest first, and those of unknown size last."""
     explainer = explainer_of(fusion)
     placement = explainer.placement
     crossings: dict[tuple[Tensor, object], list[Edge]] = {}
@@ -62,7 +66,9 @@ def boundaries(fusion: Fusion) -> list[Boundary]:
             elif not any(area is source for source in sources):
                 crossings.setdefault((edge.tensor, (split, area.id)), []).append(edge)
     rows = [_boundary(explainer, edges) for edges in crossings.values()]
-    return sorted(rows, key=lambda row: 1 if row.bytes is None else -row.bytes)
+    if times := times_of(fusion):
+        rows = [replace(row, seconds=times.between(row.producer, row.consumer)) for row in rows]
+    return sorted(rows, key=lambda row: (-(row.seconds or 0), 1 if row.bytes is None else -row.bytes))
 
 
 def _boundary(explainer: Explainer, edges: Sequence[Edge]) -> Boundary:
@@ -82,5 +88,6 @@ def _boundary(explainer: Explainer, edges: Sequence[Edge]) -> Boundary:
 def boundary_table(rows: Iterable[Boundary]) -> pd.DataFrame:
     import pandas as pd  # slow to import
 
-    table = pd.DataFrame([row.to_json() for row in rows], columns=list(COLUMNS))
+    cells = [row.to_json() for row in rows]
+    table = pd.DataFrame(cells, columns=[*COLUMNS, *["seconds"] * any("seconds" in row for row in cells)])
     return table.astype({"bytes": "Int64", "step": "Int64"})

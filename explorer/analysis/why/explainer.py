@@ -12,6 +12,7 @@ from explorer.analysis.why.in_cluster import ClusterCauses
 from explorer.analysis.why.lineage import Lineage
 from explorer.analysis.why.placement import Edge, Placement
 from explorer.analysis.why.reasons import Cause, InTheWay, NoPath, SeparateGraphs
+from explorer.analysis.why.recorded import RecordedCauses, unknown_between_clusters
 from explorer.analysis.why.trials import Trials
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.explain import CircleCut, explain_op, ops_between, why_apart
@@ -31,6 +32,7 @@ class Explainer:
         self.fusion = fusion
         self.placement = Placement(fusion)
         self.trials = Trials(fusion)
+        self.unknown = unknown_between_clusters(fusion)
         self._rules = [Eligibility(graph, fusion.settings) for graph in self.placement.graphs]
         self._refusal, self._why_apart = cache(self._find_refusal), cache(why_apart)
         self._clusters: dict[Split, ClusterCauses] = {}
@@ -58,7 +60,10 @@ class Explainer:
 
     def within(self, split: Split) -> ClusterCauses:
         if split not in self._clusters:
-            self._clusters[split] = ClusterCauses(split, self.placement, self.trials)
+            if reason := self.fusion.unexplained(split):
+                self._clusters[split] = RecordedCauses(split, self.placement, reason)
+            else:
+                self._clusters[split] = ClusterCauses(split, self.placement, self.trials)
         return self._clusters[split]
 
     def merged(self, ops: Sequence[Op]) -> Cause | None:
@@ -73,7 +78,7 @@ class Explainer:
         """Why an edge is cut."""
         if split := self.placement.cluster(edge.producer, edge.consumer):
             return self.within(split).edge(edge.producer, edge.consumer)
-        return self._edge_outside(edge)
+        return self.unknown or self._edge_outside(edge)
 
     def pair(self, first: Op, second: Op) -> Cause:
         placement = self.placement
@@ -84,6 +89,8 @@ class Explainer:
         split = placement.cluster(first, second)
         if split and placement.kernel(first, second):
             return self.within(split).fused(first, second)
+        if self.unknown and not split:
+            return self.unknown
         route = placement.route(first, second)
         cuts = [edge for edge in route if placement.is_cut(edge)]
         if len(cuts) == len(route) == 1:
@@ -96,6 +103,8 @@ class Explainer:
     def outsider(self, *ops: Op) -> Cause | None:
         """Why the first of the ops that is in no cluster is not. None if all are in clusters."""
         for op in ops:
+            if self.unknown and self.placement.places[op].split is None:
+                return self.unknown
             if self.placement.places[op].split is None:
                 rule = self._refusal(op)
                 because = f"MindSpore neither expands nor clusters {op.type} on this target"

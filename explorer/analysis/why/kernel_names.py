@@ -7,7 +7,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.kernels.composite import composite_json
 from explorer.kernels.composite.names import kernel_name
 
-_NODE = re.compile(r"GraphKernel_(\w+)(?:-op\d+)?")
+_NODE = re.compile(r"GraphKernel_(\w+)(-op\d+)?")
 _CODE = re.compile(r"Fused_(\w+?)(?:_(\d{6,}))?(?:_kernel\d*)?\b")
 
 
@@ -17,16 +17,22 @@ def is_kernel_name(name: str) -> bool:
 
 def kernel_title(fusion: Fusion, kernel: Kernel) -> str:
     """A name that finds it again."""
-    name = f"GraphKernel_{kernel.label}"
-    return name if len(name) < 80 and find_kernels(fusion, name) == [kernel] else kernel.short_name
+    names = fusion.kernel_names.get(kernel, "").rpartition("/")[2], f"GraphKernel_{kernel.label}"
+    fitting = (name for name in names if 0 < len(name) < 80 and find_kernels(fusion, name) == [kernel])
+    return next(fitting, kernel.short_name)
 
 
 def find_kernels(fusion: Fusion, name: str) -> list[Kernel]:
     if node := _NODE.search(name):
         own = [kernel for kernel in fusion.kernels if kernel.name == name]
-        return own or [kernel for kernel in fusion.kernels if kernel.label == node[1]]
+        alike = [kernel for kernel in fusion.kernels if kernel.label == node[1]]
+        ending = re.compile(rf"(^|/){node[0]}" + ("$" if node[2] else r"-op\d+$"))
+        final = [kernel for kernel, its_name in fusion.kernel_names.items() if ending.search(its_name)]
+        return own or (final if node[2] else []) or alike or final
     if code := _CODE.search(name):
         alike = [kernel for kernel in fusion.kernels if kernel_name(kernel.label, 0) == f"Fused_{code[1]}_0"]
+        if fusion.model.is_outline:
+            return [each for each in alike if name in each.split.name] or alike
         return [
             each for each in alike if code[2] and composite_json(each, fusion).hash == int(code[2])
         ] or alike

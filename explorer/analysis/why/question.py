@@ -16,6 +16,7 @@ from explorer.analysis.why.reasons import Cause, NoNeighbour, NoPath
 from explorer.analysis.why.remedy import Remedy
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
+from explorer.fusion.recorded import Recorded
 from explorer.graph import ExplorerError, Op
 
 _SHOWN_EDGES = 12
@@ -34,7 +35,7 @@ def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) ->
     if first != second and first.ops == second.ops and (cause := explainer.merged(first.ops)):
         answer = _answer(explainer, first.ops, True, f"{a} and {b} are fused", cause, [])
     elif first.kind == "kernel" and first == second:
-        return _about_kernel(explainer, first)
+        return _without_blind_fixes(_about_kernel(explainer, first), fusion)
     elif first.ops != second.ops:
         answer = _about_sets(explainer, first, second, apart)
     elif inner := _cuts_among(explainer, first.ops):
@@ -43,7 +44,7 @@ def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) ->
         answer = _about_one(explainer, first.ops[0])
     notes = _notes(explainer, (first, second) if b else (first,), answer.subjects)
     answer = replace(answer, notes=(*answer.notes, *dict.fromkeys(notes)))
-    return _parting(explainer, answer, first, second) if apart else answer
+    return _without_blind_fixes(_parting(explainer, answer, first, second) if apart else answer, fusion)
 
 
 def _parting(explainer: Explainer, answer: Answer, first: Named, second: Named) -> Answer:
@@ -51,6 +52,19 @@ def _parting(explainer: Explainer, answer: Answer, first: Named, second: Named) 
         return replace(answer, apart=True, _search=lambda: Remedy(advice="They are apart already."))
     search = partial(find_parting, explainer, first, second, (answer.subjects[0], answer.subjects[-1]))
     return replace(answer, apart=True, contents=_contents(explainer, answer.subjects), _search=search)
+
+
+def _without_blind_fixes(answer: Answer, fusion: Fusion) -> Answer:
+    """A trial shows nothing where we cannot replay the run itself."""
+    is_blind = fusion.model.is_outline or isinstance(answer.reason.rule, Recorded)
+    if is_blind and answer.fused == answer.apart:
+        return replace(
+            answer,
+            _search=lambda: Remedy(
+                advice="No flags can be tried here, since the run itself cannot be replayed."
+            ),
+        )
+    return answer
 
 
 def _about_sets(explainer: Explainer, first: Named, second: Named, apart: bool) -> Answer:
@@ -104,7 +118,8 @@ def _about_one(explainer: Explainer, op: Op) -> Answer:
     if outside := explainer.outsider(op):
         cause, cuts = outside, []
     else:
-        cause = explainer.edge(cuts.pop(0)) if cuts else Cause(NoNeighbour(), str(NoNeighbour()), (op,))
+        alone = explainer.unknown or Cause(NoNeighbour(), str(NoNeighbour()), (op,))
+        cause = explainer.edge(cuts.pop(0)) if cuts else alone
     verdict = f"{placement.cite(op)} is not fused with anything"
     return _answer(explainer, (op,), False, verdict, cause, _cut_edges(explainer, cuts))
 
@@ -122,6 +137,9 @@ def _about_kernel(explainer: Explainer, kernel: Named) -> Answer:
         verb = "ends" if cuts[0].producer in inside else "begins"
         cause = explainer.edge(cuts[0])
         answer = replace(answer, reason=cause, headline=f"{holds} It {verb} where {ends}: {cause}.")
+    elif explainer.unknown and explainer.fusion.model.is_loose:
+        cause = explainer.unknown
+        answer = replace(answer, reason=cause, headline=f"{holds} As to why it ends there, {cause}.")
     else:
         answer = replace(
             answer, headline=f"{holds} No other op feeds it or reads it, so nothing could join it."

@@ -11,7 +11,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from explorer.fusion.editing import execution_order
-from explorer.graph import Graph, Op, Shape, Tensor
+from explorer.fusion.recorded import WANTED
+from explorer.graph import ExplorerError, Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite.values import is_from_json, written_attrs, written_value
 from explorer.kernels.json_text import dumps
@@ -73,6 +74,8 @@ class ProgramBuilder:
 
     def add(self, body: Graph, annotations: Annotations | None = None) -> tuple[int, ...]:
         """Append the body's ops, and return the numbers of its outputs."""
+        if body.is_outline:
+            raise ExplorerError(f"The input has no shapes for the ops of this kernel. Add {WANTED}.")
         computes = any(op.type not in PLUMBING for op in body.ops)
         made: dict[Hashable, int] = {}
         same: dict[Hashable, Hashable] = {}
