@@ -94,5 +94,5 @@ def _discard_output() -> None:
 def main() -> None:
     """See how MindSpore fuses operators, one decision at a time.
 
-    A PATH is a run's folder, an .ir dump, a debug log, a kernel's JSON, or example:NAME.
+    A PATH is a run's folder or archive, a dump, a log, a profile, a kernel's JSON, or example:NAME.
     """

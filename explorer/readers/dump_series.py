@@ -58,6 +58,10 @@ class Pass(NamedTuple):
         return Role.BETWEEN if self.stage < 3 or is_early else Role.RESULT
 
     @property
+    def shows_packs(self) -> bool:
+        return self.stage > 5 or self.name in ("parallel_fusion", "compact_tensor_liveness")
+
+    @property
     def lists_bodies(self) -> bool:
         return self.stage < 8 and self.name != "convert_call_to_prim"
 
@@ -123,7 +127,7 @@ def _of_one_graph(series: Sequence[tuple[Pass, Found]], notes: list[str]) -> lis
     after = [each for each in passes if each.role is Role.RESULT and each > roles.get(Role.INPUT, ())]
     if after:
         roles[Role.RESULT] = after[0]
-    if with_bodies := [each for each in after[1:] if each.lists_bodies and each.stage > 4]:
+    if with_bodies := [each for each in after[1:] if each.lists_bodies and each.shows_packs]:
         roles[Role.LATER] = with_bodies[-1]
     chosen = []
     for role, wanted in (

@@ -77,7 +77,7 @@ class _Reader:
         if result is None:
             raise InputError("a kernel has ops that none of its results needs", listing.file)
         result = replace(result, target=_target(listing))
-        is_late = (made_by := pass_of(listing.file)) is None or made_by.stage > 4
+        is_late = (made_by := pass_of(listing.file)) is None or made_by.shows_packs
         shows_packs = is_late and not _has_primitive_kernels(listing)
         return clustered, with_late_passes(result, listing, listing) if shows_packs else result
 
