@@ -33,7 +33,7 @@ def _types_in(label: str) -> list[str]:
 
 def is_primitive_kernel(op: Op) -> bool:
     """In its last passes, Ascend's pipeline turns each call of a fused graph into a primitive."""
-    is_fused = op.type.startswith(f"{FUSED}_") or (op.body is None and "graph_kernel" in op.attrs)
+    is_fused = op.body is None and any(each.startswith(f"{FUSED}_") for each in (op.type, op.short_name))
     return is_fused and not op.type.endswith("_packet")
 
 

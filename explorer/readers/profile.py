@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress
@@ -15,8 +16,9 @@ from explorer.graph.records import Profile, Timing
 from explorer.readers import limits
 from explorer.readers.text import read_lines
 
-_NAME_COLUMNS = ("full_op_name", "opname", "name")
-_TIME_COLUMN = re.compile(r"(?:op_total_time|taskduration|duration)\((ms|us|μs|ns)\)")
+COLUMNS = "a column such as full_op_name, Name or Op Name, or one such as op_total_time(ms) or Duration(us)"
+_NAME_COLUMNS = ("fullopname", "opname", "name")
+_TIME_COLUMN = re.compile(r"(?:optotaltime|taskduration|duration)\((ms|us|μs|ns)\)")
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
 _LAUNCHED = re.compile(r"(?:\w+::)*(.*-op\d+)(?:/[^/]*)?")
 """Ascend prints `Kernel::KernelLaunch::Default/Add-op0/aclnnAdd`, once for each task of the op."""
@@ -40,15 +42,19 @@ def is_profile(head: str) -> bool:
     return any(map(_header, head.split("\n", 20)[:20]))
 
 
+def _plain(cell: str) -> str:
+    return re.sub(r'[\s"_]', "", normalize("NFKC", cell)).casefold()
+
+
 def _header(line: str) -> _Header | None:
     for delimiter in ",;\t|":
-        cells = [re.sub(r'[\s"]', "", cell).casefold() for cell in line[:10_000].split(delimiter)]
+        cells = list(map(_plain, line[:10_000].split(delimiter)))
         name = next((cells.index(each) for each in _NAME_COLUMNS if each in cells), None)
         times = [
             (number, time[1]) for number, cell in enumerate(cells) if (time := _TIME_COLUMN.fullmatch(cell))
         ]
-        if name is not None and times and {"type", "optype", "op_type", "full_op_name", "opname"} & {*cells}:
-            calls = cells.index("op_occurrences") if "op_occurrences" in cells else None
+        if name is not None and times:
+            calls = cells.index("opoccurrences") if "opoccurrences" in cells else None
             return _Header(delimiter, name, times[0][0], _SECONDS[times[0][1]], calls, len(cells))
     return None
 
@@ -64,7 +70,9 @@ def read_profile(file: Path, progress: Progress) -> Profile:
             else:
                 totals[point][name] = totals[point].get(name, 0.0) + value * unit
         if not totals:
-            raise InputError(f"the time {time[:40]!r} is not a number like those above it", file, number)
+            raise InputError(
+                f"the time {time[:40]!r} is not a plain number, or has another decimal mark", file, number
+            )
         comma = comma or ("," in time and (time, number))
         calls[name] += count
         if len(calls) > limits.MODEL_OPS:
@@ -100,7 +108,11 @@ def _rows(file: Path, progress: Progress) -> Iterator[tuple[int, str, str, int, 
             if len(cells) <= max(header.name, header.time, header.calls or 0) or any(cells[header.width :]):
                 raise InputError(f"the row has {len(cells)} cells, not {header.width}", file, number)
             name, time = cells[header.name], cells[header.time]
-            if name.casefold() in ("", "total", "sum", "op name", *_NAME_COLUMNS) or time == "N/A":
+            if (
+                name.casefold() in ("", "total", "sum")
+                or (time[-1:] == ")" and _plain(name) in _NAME_COLUMNS)
+                or time == "N/A"
+            ):
                 continue
             count = re.sub(r"[.,]0{1,2}$|\D", "", "1" if header.calls is None else cells[header.calls])
             launched = _LAUNCHED.fullmatch(name)

@@ -21,7 +21,7 @@ from explorer.readers.dvm_dump import SECTION
 from explorer.readers.gpu_dump import RECORD_START
 from explorer.readers.ir_listing import ENTRY
 from explorer.readers.outlines import CLUSTER_LIST_START
-from explorer.readers.profile import is_profile
+from explorer.readers.profile import COLUMNS, is_profile
 from explorer.readers.text import AnyPath, read_head
 from explorer.readers.unusable import unusable
 
@@ -178,6 +178,8 @@ def _recognise(path: Path, head: str, is_named: bool) -> Found | None:
         raise InputError("the start of the dump is missing: it has no '# IR entry' line", path)
     if not is_named:
         raise InputError(f"not {EXPECTED}", path)
+    if ".csv" in path.suffixes:
+        raise InputError(f"the table is no profile: it lacks {COLUMNS}", path)
     if is_json:
         return Found(path, Kind.KERNEL, is_named)
     return Found(path, Kind.LOG, is_named)  # a script may print a lot before MindSpore logs anything

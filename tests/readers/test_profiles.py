@@ -104,6 +104,10 @@ SPREADSHEETS = {
         [["My run"], [], *rows, [""] * 10, ["Total", *[""] * 4, "18.5"]]
     ),
     "columns moved and added": lambda rows: saved([["", *row[::-1], "x"] for row in rows]),
+    "headers retyped": lambda rows: saved(
+        [[c.replace("_", " ").title().replace("(", "（") for c in rows[0]], *rows[1:]]
+    ),
+    "two tables joined": lambda rows: saved([*rows[:9], rows[0], *rows[9:]]),
     "sorted": lambda rows: saved([rows[0], *sorted(rows[1:])]),
     "scientific": lambda rows: saved([rows[0], *([*r[:5], f"{float(r[5]):.6E}", *r[6:]] for r in rows[1:])]),
 }
