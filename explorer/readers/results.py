@@ -17,6 +17,8 @@ from explorer.readers.outlines import label_of
 _CALLEE = re.compile(r"= call @([^\s(]+)")
 _CLEARS_MEMORY = "BroadcastTo_inplace_assign_builder"
 _DEBUG_NAME = re.compile(r"%\d+\((?:\d*seg_trans_)*(.*?)\) = ")
+_OPERAND = re.compile(r"%(?:para)?\d+")
+_ROUTES = re.compile(r"\) = (Load|Depend|TupleGetItem)\(")
 _PACK_MEMBER = re.compile(r"parallel_dim_info: \((\d+)")
 
 
@@ -64,6 +66,7 @@ def with_late_passes(result: Result, after: Listing, later: Listing) -> Result:
             holders.setdefault(mark, set()).add(name)
     own = _marks(after, [name for name in result.final_names if name not in position])
     final = {name: name for name in result.final_names}
+    packs = {name: body for name, body in bodies.items() if "_parallel-op" in name}
     for name, marks in own.items():
         found = (holders.get(mark, ()) for mark in marks)
         votes = Counter(holder for each in found if len(each) == 1 for holder in each)
@@ -91,13 +94,15 @@ def _is_listed(kernel: str, pack: str) -> bool:
 
 
 def _marks(listing: Listing, names: Iterable[str]) -> dict[str, list[str]]:
-    """Packing gives ops new full names, but they keep their weights and most of their debug names."""
+    """Packing gives ops new full names, but they keep what they read, and most of their debug names."""
     wanted, bodies, marks = set(names), _bodies(listing), {}
-    for node in listing.subgraphs[listing.entry].nodes:
+    origins: dict[str, str] = {}
+    for number, node in enumerate(listing.subgraphs[listing.entry].nodes):
+        read = [origins.get(each, each) for each in _OPERAND.findall(node.text[0], 1)]
+        origins[f"%{number}"] = read[0] if read and _ROUTES.search(node.text[0]) else node.name or ""
         if node.name and node.name in wanted:
             ops = bodies[node.name].nodes if node.name in bodies else [node]
-            debug_names = (mark[1] for op in ops if (mark := _DEBUG_NAME.match(op.text[0])))
-            marks[node.name] = [*debug_names, *re.findall(r"%para\d+_", node.text[0])]
+            marks[node.name] = [*read, *(mark[1] for op in ops if (mark := _DEBUG_NAME.match(op.text[0])))]
     return marks
 
 
