@@ -60,24 +60,23 @@ def node_names(listing: Listing) -> list[str]:
 def with_late_passes(result: Result, after: Listing, later: Listing) -> Result:
     """With the packs and the kernels that a later dump shows. It must still list the bodies."""
     bodies, position = _bodies(later), {name: number for number, name in enumerate(node_names(later))}
+    packs = {name: body for name, body in bodies.items() if "_parallel-op" in name}
+    gone = _marks(after, [name for name in result.final_names if name not in position])
     holders: dict[str, set[str]] = {}
-    for name, marks in _marks(later, bodies).items():
+    for name, marks in _marks(later, bodies if gone else ()).items():
         for mark in marks:
             holders.setdefault(mark, set()).add(name)
-    own = _marks(after, [name for name in result.final_names if name not in position])
     final = {name: name for name in result.final_names}
-    packs = {name: body for name, body in bodies.items() if "_parallel-op" in name}
-    for name, marks in own.items():
+    for name, marks in gone.items():
         found = (holders.get(mark, ()) for mark in marks)
         votes = Counter(holder for each in found if len(each) == 1 for holder in each)
-        listing = [pack for pack in bodies if _is_listed(name, pack)] if not votes else []
+        listing = [pack for pack in packs if _is_listed(name, pack)] if not votes else []
         final[name] = max(votes, key=votes.__getitem__, default=listing[0] if len(listing) == 1 else name)
     members = Counter(final[kernel.name] for kernel in result.kernels)
-    packs = [max(members[name], _members(body)) for name, body in bodies.items() if "_parallel-op" in name]
     return replace(
         result,
         final_names=dict(sorted(final.items(), key=lambda names: position.get(names[1], len(position)))),
-        packs=tuple(sorted(packs)),
+        packs=tuple(sorted(max(members[name], _members(body)) for name, body in packs.items())),
         added=tuple(name for name in bodies if name not in members and _CLEARS_MEMORY not in name),
     )
 
@@ -90,18 +89,20 @@ def _bodies(listing: Listing) -> dict[str, Subgraph]:
 
 def _is_listed(kernel: str, pack: str) -> bool:
     """A pack's label strings together those of its members."""
-    return "_parallel-op" in pack and f"/{FUSED}_" in kernel and f"_{label_of(kernel)}_" in pack
+    return f"/{FUSED}_" in kernel and f"_{label_of(kernel)}_" in pack
 
 
 def _marks(listing: Listing, names: Iterable[str]) -> dict[str, list[str]]:
     """Packing gives ops new full names, but they keep what they read, and most of their debug names."""
-    wanted, bodies, marks = set(names), _bodies(listing), {}
+    if not (wanted := set(names)):
+        return {}
+    bodies, marks = _bodies(listing), {}
     origins: dict[str, str] = {}
     for number, node in enumerate(listing.subgraphs[listing.entry].nodes):
         read = [origins.get(each, each) for each in _OPERAND.findall(node.text[0], 1)]
         origins[f"%{number}"] = read[0] if read and _ROUTES.search(node.text[0]) else node.name or ""
         if node.name and node.name in wanted:
-            ops = bodies[node.name].nodes if node.name in bodies else [node]
+            ops, read = (bodies[node.name].nodes, read) if node.name in bodies else ([node], [])
             marks[node.name] = [*read, *(mark[1] for op in ops if (mark := _DEBUG_NAME.match(op.text[0])))]
     return marks
 

@@ -1,0 +1,32 @@
+"""Every panel answers for every kind of result, or says which file it lacks."""
+
+from dataclasses import replace
+
+import pytest
+
+import explorer as fx
+from explorer.widgets.report import report_html
+from explorer.widgets.views.panels import PANELS
+from explorer.widgets.views.viewer import Viewer
+from tests.readers.samples import SAMPLES, write
+from tests.recordings import run_folder
+
+
+@pytest.mark.parametrize("kind", ["result", "final", "dvm", "clusters", "profile", "not reproduced"])
+def test_the_page_takes_it(kind, tmp_path):
+    if kind in SAMPLES:
+        model = fx.load(write(tmp_path / "input", SAMPLES[kind]))
+    else:
+        model = replace(fx.load(run_folder("simple.ascend.2.10")), flags="--composite_op_limit_size=3")
+    fusion = fx.fuse(model)._fusion
+    viewer, refused = Viewer(fusion), {}
+    assert "recorded" in str(viewer.run_view())
+    for name in (entry.name for entry in PANELS.values() if entry.present):
+        try:
+            assert viewer.answer("panel", {"name": name, "options": {}})
+        except fx.ExplorerError as error:
+            refused[name] = str(error)
+    assert refused.keys().isdisjoint({"overview", "model", "why", "kernels"})
+    assert all("shape_ops_splitter" in text for text in refused.values())
+    assert model.is_outline or not refused
+    assert report_html(fusion)
