@@ -59,6 +59,8 @@ def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
 
 def kernel_identity(kernel: Kernel) -> Hashable:
     """Equal for two kernels of one target exactly when their hashes are, and far cheaper than the hash."""
+    if kernel.body.is_outline:  # all that is known of it
+        return kernel.label, tuple(tensor.type_text for tensor in (*kernel.body.inputs, *kernel.body.outputs))
     return lower(kernel.body, kernel.annotations).program
 
 

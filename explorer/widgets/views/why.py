@@ -10,6 +10,7 @@ from explorer.drawing.colours import distinct_colours
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
+from explorer.readers.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -64,7 +65,8 @@ def _by_cause(context: Context) -> Iterator[Json]:
         groups.setdefault(each.reason.heading, []).append(each)
     sizes = {cause: sum(each.bytes or 0 for each in rows) for cause, rows in groups.items()}
     yield blocks.heading("Boundaries by cause, the costliest first")
-    for cause in sorted(groups, key=sizes.__getitem__, reverse=True):
+    times = {cause: sum(each.seconds or 0 for each in rows) for cause, rows in groups.items()}
+    for cause in sorted(groups, key=lambda cause: (times[cause], sizes[cause]), reverse=True):
         title = f"{cause}: {counted(len(groups[cause]), 'edge')}, {size_text(sizes[cause])}"
         yield blocks.fold(title, [_table(cause, groups[cause], context)])
 
@@ -75,7 +77,11 @@ def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
 
 
 def _table(title: str, found: Sequence[Boundary], context: Context, opens_stepper: bool = False) -> Json:
-    rows = [{"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found]
+    rows: list[Json] = [
+        {"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found
+    ]
+    if context.fusion.model.profile:
+        rows = [{"time": seconds_text(each.seconds)} | row for each, row in zip(found, rows, strict=True)]
     links = [
         context.step_link(each.cluster, each.step, each.consumer.name)
         if opens_stepper
