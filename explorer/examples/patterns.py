@@ -138,6 +138,14 @@ def dvm_matmul() -> Model:
     return g.build(activated, g.op("Exp", score), g.op("Reshape", product, shape=(4, 32, 1024)))
 
 
+@example(_ASCEND, shows="product-too-large", target="ascend-dvm", release="2.5")
+def huge_product() -> Model:
+    """Release 2.5 counts a product's elements in 32 bits, so nothing joins a larger one."""
+    g = GraphBuilder()
+    keys = g.input("keys", (65536, 128), "float16")
+    return g.build(g.op("Exp", g.op("MatMul", keys, keys, transpose_b=True)))
+
+
 @example(_ASCEND, shows="allreduce_fwd allreduce_bwd lacks-op", target="ascend-dvm")
 def allreduce() -> Model:
     """An AllReduce takes the MatMul before it and joins the work after it, to hide the transfer."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from explorer.fusion.decisions import Step
-from explorer.fusion.editing import data_operands, fused_node, needed_ops, rebound, scalar_value
+from explorer.fusion.editing import clears_memory, data_operands, fused_node, needed_ops, rebound, scalar_value
 from explorer.fusion.editor import BodyEditor
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.settings import Settings
@@ -54,6 +54,8 @@ class Compilation:
         """The clusters that it came with."""
         self._editors: dict[Op, BodyEditor] = {}
         self._passed_in: dict[Tensor, Tensor] = {}
+        self.held_back: dict[Tensor, Tensor] = {}
+        """For an input of an expanded op, the constant that it is again once the op joins a cluster."""
 
     @property
     def graph(self) -> Graph:
@@ -68,7 +70,14 @@ class Compilation:
             tuple(dict.fromkeys(stand_ins.get(t, t) for t in graph.outputs)) if stand_ins else graph.outputs
         )
         ops = [rebound(op, stand_ins) for op in ops] if stand_ins else ops
-        self._graph = replace(graph, ops=needed_ops(ops, outputs), outputs=outputs)
+        inputs = tuple(dict.fromkeys((*graph.inputs, *self._passed_in.values())))
+        self._graph = replace(graph, inputs=inputs, ops=needed_ops(ops, outputs), outputs=outputs)
+
+    def passed_in(self, constant: Tensor) -> Tensor:
+        """The constant as an input of a fused node, where its value is not known."""
+        if constant not in self._passed_in:
+            self._passed_in[constant] = replace(constant, is_constant=False)
+        return self._passed_in[constant]
 
     def is_new(self, op: Op) -> bool:
         """Whether the passes have yet to look at this plain op or cluster."""
@@ -79,7 +88,7 @@ class Compilation:
     def bodies(self, holding: str | None = None) -> Iterator[BodyEditor]:
         """An editor for each new cluster; with `holding`, at least for those that have an op of that type."""
         for node in self._graph.ops:
-            if node.body is None or node.name in self.settled:
+            if node.body is None or node.name in self.settled or clears_memory(node):
                 continue
             if node not in self._editors:
                 if holding and all(op.type != holding for op in node.body.ops):
@@ -97,16 +106,14 @@ class Compilation:
             changed = zip(editor.first_outputs, outputs, strict=True)
             stand_ins.update((old, new) for old, new in changed if old is not new)
         self._editors.clear()
-        inputs = tuple(dict.fromkeys((*self._graph.inputs, *self._passed_in.values())))
-        self._graph = replace(self._graph, inputs=inputs)
         self.rebuild((nodes.get(op, op) for op in self._graph.ops), stand_ins)
 
     def _with_constants_passed_in(self, op: Op) -> Op:
         """A kernel holds only finite scalars inline; any other constant becomes one of its inputs."""
-        large = [t for t in data_operands(op) if t.is_constant and _is_large(t)]
-        for tensor in large:
-            self._passed_in.setdefault(tensor, replace(tensor, is_constant=False))
-        return rebound(op, {tensor: self._passed_in[tensor] for tensor in large})
+        is_dvm = self.settings.generator == "DVM"
+        constants = [tensor for tensor in data_operands(op) if tensor.is_constant]
+        large = [t for t in constants if _is_large(t) or (is_dvm and t.dtype == "bool")]
+        return rebound(op, {tensor: self.passed_in(tensor) for tensor in large})
 
 
 def _is_large(constant: Tensor) -> bool:

@@ -16,6 +16,8 @@ SHAPE_OPERANDS: Mapping[str, tuple[int, ...]] = {
 }
 """The operands that give shapes or axes, which a fused kernel needs at compile time."""
 
+CLEARS_MEMORY = "BroadcastTo_inplace_assign_builder"
+
 
 def data_operands(op: Op) -> list[Tensor]:
     shapes = SHAPE_OPERANDS.get(op.type, ())
@@ -90,3 +92,13 @@ def execution_order(graph: Graph) -> list[Op]:
     """The order in which MindSpore lists the ops. Those that feed no output come last."""
     made_by = {tensor: op for op in graph.ops for tensor in op.outputs}
     return post_order([*graph.outputs, *made_by], made_by.get)
+
+
+def clears_memory(node: Op) -> bool:
+    """Whether it zeroes a buffer that other kernels add to. No pass merges or rewrites such a kernel."""
+    return node.body is not None and node.body.name == CLEARS_MEMORY
+
+
+def breadth(dtype: str) -> int:
+    """Where two dtypes meet, the broader decides."""
+    return 0 if dtype == "bool" else 1 if "int" in dtype else 2 if dtype.endswith("float16") else 3

@@ -9,6 +9,9 @@ from explorer.fusion.decisions import Rewritten, Step
 from explorer.fusion.editing import integers, post_order, rebound
 from explorer.graph import Graph, Op, Tensor
 
+CAST_FORM = "cast_form"
+"""Casts that different passes write differ in their attributes, so they are never taken for the same."""
+
 
 class BodyEditor:
     """Keeps each op's producers and number of readers up to date, so that an edit costs only its own size."""
@@ -62,6 +65,25 @@ class BodyEditor:
     def cast(self, origin: Op, tensor: Tensor, dtype: str) -> Tensor:
         return self.add(origin, "Cast", [tensor], replace(tensor, dtype=dtype), dst_type=dtype)
 
+    def converted(self, origin: Op, tensor: Tensor, dtype: str) -> Tensor:
+        """The value in that dtype, with a Cast only where one is needed."""
+        if tensor.dtype == dtype:
+            return tensor
+        if tensor.is_constant:
+            return replace(tensor, dtype=dtype)
+        return self.cast(origin, tensor, dtype)
+
+    def compute_in(self, dtype: str, op: Op) -> Tensor:
+        """Put the op so that it gives this dtype, and a Cast gives its readers what they had."""
+        if dtype == op.output.dtype:
+            self.put(op)
+            return op.output
+        result = replace(op.output, dtype=dtype)
+        self.put(replace(op, outputs=(result,)))
+        name = self.claim(f"{op.name}/Cast-op1")
+        self.put(derived(op, "Cast", (result,), op.output, {"dst_type": op.output.dtype}, name))
+        return result
+
     def put(self, op: Op) -> None:
         """Add the op, in the place of any that made its output before."""
         old = self._producer.get(op.output)
@@ -111,3 +133,8 @@ def derived(
     origin: Op, op_type: str, inputs: Sequence[Tensor], output: Tensor, attrs: Mapping[str, Any], name: str
 ) -> Op:
     return replace(origin, name=name, type=op_type, inputs=tuple(inputs), outputs=(output,), attrs=attrs)
+
+
+def with_cast_form(op: Op, form: str) -> Op:
+    """Casts that stem from the op get this form."""
+    return replace(op, node_attrs={**op.node_attrs, CAST_FORM: form})

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, wraps
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
 from explorer.fusion.compilation import Compilation
@@ -101,7 +102,7 @@ def _definition(name: str, is_after_splitter: bool) -> Pass:
     if is_after_splitter:
         module = f"{'parallel' if stage == 'combine' else 'afterwards'}.{module}"
     elif name != SPLITTER:
-        module = f"{'cluster' if stage == 'cluster' else 'simplify'}.{module}"
+        module = f"{'cluster' if find_spec(f'explorer.fusion.cluster.{module}') else 'simplify'}.{module}"
     definition: Pass = import_module(f"explorer.fusion.{module}").PASS
     return definition
 

@@ -66,7 +66,7 @@ def front_key(settings: Settings) -> Hashable:
     has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
     simplifying = settings if has_matmul else settings.with_flag("disable_matmul_post_fusion", None)
     passes = tuple(each.name for each in around_splitter(settings)[0])
-    rules = tuple(settings.release.data["switches"].values()), identity_names(simplifying)
+    rules = settings.release.name, identity_names(simplifying)
     return (
         settings.target.device,
         settings.generator,

@@ -37,7 +37,7 @@ TARGETS = {
 }
 
 
-_CATEGORISED = ("expand", "cluster", "recipes", "op_classes")
+_CATEGORISED = ("expand", "cluster", "dvm_expands", "recipes", "op_classes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +48,12 @@ class Release:
     data: Mapping[str, Any]
 
     def __getitem__(self, switch: str) -> Any:
-        return self.data["switches"][switch]
+        return self.switches[switch]
+
+    @cached_property
+    def switches(self) -> Mapping[str, Any]:
+        given = self.data["switches"].items()
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in given}
 
     @cached_property
     def flags(self) -> Mapping[str, Any]:

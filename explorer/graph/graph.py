@@ -90,6 +90,9 @@ class Graph:
         """Which op makes each tensor. Inputs and constants are absent."""
         return {tensor: number for number, op in enumerate(self.ops) for tensor in op.outputs}
 
+    def producer_of(self, tensor: Tensor) -> Op | None:
+        return self.ops[self.producer[tensor]] if tensor in self.producer else None
+
     @cached_property
     def readers(self) -> Mapping[Tensor, list[int]]:
         """Which ops read each tensor, once for each slot. Unread tensors are absent."""

@@ -16,17 +16,24 @@ _ANY = (*_NUMBERS, "bool")
 
 _COMPARISONS = ("Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual")
 _SLICES = ("Slice", "StridedSlice")
-_MATMULS = ("MatMul", "BatchMatMul", "GroupedMatmul")
+MATMULS = ("MatMul", "BatchMatMul", "GroupedMatmul")
 _OUTPUT_DTYPES = {
     **dict.fromkeys(("Add", "Sub", "Mul", "Maximum", "Minimum", "Neg", "Abs"), _NUMBERS),
     **dict.fromkeys(("Assign", "BroadcastTo", *_SLICES), _NUMBERS),
-    **dict.fromkeys(_MATMULS, _HALVES),
+    **dict.fromkeys(MATMULS, _HALVES),
     "Transpose": ("float16", "float32"),
 }
-_ANY_INPUT_DTYPE = ("ReduceMean", "MeanExt", "LogSoftmaxGrad", "Squeeze", "Tile", "ExpandDims")
+_RECIPE_DTYPES = {
+    "any": _ANY,
+    "floats": _FLOATS,
+    "numbers": _NUMBERS,
+    "one-float": _FLOATS,
+    "any-result": _ANY,
+    "float-result": _FLOATS,
+    "number-result": _NUMBERS,
+}
+"""The tests that a release's `dvm_expands` names. Those of the result alone do not look at inputs."""
 _MAX_ADDENDS = 10
-_MAX_ROW = 65280
-_SMALL_MATMUL = 512
 
 Faults = Iterator[DvmRefuses]
 
@@ -43,9 +50,12 @@ def _expand_faults(op: Op, release: Release) -> Faults:
     yield from _dynamic_format(op)
     if op.type == "AddN" and len(op.operands) > _MAX_ADDENDS:
         yield DvmRefuses(op, "inputs", f"at most {_MAX_ADDENDS} inputs", str(len(op.operands)))
-    if release["dvm_tests_inputs"] and op.type not in _ANY_INPUT_DTYPE:
-        yield from _dtypes(op, [tensor for tensor in op.operands if not tensor.is_constant], _ANY)
-    yield from _dtypes(op, [op.output], _ANY)
+    tests = release.data["dvm_expands"]
+    if (test := tests.get(op.type, tests["other"])) in _RECIPE_DTYPES:
+        inputs = [] if test.endswith("-result") else [t for t in op.operands if not t.is_constant]
+        yield from _dtypes(op, [*inputs, op.output], _RECIPE_DTYPES[test])
+        if test == "one-float":
+            yield from _unlike(op, inputs, op.output.dtype)
 
 
 def _cluster_faults(op: Op, release: Release) -> Faults:
@@ -56,7 +66,7 @@ def _cluster_faults(op: Op, release: Release) -> Faults:
         yield DvmRefuses(op, "rank", "a known rank", "an unknown one")
     yield from _dynamic_format(op)
     yield from _mixed_formats(op)
-    yield from _dtype_faults(op, release["dvm_tests_inputs"])
+    yield from _dtype_faults(op, release)
     if (
         op.type == "ReduceSum"
         and op.attrs.get("skip_mode")
@@ -67,8 +77,8 @@ def _cluster_faults(op: Op, release: Release) -> Faults:
         )
     if op.type in _SLICES:
         yield from _slice_faults(op, release["dvm_slice_rank"])
-    if op.type in _MATMULS and release["dvm_tests_matmul_shapes"]:
-        yield from _matmul_faults(op)
+    if op.type in MATMULS and release["dvm_matmul_row"]:
+        yield from _matmul_faults(op, release["dvm_matmul_row"], release["dvm_matmul_above"])
 
 
 def _dtypes(op: Op, tensors: Sequence[Tensor], allowed: Sequence[str]) -> Faults:
@@ -77,12 +87,22 @@ def _dtypes(op: Op, tensors: Sequence[Tensor], allowed: Sequence[str]) -> Faults
             yield DvmRefuses(op, "dtype", listed(list(allowed), "or"), tensor.dtype)
 
 
-def _dtype_faults(op: Op, tests_inputs: bool) -> Faults:
-    data = data_operands(op)
+def _unlike(op: Op, tensors: Sequence[Tensor], dtype: str) -> Faults:
+    for tensor in tensors:
+        if tensor.dtype != dtype and not (tensor.is_constant and tensor.dtype == "int64"):
+            yield DvmRefuses(op, "mixed-dtypes", f"inputs that are all {dtype}", tensor.dtype)
+
+
+def _dtype_faults(op: Op, release: Release) -> Faults:
+    data, tests_inputs = data_operands(op), release["dvm_tests_inputs"]
     if op.type == "Cast":
         yield from _dtypes(op, [*data[:1], op.output], _ANY)
     elif op.type in _COMPARISONS:
         yield from _dtypes(op, data[:1], _NUMBERS)
+        if release["dvm_compares_one_dtype"]:
+            yield from _unlike(op, data, data[0].dtype)
+    elif op.type in release["dvm_mixes_dtypes_in"]:
+        yield from _dtypes(op, [*data, op.output], _OUTPUT_DTYPES.get(op.type, _FLOATS))
     elif op.type == "IsFinite" and tests_inputs:
         yield from _dtypes(op, data[:1], _FLOATS)
     else:
@@ -92,9 +112,7 @@ def _dtype_faults(op: Op, tests_inputs: bool) -> Faults:
             data, allowed = data[1:], _FLOATS if tests_inputs else _NUMBERS
         yield from _dtypes(op, [op.output], allowed)
         if tests_inputs and op.type != "GroupedMatmul":
-            for tensor in data:
-                if tensor.dtype != op.output.dtype and not (tensor.is_constant and tensor.dtype == "int64"):
-                    yield DvmRefuses(op, "mixed-dtypes", f"inputs of its own {op.output.dtype}", tensor.dtype)
+            yield from _unlike(op, data, op.output.dtype)
 
 
 def _dynamic_format(op: Op) -> Faults:
@@ -124,17 +142,17 @@ def _slice_faults(op: Op, max_rank: int) -> Faults:
         yield DvmRefuses(op, "attribute", "strides of 1", str(op.operands[3].value))
 
 
-def _matmul_faults(op: Op) -> Faults:
+def _matmul_faults(op: Op, longest_row: int, small: int) -> Faults:
     factors, shape = op.operands[:2], op.output.shape
     if op.type == "GroupedMatmul":
         yield from _grouping_faults(op)
     elif any(tensor.is_dynamic for tensor in (*factors, op.output)):
         yield DvmRefuses(op, "shape", "static shapes", "dynamic ones")
     for factor in factors:
-        if factor.shape and factor.shape[-1] > _MAX_ROW:
-            yield DvmRefuses(op, "shape", f"last dimensions of at most {_MAX_ROW}", shape_text(factor.shape))
-    if op.type == "MatMul" and max(shape[-2:], default=0) <= _SMALL_MATMUL:
-        yield DvmRefuses(op, "shape", f"an output dimension above {_SMALL_MATMUL}", shape_text(shape))
+        if factor.shape and factor.shape[-1] > longest_row:
+            yield DvmRefuses(op, "shape", f"last dimensions of at most {longest_row}", shape_text(factor.shape))
+    if op.type == "MatMul" and max(shape[-2:], default=0) <= small:
+        yield DvmRefuses(op, "shape", f"an output dimension above {small}", shape_text(shape))
     if op.type == "BatchMatMul" and len(shape) > 4:
         yield DvmRefuses(op, "rank", "a rank of at most 4", f"rank {len(shape)}")
 

@@ -7,6 +7,7 @@ from explorer.fusion.cluster.op_lists import OpList, known_recipes
 from explorer.fusion.cluster.recipes import apply_recipe
 from explorer.fusion.cluster.refusals import (
     ComplexData,
+    DvmRefuses,
     DynamicShape,
     EmptyOutput,
     HostInput,
@@ -79,6 +80,7 @@ class Eligibility:
             or self._pass_off(op, CLUSTER)
             or _complex(op)
             or (dvm.check_cluster(op, self._settings.release) if self._is_dvm else None)
+            or self._reshapes_no_product(op)
             or _variable_operand(op)
             or self._host_input(op)
             or self._writes_through_view(op)
@@ -115,8 +117,19 @@ class Eligibility:
             return RecipeDeclined(op, "its index is used")
         return None
 
+    def _reshapes_no_product(self, op: Op) -> DvmRefuses | None:
+        if op.type != "Reshape" or not (self._is_dvm and self._settings.release["dvm_reshapes_only_products"]):
+            return None
+        source = self._graph.producer_of(op.inputs[0])
+        if source and source.type == "TupleGetItem":
+            source = self._graph.producer_of(source.inputs[0])
+        if source and source.type in dvm.MATMULS and not self.cluster_refusal(source):
+            return None
+        found = f"one from {source.type}" if source and source.body is None else "another input"
+        return DvmRefuses(op, "inputs", "an input from a clustered matrix product", found)
+
     def _host_input(self, op: Op) -> HostInput | None:
-        if not self._is_dvm or not self._settings.release["refuses_host_inputs"]:
+        if not self._is_dvm:
             return None
         fallen = (each for each in self._producers(op) if "kernel_backoff_with_failure_info" in each.attrs)
         return next((HostInput(op, producer) for producer in fallen), None)
@@ -131,8 +144,7 @@ class Eligibility:
         return next(empty, None) if self._settings.release["refuses_empty_outputs"] else None
 
     def _producers(self, op: Op) -> list[Op]:
-        graph = self._graph
-        return [graph.ops[graph.producer[tensor]] for tensor in op.inputs if tensor in graph.producer]
+        return list(filter(None, map(self._graph.producer_of, op.inputs)))
 
 
 def _plumbing(op: Op) -> Plumbing | None:

@@ -6,7 +6,7 @@ from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.grouping import form_groups
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import CircleAvoided, Clustered, Step
-from explorer.fusion.editing import fused_node, needed_ops, rebound
+from explorer.fusion.editing import clears_memory, fused_node, needed_ops, rebound
 from explorer.fusion.passes import Pass
 from explorer.graph import Op, Tensor
 
@@ -19,7 +19,9 @@ def graph_kernel_cluster(compilation: Compilation) -> None:
         op: rules.cluster_refusal(op) for op in graph.ops if op.body is None and compilation.is_new(op)
     }
     steps += (Step(refusal, (op,)) for op, refusal in refusals.items() if refusal)
-    eligible = [op.body is not None or (op in refusals and refusals[op] is None) for op in graph.ops]
+    eligible = [
+        not clears_memory(op) if op.body else op in refusals and refusals[op] is None for op in graph.ops
+    ]
     groups = form_groups(graph, eligible)
     for cut in groups.cuts:
         seed, dropped, through = (graph.ops[number] for number in cut)
@@ -35,6 +37,7 @@ def graph_kernel_cluster(compilation: Compilation) -> None:
         else:
             title = "_".join([*(op.type if op.body is None else op.body.name for op in working), "fusion"])
             name = compilation.namer.for_cluster(title)
+            members = [rebound(op, compilation.held_back) for op in members]
             node, items = _fuse(name, title, members, graph.subgraph(numbers, title).outputs)
             steps.append(Step(Clustered(name, working), working, (node,)))
             ops += [node, *items]
@@ -51,7 +54,10 @@ def _fuse(name: str, title: str, members: Sequence[Op], outputs: Sequence[Tensor
     ]
     leaves = [rebound(leaf, aliases) for leaf in leaves]
     results = [aliases.get(tensor, tensor) for tensor in outputs]
-    results += [op.output for op in leaves if op.type == "Assign" and op.output in opened]
+    # An update that nothing waits for is lost, as in MindSpore, unless its whole node is read from outside.
+    leaving = set(outputs)
+    read_whole = [op.body for op in members if op.body and not leaving.isdisjoint(op.outputs)]
+    results += [op.output for body in read_whole for op in body.ops if op.type == "Assign"]
     return fused_node(name, title, needed_ops(leaves, results), results), items
 
 

@@ -125,7 +125,7 @@ def _rewrite(editor: BodyEditor, tensor: Tensor, rules: Mapping[str, list[Identi
                 continue
             _build(editor, rule.result, bindings, matched, tensor)
         else:
-            editor.substitute(tensor, bindings[str(rule.result)])
+            editor.substitute(tensor, _build(editor, rule.result, bindings, matched))
         editor.note(op, rule.text, matched[1:] if isinstance(rule.result, Call) else ())
         return True
     return False
@@ -173,7 +173,10 @@ def _build(
         name = root.name if term.type == root.type else editor.claim(f"{root.name}/{term.type}-op0")
         editor.put(derived(root, term.type, inputs, output, attrs, name))
         return output
-    shape = root.output.shape if term.type == "ReduceSum" else _elementwise_shape(inputs)
+    if term.type == "Reshape":
+        shape = inputs[1].value
+    else:
+        shape = root.output.shape if term.type == "ReduceSum" else _elementwise_shape(inputs)
     inner = editor.add(root, term.type, inputs, replace(root.output, shape=shape), **attrs)
     _fold(editor, inner)
     return editor.current(inner)

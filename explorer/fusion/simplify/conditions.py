@@ -51,6 +51,12 @@ def _merged_order(ops: Matched) -> list[int]:
     return [first[axis] for axis in listed_axes(ops[0])]
 
 
+def _factor(ops: Matched, slot: int) -> Sequence[int]:
+    """The shape of a product's factor, once transposed."""
+    shape = ops[0].inputs[slot].shape
+    return (*shape[:-2], *shape[:-3:-1]) if ops[0].attrs.get(f"transpose_{'ab'[slot]}") else shape
+
+
 TESTS: Mapping[str, Callable[[Matched], bool]] = {
     "keeps_rank": _keeps_rank,
     "static": lambda ops: not ops[0].output.is_dynamic,
@@ -59,6 +65,8 @@ TESTS: Mapping[str, Callable[[Matched], bool]] = {
     "moves_only_ones": _moves_only_ones,
     "reduces_only_ones": _reduces_only_ones,
     "takes_all": _takes_all,
+    "is_outer_product": lambda ops: _factor(ops, 0)[-1] == 1 and not ops[0].output.is_dynamic,
+    "same_shape": lambda ops: ops[0].inputs[0].shape == ops[0].output.shape and not ops[0].output.is_dynamic,
     "same_dtype": lambda ops: ops[0].inputs[0].dtype == ops[0].output.dtype,
     "is_float": lambda ops: ops[0].output.dtype.startswith("float"),
     "adds_bias": lambda ops: len(ops[0].inputs[1].shape) == 1,
@@ -66,6 +74,8 @@ TESTS: Mapping[str, Callable[[Matched], bool]] = {
 
 OPERANDS: Mapping[str, Callable[[Matched], Sequence[int]]] = {
     "shape": lambda ops: ops[0].output.shape,
+    "column": lambda ops: _factor(ops, 0),
+    "row": lambda ops: _factor(ops, 1),
     "axes": _merged_axes,
     "perm": _merged_order,
 }

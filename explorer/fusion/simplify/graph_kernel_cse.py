@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from explorer.fusion.decisions import Merged, Step
-from explorer.fusion.editor import BodyEditor
+from explorer.fusion.editor import CAST_FORM, BodyEditor
 from explorer.fusion.passes import Pass, in_bodies
 from explorer.graph import Op, Tensor
 
@@ -21,22 +21,19 @@ def graph_kernel_cse(editor: BodyEditor) -> None:
         op = editor.producer(stale.output)
         if op is None or len(op.outputs) > 1 or op.type == "Assign":
             continue
-        operands = tuple([(t.dtype, t.shape, t.value) if _is_spelled_out(t) else t for t in op.inputs])
+        operands = tuple([(t.dtype, t.shape, t.value) if _is_shared(t, op) else t for t in op.inputs])
         attrs = sorted((name, str(value)) for name, value in op.attrs.items() if name not in _LABELS)
-        key = (
-            op.type,
-            operands,
-            op.output.dtype,
-            op.output.format,
-            () if op.type == "Cast" else tuple(attrs),
-        )
+        kind = op.node_attrs.get(CAST_FORM) if op.type == "Cast" else tuple(attrs)
+        key = op.type, operands, op.output.dtype, op.output.format, kind
         if (earlier := first.setdefault(key, op)) is not op:
             editor.steps.append(Step(Merged(op, earlier), (op,), (earlier,)))
             editor.substitute(op.output, earlier.output)
 
 
-def _is_spelled_out(tensor: Tensor) -> bool:
-    return tensor.is_constant and tensor.value is not None
+def _is_shared(tensor: Tensor, reader: Op) -> bool:
+    """Equal constants of the model are one object, but each recipe makes its own, and those never compare equal."""
+    is_recipes_own = "expand_from" in reader.node_attrs and tensor.is_sequence is None
+    return tensor.is_constant and tensor.value is not None and not is_recipes_own
 
 
 PASS = Pass(in_bodies(graph_kernel_cse), "simplify", level=2)

@@ -3,20 +3,17 @@
 from dataclasses import replace
 
 from explorer.fusion.editing import is_cast
-from explorer.fusion.editor import BodyEditor
+from explorer.fusion.editor import BodyEditor, with_cast_form
 from explorer.fusion.passes import Pass, in_bodies
 
 
 def raise_reduction_precision(editor: BodyEditor) -> None:
     """Adds up float16 values in float32."""
-    sums = [op for op in editor.ops if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"]
+    sums = [with_cast_form(op, "backend") for op in editor.ops if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"]
     widened = {}
     for op in sums:
-        wide = widened[op.output] = replace(op.output, dtype="float32")
         inputs = (editor.cast(op, op.inputs[0], "float32"), *op.inputs[1:])
-        editor.put(replace(op, inputs=inputs, outputs=(wide,)))
-        name = editor.claim(f"{op.name}/Cast-op1")
-        editor.put(replace(op, name=name, type="Cast", inputs=(wide,), attrs={"dst_type": "float16"}))
+        widened[op.output] = editor.compute_in("float32", replace(op, inputs=inputs))
         editor.note(op, "a float16 sum is computed in float32")
     casts_in = {op.name for op in sums}
     for op in editor.ops if sums else ():

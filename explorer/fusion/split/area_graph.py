@@ -17,7 +17,7 @@ from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Merge
-from explorer.fusion.targets import Release
+from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, Release
 from explorer.graph import Graph, Op, Tensor
 
 _BY_ID = attrgetter("id")
@@ -26,8 +26,9 @@ _BY_ID = attrgetter("id")
 class AreaGraph:
     """What a pattern may ask about the areas around the one that it visits."""
 
-    def __init__(self, graph: Graph, areas: list[Area]) -> None:
+    def __init__(self, graph: Graph, areas: list[Area], release: Release = RELEASES[DEFAULT_RELEASE]) -> None:
         self.graph = graph
+        self.release = release
         self.areas = areas
         """By id. An area that was absorbed has no ops."""
         self.reach = Reach(areas)

@@ -330,6 +330,16 @@ class SingleColumn(Reason):
 
 
 @dataclass(frozen=True, slots=True)
+class ProductTooLarge(Reason):
+    code: ClassVar[str] = "product-too-large"
+    elements: int
+    most: int
+
+    def __str__(self) -> str:
+        return f"its result has {self.elements:,} elements, and this release takes at most {self.most:,}"
+
+
+@dataclass(frozen=True, slots=True)
 class LoneReshape(Reason):
     code: ClassVar[str] = "lone-reshape"
 

@@ -8,6 +8,7 @@ from explorer.graph import Value
 _CUBIC = 0.044715
 _ROOT_2_OVER_PI = math.sqrt(2 / math.pi)
 _FAST_GELU = 1.702
+_TANH_FLAT = 8.8
 
 
 @recipe("ReLU")
@@ -19,7 +20,7 @@ def relu(emit: Emitter, x: Value) -> Value:
 @recipe("ReluGrad")
 def relu_grad(emit: Emitter, dy: Value, x: Value) -> Value:
     emit.require_one_format()
-    return emit("Select", x > 0, dy, 0)
+    return emit("Select", x > 0, dy, 0) if emit.is_revised else emit("Cast", x > 0, dtype=dy.dtype) * dy
 
 
 @recipe("GeLU")
@@ -34,9 +35,10 @@ def gelu(emit: Emitter, x: Value) -> Value:
 @recipe("GeLUGrad")
 def gelu_grad(emit: Emitter, dy: Value, x: Value) -> Value:
     emit.require_one_format()
-    dtype, dy, x = x.dtype, emit.cast(dy, "float32"), emit.cast(x, "float32")
+    dtype, dy, x = x.dtype, emit.widened(dy), emit.widened(x)
     square = x * x
-    tanh = emit("Tanh", _ROOT_2_OVER_PI * (x + _CUBIC * (x * square)))
+    inner = _ROOT_2_OVER_PI * (x + _CUBIC * (x * square))
+    tanh = _tanh_by_exp(emit, inner) if emit.device == "Ascend" else emit("Tanh", inner)
     slope = _ROOT_2_OVER_PI * (1 + 3 * _CUBIC * square)
     return emit.cast(dy * (0.5 * (1 + tanh) + 0.5 * x * (1 - tanh * tanh) * slope), dtype)
 
@@ -59,8 +61,7 @@ def fast_gelu_grad(emit: Emitter, dy: Value, x: Value) -> Value:
 
 @recipe("Sigmoid")
 def sigmoid(emit: Emitter, x: Value) -> Value:
-    wide = emit.cast(x, "float32") if emit.release["widens_recipes"] else x
-    return emit.cast(emit("Div", 1, emit("Exp", -wide) + 1), emit.op.output.dtype)
+    return emit.cast(emit("Div", 1, emit("Exp", -emit.widened(x)) + 1), emit.op.output.dtype)
 
 
 @recipe("SigmoidGrad")
@@ -78,30 +79,36 @@ def silu(emit: Emitter, x: Value) -> Value:
 def silu_grad(emit: Emitter, dy: Value, x: Value) -> Value:
     dtype = x.dtype
     if dtype == "float16":
-        x, dy = emit.cast(x, "float32"), emit.cast(dy, "float32")
+        x, dy = emit.widened(x), emit.widened(dy)
     below = emit("Exp", -x) + 1
     gate, y = emit("Div", 1, below), emit("Div", x, below)
     return emit.cast((gate + y - gate * y) * dy, dtype)
 
 
-@recipe("Tanh")
-def tanh_by_exp(emit: Emitter, x: Value) -> Value:
-    emit.require_dtype(x, "float32")
+def _tanh_by_exp(emit: Emitter, x: Value) -> Value:
     return emit("Reciprocal", emit("Exp", x * 2) + 1) * -2 + 1
 
 
-@recipe("Cosh")
-def cosh(emit: Emitter, x: Value) -> Value:
-    emit.require_dtype(x, "float32")
-    return emit("Div", emit("Exp", x) + emit("Exp", x * -1), 2)
+@recipe("Tanh", "Sinh", "Cosh")
+def hyperbolic(emit: Emitter, x: Value) -> Value:
+    if emit.is_revised:
+        emit.require_dtype(x, "float32")
+    wide = emit.cast(x, "float32")
+    if emit.op.type != "Tanh":
+        both = emit("Add" if emit.op.type == "Cosh" else "Sub", emit("Exp", wide), emit("Exp", wide * -1))
+        return emit.cast(emit("Div", both, 2), x.dtype)
+    if not emit.release["tanh_clamps"]:
+        return emit.cast(_tanh_by_exp(emit, wide), x.dtype)
+    growth = emit("Exp", emit("Minimum", emit("Maximum", x, -_TANH_FLAT), _TANH_FLAT) * 2)
+    return emit("Div", growth + -1, growth + 1)
 
 
 @recipe("TanhGrad")
 def tanh_grad(emit: Emitter, y: Value, dy: Value) -> Value:
     emit.require_one_format()
     dtype = y.dtype
-    if dtype in ("float16", "bfloat16") and emit.release["widens_recipes"]:
-        y, dy = emit.cast(y, "float32"), emit.cast(dy, "float32")
+    if dtype in ("float16", "bfloat16"):
+        y, dy = emit.widened(y), emit.widened(dy)
     return emit.cast(dy * (1 - y * y), dtype)
 
 
@@ -136,7 +143,8 @@ def hard_sigmoid(emit: Emitter, x: Value) -> Value:
 def hard_swish(emit: Emitter, x: Value) -> Value:
     emit.require(x.dtype != "bool", "it does not take bool")
     wide = emit.cast(x, "float32")
-    return emit.cast(emit("Minimum", emit("Maximum", wide + 3, 0), 6) / 6 * wide, x.dtype)
+    gate = emit("Minimum", emit("Maximum", wide + 3, 0), 6)
+    return emit.cast((gate * (1 / 6) if emit.is_revised else gate / 6) * wide, x.dtype)
 
 
 @recipe("LeakyReLUExt")
@@ -146,14 +154,22 @@ def leaky_relu(emit: Emitter, x: Value, slope: Value) -> Value:
     return emit.cast(emit("Select", wide < 0, wide * slope, wide), x.dtype)
 
 
-@recipe("SigmoidCrossEntropyWithLogits")
-def sigmoid_cross_entropy(emit: Emitter, logits: Value, labels: Value) -> Value:
-    emit.require_one_format()
-    tail = emit("Log", 1 + emit("Exp", -emit("Abs", logits)))
-    return emit("Maximum", logits, 0) - logits * labels + tail
+@recipe("EluExt")
+def elu(emit: Emitter, x: Value) -> Value:
+    wide, alpha = emit.cast(x, "float32"), emit.setting("alpha", 1)
+    below = (emit("Exp", emit("Minimum", wide, 0)) - 1) * alpha
+    return emit.cast(emit("Maximum", wide, 0) + below, x.dtype)
 
 
-@recipe("SigmoidCrossEntropyWithLogitsGrad")
-def sigmoid_cross_entropy_grad(emit: Emitter, logits: Value, labels: Value, dy: Value) -> Value:
-    emit.require_one_format()
-    return (1 / (1 + emit("Exp", -logits)) - labels) * dy
+@recipe("SoftplusExt")
+def scaled_softplus(emit: Emitter, x: Value) -> Value:
+    wide, beta = emit.cast(x, "float32"), emit.setting("beta", 1)
+    scaled = wide * beta
+    soft = emit("Div", emit("Log", emit("Exp", scaled) + 1), beta)
+    return emit.cast(emit("Select", scaled > emit.setting("threshold", 2), wide, soft), x.dtype)
+
+
+@recipe("HShrink")
+def hard_shrink(emit: Emitter, x: Value) -> Value:
+    emit.require(not x.tensor.is_dynamic, "its shape is dynamic")
+    return emit("Select", emit("Abs", x) <= emit.setting("lambd", 1), 0, x)

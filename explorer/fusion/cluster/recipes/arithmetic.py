@@ -1,10 +1,17 @@
 """Compound arithmetic and its gradients."""
 
+import math
 import operator
 from functools import reduce
 
-from explorer.fusion.cluster.recipes.emitter import Emitter, NotModelledError, recipe
+from explorer.fusion.cluster.recipes.emitter import Emitter, recipe
+from explorer.fusion.editing import breadth
 from explorer.graph import Value
+
+_FLOOR = 2
+_ERF_FLAT = 3.92
+_ERF_ABOVE = (0.05344375, 7.5517015, 101.62809, 1393.8062, 5063.7915, 29639.385)
+_ERF_BELOW = (31.212858, 398.56964, 3023.1248, 13243.366, 26267.225)
 
 
 @recipe("Square")
@@ -43,17 +50,65 @@ def add_product(emit: Emitter, base: Value, x: Value, y: Value, factor: Value) -
 
 
 @recipe("AddExt", "SubExt")
-def add_scaled(emit: Emitter, x: Value, y: Value) -> Value:
+def add_scaled(emit: Emitter, x: Value, y: Value, alpha: Value) -> Value:
     emit.require(x.dtype != "bool", "it does not take bool")
-    if x.dtype == "bfloat16" or not all(each.tensor.is_constant for each in emit.operands[2:]):
-        raise NotModelledError
-    return emit(emit.op.type.removesuffix("Ext"), x, y * emit.setting("alpha", 2, 1))
+    emit.require(x.dtype == y.dtype, "its inputs differ in dtype")
+    working = "float32" if (x.dtype, alpha.dtype) == ("bfloat16", "float32") else x.dtype
+    if alpha.tensor.is_constant:
+        alpha = emit.builder.constant(alpha.tensor.value, working)
+    else:
+        emit.require_dtype(alpha, "float16", "bfloat16", "float32", "int32")
+    scaled = emit.cast(y, working) * emit.cast(alpha, working)
+    return emit.cast(emit(emit.op.type.removesuffix("Ext"), emit.cast(x, working), scaled), x.dtype)
 
 
 @recipe("Muls")
-def multiply_by_scalar(emit: Emitter, x: Value) -> Value:
+def multiply_by_scalar(emit: Emitter, x: Value, scalar: Value) -> Value:
     factor: float = emit.setting("other", 1)
-    return emit.cast(x, emit.op.output.dtype) * factor
+    return emit.cast(x, max(x.dtype, scalar.dtype, key=breadth)) * factor
+
+
+@recipe("DivMod")
+def rounded_division(emit: Emitter, x: Value, y: Value, _: Value) -> Value:
+    if not emit.optional(2):
+        return emit("Div", x, y)
+    rounding = "Floor" if emit.setting("rounding_mode", 2) == _FLOOR else "Trunc"
+    working = x.dtype if (rounding, x.dtype) == ("Floor", "float16") else "float32"
+    ratio = emit("Div", emit.cast(x, working), emit.cast(y, working))
+    if rounding == "Trunc" and x.dtype in ("float16", "bfloat16"):
+        ratio = emit.cast(ratio, x.dtype)
+    return emit.cast(emit(rounding, emit.cast(ratio, "float32")), x.dtype)
+
+
+@recipe("LogicalXor")
+def exclusive_or(emit: Emitter, x: Value, y: Value) -> Value:
+    return emit("LogicalOr", *(emit("LogicalAnd", a, emit("LogicalNot", b)) for a, b in ((y, x), (x, y))))
+
+
+@recipe("AcoshExt")
+def area_cosh(emit: Emitter, x: Value) -> Value:
+    wide = emit.cast(x, "float32")
+    exact = emit("Log", emit("Sqrt", wide * wide + -1) + wide)
+    return emit.cast(emit("Minimum", exact, emit("Log", wide) + math.log(2)), x.dtype)
+
+
+@recipe("AsinhExt")
+def area_sinh(emit: Emitter, x: Value) -> Value:
+    wide = emit.cast(x, "float32")
+    size = emit("Abs", wide)
+    result = emit("Log", emit("Sqrt", size * size + 1) + size)
+    return emit.cast(emit("Select", wide > 0, result, -result), x.dtype)
+
+
+@recipe("Erf")
+def erf(emit: Emitter, x: Value) -> Value:
+    """A ratio of two polynomials, by Horner's rule."""
+    near = emit("Maximum", emit("Minimum", emit.cast(x, "float32"), _ERF_FLAT), -_ERF_FLAT)
+    square = near * near
+    above, below = square * _ERF_ABOVE[0] + _ERF_ABOVE[1], square + _ERF_BELOW[0]
+    for upper, lower in zip(_ERF_ABOVE[2:], _ERF_BELOW[1:], strict=True):
+        above, below = above * square + upper, below * square + lower
+    return emit.cast(emit("Div", above * near, below), x.dtype)
 
 
 @recipe("Erfc")
@@ -78,6 +133,25 @@ def clip_norm(emit: Emitter, x: Value, threshold: Value, fallback: Value, floor:
     return emit("Maximum", emit("Select", above, root, x), floor)
 
 
+@recipe("ClipByNorm")
+def clip_by_norm(emit: Emitter, x: Value, most: Value) -> Value:
+    emit.require_one_format()
+    squares = emit.cast(emit.sum(x * x, emit.axes(x, 2, default=())), "float32")
+    has_length = squares > 0
+    length = emit("Select", has_length, emit("Sqrt", emit("Select", has_length, squares, 1)), squares)
+    most = emit.cast(most, "float32")
+    return emit.cast(x, "float32") * most / emit("Maximum", most, length)
+
+
+@recipe("FloatStatus")
+def float_status(emit: Emitter, x: Value) -> Value:
+    if emit.device == "Ascend":
+        overflowed = emit("LogicalNot", emit("IsFinite", x))
+    else:
+        overflowed = emit("LogicalOr", emit("IsInf", x), emit("IsNan", x))
+    return emit("ElemAny", overflowed, dst_type="float32", outputs=[(emit.op.output.shape, "float32")])
+
+
 @recipe("SqrtGrad")
 def sqrt_grad(emit: Emitter, y: Value, dy: Value) -> Value:
     emit.require_one_format()
@@ -87,6 +161,15 @@ def sqrt_grad(emit: Emitter, y: Value, dy: Value) -> Value:
 @recipe("RsqrtGrad")
 def rsqrt_grad(emit: Emitter, y: Value, dy: Value) -> Value:
     return y * y * y * dy * -0.5
+
+
+@recipe("Dropout")
+def dropout(emit: Emitter, x: Value) -> tuple[Value, ...]:
+    kept: float = emit.setting("keep_prob", 1)
+    emit.require(kept > 0, "it keeps nothing")
+    noise = emit("CudnnUniformReal", emit.builder.constant(x.shape, "int64"), outputs=[(x.shape, "float32")])
+    mask = emit("Cast", emit.cast(noise, x.dtype) <= kept, dtype=x.dtype)
+    return 1 / kept * x * mask, mask
 
 
 @recipe("DropoutGrad")
@@ -118,8 +201,11 @@ def _unbroadcast(emit: Emitter, gradient: Value, like: Value) -> Value:
 
 
 @recipe("MatMul", "BatchMatMul")
-def outer_product(emit: Emitter, left: Value) -> Value:
+def outer_product(emit: Emitter, left: Value, right: Value) -> Value:
     emit.require(emit.device == "Ascend", "it is only expanded on Ascend")
-    inner = left.shape[-2:][0 if emit.op.attrs.get("transpose_a") else 1 :][:1]
-    emit.require(inner == (1,), "its inner dimension is not 1")
-    raise NotModelledError
+    factors = []
+    for factor, flag, inner in ((left, "transpose_a", -1), (right, "transpose_b", -2)):
+        shape = (*factor.shape[:-2], *factor.shape[:-3:-1]) if emit.op.attrs.get(flag) else factor.shape
+        emit.require(len(shape) > 1 and shape[inner] == 1, "its inner dimension is not 1")
+        factors.append(emit.reshape(factor, shape) if emit.op.attrs.get(flag) else factor)
+    return factors[0] * factors[1]

@@ -48,6 +48,22 @@ def tile(emit: Emitter, x: Value) -> Value:
     return emit("BroadcastTo", x, shape=emit.op.output.shape)
 
 
+@recipe("RepeatInterleaveInt")
+def repeat_each(emit: Emitter, x: Value) -> Value:
+    emit.require(emit.optional(2), "it has no dim")
+    axis, times = emit.axes(x, 2, default=0)[0], emit.setting("repeats", 1)
+    if x.shape[axis] == 1:
+        return emit("BroadcastTo", x, shape=emit.op.output.shape)
+    before, after = x.shape[: axis + 1], x.shape[axis + 1 :]
+    repeated = emit("BroadcastTo", emit.reshape(x, (*before, 1, *after)), shape=(*before, times, *after))
+    return emit.reshape(repeated, emit.op.output.shape)
+
+
+@recipe("StandardNormal")
+def standard_normal(emit: Emitter, shape: Value) -> Value:
+    return emit("StandardNormal", shape, shape=emit.op.output.shape, dtype=emit.op.output.dtype)
+
+
 @recipe("OnesLike", "ZerosLike", "ZerosLikeExt")
 def constant_like(emit: Emitter, x: Value) -> Value:
     emit.require(x.tensor.elements, "its shape is dynamic or empty")

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from explorer.fusion.cluster.refusals import RecipeDeclined, RecipeNotModelled
 from explorer.fusion.editing import needed_ops
 from explorer.fusion.settings import Settings
-from explorer.graph import DEFAULT_FORMAT, ExplorerError, GraphBuilder, Op, Shape, Value
+from explorer.graph import DEFAULT_FORMAT, ExplorerError, Op, Shape, Value
+from explorer.graph.builder import OpBuilder
 from explorer.graph.inference import reduced_axes
 
 Recipe = Callable[..., Value | tuple[Value, ...]]
@@ -44,7 +45,8 @@ class Emitter:
         self.op = op
         self.device = settings.target.device
         self.release = settings.release
-        self.builder = GraphBuilder()
+        self.is_revised = op.type in self.release["revised_recipes"]
+        self.builder = OpBuilder()
         self.operands = [Value(self.builder, tensor) for tensor in op.operands]
 
     def __call__(self, op_type: str, *operands: Value | float, **attrs: Any) -> Value:
@@ -87,6 +89,14 @@ class Emitter:
     def cast(self, x: Value, dtype: str) -> Value:
         return x if x.dtype == dtype else self("Cast", x, dtype=dtype)
 
+    def widened(self, x: Value) -> Value:
+        """In float32, in the releases where this op's recipe computes in it."""
+        return self.cast(x, "float32") if self.op.type in self.release["widened_recipes"] else x
+
+    def optional(self, position: int) -> Value | None:
+        given = self.operands[position]
+        return None if given.tensor.is_constant and given.tensor.value is None and not given.shape else given
+
     def sum(self, x: Value, axes: Sequence[int], keep_dims: bool = True) -> Value:
         return self("ReduceSum", x, axis=tuple(axes), keep_dims=keep_dims, skip_mode=False)
 
@@ -123,7 +133,7 @@ def _parts(emit: Emitter, results: tuple[Value, ...]) -> tuple[Op, ...]:
         made = result.tensor.type_text
         emit.require(made == output.type_text, f"it would give {made}, not {output.type_text}")
         tensors[result.tensor] = output
-    written = emit.builder.build(*results, cluster=False).graphs[0].latest
+    written = emit.builder._graph(results)
     parts = []
     for part in needed_ops(written.ops, written.outputs):
         name = f"{op.name}/{part.name}"

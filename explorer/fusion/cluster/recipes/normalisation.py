@@ -9,10 +9,10 @@ from explorer.graph import Value
 @recipe("Softmax")
 def softmax(emit: Emitter, x: Value) -> Value:
     emit.require(emit.device != "Ascend", "it is never expanded on Ascend")
-    return _softmax(emit, x, emit.axes(x, 1, default=-1))
+    return softmax_along(emit, x, emit.axes(x, 1, default=-1))
 
 
-def _softmax(emit: Emitter, x: Value, axes: tuple[int, ...]) -> Value:
+def softmax_along(emit: Emitter, x: Value, axes: tuple[int, ...]) -> Value:
     exp = emit("Exp", x - emit.max(x, axes))
     return exp / emit.sum(exp, axes)
 
@@ -39,12 +39,11 @@ def softmax_backward(emit: Emitter, dy: Value, y: Value) -> Value:
     return y * (dy - emit.sum(y * dy, [last]))
 
 
-@recipe("SoftmaxCrossEntropyWithLogits")
-def softmax_cross_entropy(emit: Emitter, logits: Value, labels: Value) -> tuple[Value, ...]:
-    emit.require_plain_format(logits)
-    chances = _softmax(emit, logits, (-1,))
-    weighted = labels * emit("Log", emit("Maximum", chances, 1e-6))
-    return -emit.sum(weighted, [-1], keep_dims=False), chances - labels
+@recipe("SoftmaxGradExt")
+def softmax_grad(emit: Emitter, dy: Value, y: Value, scale: Value) -> Value:
+    emit.require_plain_format(dy)
+    total = emit("ReduceSum", dy * y, axis=emit.axes(dy, 3, -1), keep_dims=True, reduce_output_fuse=True)
+    return (dy - total) * y * scale
 
 
 def _working_dtype(emit: Emitter, x: Value) -> str:
@@ -78,6 +77,8 @@ def layer_norm_grad(
 ) -> tuple[Value, ...]:
     emit.require_plain_format(x)
     dtype, working = x.dtype, _working_dtype(emit, x)
+    alike = all(each.dtype == dtype for each in (dy, variance, mean, gamma))
+    emit.require(alike or emit.device == "Ascend", "its inputs differ in dtype")
     if working != dtype:
         x, dy, variance, mean, gamma = (emit.cast(each, working) for each in (x, dy, variance, mean, gamma))
     first = _first_axis(emit, x, "begin_norm_axis", 5)
@@ -103,6 +104,17 @@ def rms_norm(emit: Emitter, x: Value, gamma: Value) -> tuple[Value, ...]:
     return emit.cast(wide * scale * emit.cast(gamma, "float32"), x.dtype), scale
 
 
+@recipe("RmsNormGrad")
+def rms_norm_grad(emit: Emitter, dy: Value, x: Value, scale: Value, gamma: Value) -> tuple[Value, ...]:
+    emit.require(x.shape and x.shape[-1] > 0, "its last dimension is not known")
+    dtype = x.dtype
+    dy, x, gamma = (emit.cast(each, "float32") for each in (dy, x, gamma))
+    scaled_dy = dy * gamma
+    pull = scale * scale * scale * emit.sum(x * scaled_dy, [-1]) * (-1 / x.shape[-1])
+    d_gamma = emit.sum(dy * (x * scale), range(len(x.shape) - 1), keep_dims=False)
+    return emit.cast(pull * x + scale * scaled_dy, dtype), d_gamma
+
+
 def _sum_and_count(emit: Emitter, x: Value) -> tuple[Value, int]:
     emit.require(x.shape, "its input is a scalar")
     axes = emit.axes(x, 1, default=())
@@ -113,7 +125,7 @@ def _sum_and_count(emit: Emitter, x: Value) -> tuple[Value, int]:
 
 @recipe("ReduceMean")
 def reduce_mean(emit: Emitter, x: Value) -> Value:
-    total, count = _sum_and_count(emit, emit.cast(x, "float32") if emit.release["widens_recipes"] else x)
+    total, count = _sum_and_count(emit, emit.widened(x))
     return emit.cast(total / count, x.dtype)
 
 

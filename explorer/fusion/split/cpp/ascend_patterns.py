@@ -21,6 +21,7 @@ from explorer.fusion.split.reasons import (
     LacksOp,
     LoneReshape,
     NeedsPadding,
+    ProductTooLarge,
     SingleColumn,
     TooManyResults,
     VolumeDiffers,
@@ -133,7 +134,11 @@ class DvmMatMul(Pattern):
             refusal = self._refuse_grouped(area, areas)
         else:
             refusal = needs_dominant(area, "MatMul", "BatchMatMul") or needs_alone(area)
-        return refusal or (SingleColumn() if areas.ops(area)[-1].output.shape[-1:] in ((), (1,)) else None)
+        shape, most = areas.ops(area)[-1].output.shape, areas.release["matmul_most_elements"]
+        if not refusal and most and prod(shape) > most:
+            return ProductTooLarge(prod(shape), most)
+        is_column = shape[-1:] in ((), (1,)) and areas.release["matmul_refuses_one_column"]
+        return refusal or (SingleColumn() if is_column else None)
 
     def _refuse_grouped(self, area: Area, areas: AreaGraph) -> Reason | None:
         if areas.ops(area)[1].type != "TupleGetItem":
@@ -141,14 +146,16 @@ class DvmMatMul(Pattern):
         along_k = area.dominant.attrs.get("group_type") == self._GROUPED_ALONG_K
         return None if along_k else LacksAttribute(f"group_type {self._GROUPED_ALONG_K}")
 
-    def highest_class(self, area: Area, user: Area, areas: AreaGraph) -> OpClass:
-        return ELEMWISE if area.dominant.type == "GroupedMatmul" else LIGHT
+    def _highest_class(self, area: Area, user: Area, areas: AreaGraph) -> OpClass:
+        types = {area.dominant.type, *(op.type for op in areas.ops(user) if op.type == "Reshape")}
+        return LIGHT if types.isdisjoint(areas.release["matmul_takes_only_elemwise"]) else ELEMWISE
 
     def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
-        if neighbour.size == 1 and neighbour.dominant.type == "Reshape":
+        is_lone_reshape = neighbour.size == 1 and neighbour.dominant.type == "Reshape"
+        if is_lone_reshape and areas.release["matmul_skips_lone_reshape"]:
             return LoneReshape()
         return (
-            needs_at_most(neighbour, self.highest_class(area, neighbour, areas))
+            needs_at_most(neighbour, self._highest_class(area, neighbour, areas))
             or self._refuse_volume(area, neighbour, areas)
             or areas.circle(area, neighbour)
         )
@@ -172,13 +179,6 @@ class DvmMatMul(Pattern):
             taken += 0 if refusal else offered[user]
             verdicts.append(Verdict(user.id, "user", refusal))
         return verdicts
-
-
-class LaterDvmMatMul(DvmMatMul):
-    """As in release 2.10."""
-
-    def highest_class(self, area: Area, user: Area, areas: AreaGraph) -> OpClass:
-        return ELEMWISE if any(op.type == "Reshape" for op in areas.ops(user)) else LIGHT
 
 
 class AllReduceForward(Pattern):

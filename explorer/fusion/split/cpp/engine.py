@@ -25,7 +25,7 @@ def split_on_cpp_model(
 ) -> Split:
     """`logged` lends only the order of users, which MindSpore leaves to chance. It decides nothing else."""
     model = split_model(settings)
-    areas = AreaGraph(graph, initial_areas(graph, settings.release, model.basic_ops))
+    areas = AreaGraph(graph, initial_areas(graph, settings.release, model.basic_ops), settings.release)
     start = states_of(areas.areas)
     broadcast_edges = broadcast_edges_of(areas.areas)
     splitter = _Splitter(areas, settings, logged)

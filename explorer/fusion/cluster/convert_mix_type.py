@@ -1,0 +1,36 @@
+"""Spells out the Casts that an op of mixed dtypes implies."""
+
+from dataclasses import replace
+
+from explorer.fusion.compilation import Compilation
+from explorer.fusion.editing import breadth
+from explorer.fusion.editor import BodyEditor, with_cast_form
+from explorer.fusion.passes import Pass
+from explorer.fusion.simplify.graph_kernel_cse import graph_kernel_cse
+from explorer.graph import Op
+
+
+def convert_mix_type(compilation: Compilation) -> None:
+    """Casts the inputs of a Mul to one dtype."""
+    types = compilation.settings.release["dvm_mixes_dtypes_in"]
+    for editor in compilation.bodies(holding="Mul"):
+        mixed = [op for op in editor.ops if op.type in types and _is_mixed(op)]
+        for op in mixed:
+            _unmix(editor, with_cast_form(op, "operand"))
+        if mixed:
+            graph_kernel_cse(editor)
+
+
+def _is_mixed(op: Op) -> bool:
+    return any(tensor.dtype != op.output.dtype for tensor in op.inputs)
+
+
+def _unmix(editor: BodyEditor, op: Op) -> None:
+    dtypes = {tensor.dtype for tensor in op.inputs}
+    working = "float32" if "bfloat16" in dtypes else max(dtypes, key=breadth)
+    inputs = tuple(editor.converted(op, tensor, working) for tensor in op.inputs)
+    editor.compute_in(working, replace(op, inputs=inputs))
+    editor.note(op, f"its inputs differ in dtype, so it works in {working}")
+
+
+PASS = Pass(convert_mix_type, "cluster")
