@@ -11,9 +11,9 @@ from explorer.graph import Op
 
 
 def convert_mix_type(compilation: Compilation) -> None:
-    """Casts the inputs of a Mul to one dtype."""
+    """Casts the inputs of a Mul or a Div to one dtype."""
     types = compilation.settings.release["dvm_mixes_dtypes_in"]
-    for editor in compilation.bodies(holding="Mul"):
+    for editor in compilation.bodies():
         mixed = [op for op in editor.ops if op.type in types and _is_mixed(op)]
         for op in mixed:
             _unmix(editor, with_cast_form(op, "operand"))

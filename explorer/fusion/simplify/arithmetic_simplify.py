@@ -15,7 +15,7 @@ from explorer.fusion.editor import BodyEditor, derived
 from explorer.fusion.passes import Pass
 from explorer.fusion.settings import Settings
 from explorer.fusion.simplify.conditions import OPERANDS, TESTS, Matched
-from explorer.fusion.simplify.folding import folded
+from explorer.fusion.simplify.folding import folded, stored
 from explorer.graph import Op, Tensor
 from explorer.graph.data import table
 from explorer.graph.inference import infer
@@ -136,7 +136,8 @@ def _matches(
 ) -> Iterator[tuple[Bindings, list[Op]]]:
     """Recurs over the pattern, which is a few ops deep."""
     if isinstance(term, float):
-        if scalar_value(tensor) == term:
+        value = scalar_value(tensor)
+        if value is not None and stored(value, tensor.dtype) == term:
             yield bound, []
     elif isinstance(term, str):
         if bound.get(term, tensor) is tensor and (term not in _CONSTANTS or scalar_value(tensor) is not None):

@@ -51,6 +51,10 @@ def _merged_order(ops: Matched) -> list[int]:
     return [first[axis] for axis in listed_axes(ops[0])]
 
 
+def _keeps_order(ops: Matched) -> bool:
+    return _merged_order(ops) == sorted(_merged_order(ops))
+
+
 def _factor(ops: Matched, slot: int) -> Sequence[int]:
     """The shape of a product's factor, once transposed."""
     shape = ops[0].inputs[slot].shape
@@ -61,7 +65,8 @@ TESTS: Mapping[str, Callable[[Matched], bool]] = {
     "keeps_rank": _keeps_rank,
     "static": lambda ops: not ops[0].output.is_dynamic,
     "same_keep_dims": lambda ops: ops[0].attrs.get("keep_dims") == ops[1].attrs.get("keep_dims"),
-    "undoes_transpose": lambda ops: _merged_order(ops) == sorted(_merged_order(ops)),
+    "undoes_transpose": lambda ops: _keeps_order(ops) and ops[0].output.format == ops[1].output.format,
+    "keeps_order": _keeps_order,
     "moves_only_ones": _moves_only_ones,
     "reduces_only_ones": _reduces_only_ones,
     "takes_all": _takes_all,

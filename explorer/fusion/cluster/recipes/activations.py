@@ -172,4 +172,5 @@ def scaled_softplus(emit: Emitter, x: Value) -> Value:
 @recipe("HShrink")
 def hard_shrink(emit: Emitter, x: Value) -> Value:
     emit.require(not x.tensor.is_dynamic, "its shape is dynamic")
-    return emit("Select", emit("Abs", x) <= emit.setting("lambd", 1), 0, x)
+    wide = emit.widened(x)
+    return emit.cast(emit("Select", emit("Abs", wide) <= emit.setting("lambd", 1), 0, wide), x.dtype)
