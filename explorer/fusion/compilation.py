@@ -7,7 +7,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from explorer.fusion.decisions import Step
-from explorer.fusion.editing import clears_memory, data_operands, fused_node, needed_ops, rebound, scalar_value
+from explorer.fusion.editing import (
+    clears_memory,
+    data_operands,
+    fused_node,
+    needed_ops,
+    rebound,
+    scalar_value,
+)
 from explorer.fusion.editor import BodyEditor
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.settings import Settings

@@ -1,16 +1,18 @@
 """Gives the splitter its input: the real one where it is known and still applies, else a prediction."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from explorer.fusion.cluster.eligibility import CLUSTER
 from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.cluster.refusals import RecipeNotModelled
 from explorer.fusion.compilation import Compilation, Namer
 from explorer.fusion.decisions import Clustered, Expanded
 from explorer.fusion.passes import PassRun, around_splitter, run_passes
 from explorer.fusion.reason import Reason, counted, listed
+from explorer.fusion.recorded import own_settings
 from explorer.fusion.settings import Settings
 from explorer.fusion.simplify.arithmetic_simplify import identity_names
 from explorer.graph import Graph, Model
@@ -41,9 +43,7 @@ class Prepared:
 
 def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
     """The splitter's input for each compiled graph."""
-    recorded = Settings.of(
-        model.target or settings.target.name, model.release or settings.release.name, model.flags or ""
-    )
+    recorded = own_settings(model, settings)
     unchanged = model.is_outline or front_key(recorded) == front_key(settings)
     if unchanged and all(each.clustered for each in model.graphs):
         return tuple(Prepared(each.latest, exact=True) for each in model.graphs)
@@ -54,6 +54,8 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
             prepared.append(Prepared(each.clustered, exact=True))
         elif each.unfused:
             prepared.append(_predict(each.unfused, settings, namer))
+        elif model.is_built and (kept := _still_listed(each.latest, recorded, settings)) is not None:
+            prepared.append(_form_anew(each.latest, kept, settings, namer))
         else:
             prepared.append(_amend(each.latest, model, recorded, settings, namer))
     return tuple(prepared)
@@ -90,6 +92,24 @@ def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[st
     passes = run_passes(around_splitter(settings)[0], compilation)
     predicted = Prepared(compilation.graph, exact=False, passes=passes)
     return replace(predicted, notes=tuple(_missing_recipes(predicted.decisions)))
+
+
+def _still_listed(graph: Graph, recorded: Settings, settings: Settings) -> list[str] | None:
+    """The op types of a built cluster that the flags leave in it; None if they take none out."""
+    types = dict.fromkeys(op.type for node in graph.fused_nodes if node.body for op in node.body.ops)
+    was, now = (OpList.of("cluster", each) for each in (settings.with_flags(recorded.flags.text), settings))
+    removed = (was.types - now.types).union(now.disabled)
+    kept = [name for name in types if name not in removed and (not now.only or name in now.only)]
+    is_off = all(each.name != CLUSTER for each in around_splitter(settings)[0])
+    return kept if is_off or len(kept) < len(types) else None
+
+
+def _form_anew(graph: Graph, kept: Sequence[str], settings: Settings, namer: Namer) -> Prepared:
+    """A built cluster holds what its author put there, listed or not, so those ops stay listed."""
+    ops = tuple(op for node in graph.ops for op in (node.body.ops if node.body else (node,)))
+    for flag in ("enable_cluster_ops", "disable_expand_ops"):
+        settings = settings.with_flag(flag, tuple(dict.fromkeys((*settings[flag], *kept))))
+    return _predict(replace(graph, ops=ops), settings, namer)
 
 
 def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, namer: Namer) -> Prepared:

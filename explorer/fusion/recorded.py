@@ -44,8 +44,9 @@ class Recorded(Reason):
 
 def own_settings(model: Model, settings: Settings) -> Settings:
     """Those of the real run. A target or release that the input does not give is taken from `settings`."""
-    target, release = model.target or settings.target.name, model.release or settings.release.name
-    return Settings.of(target, release, model.flags or "")
+    asked = settings.release.name
+    release = asked if asked in model.possible_releases else model.release or asked
+    return Settings.of(model.target or settings.target.name, release, model.flags or "")
 
 
 def are_own(settings: Settings, model: Model) -> bool:

@@ -87,6 +87,8 @@ class Model:
     constants: frozenset[float] = frozenset()
     """The numbers in the run's own kernel JSON, with the digits that its dumps have lost."""
     profile: Profile | None = None
+    possible_releases: tuple[str, ...] = ()
+    """Those that fit the input as well as `release` does."""
 
     @property
     def has_results(self) -> bool:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
-from explorer.fusion.targets import RELEASES, TARGETS
+from explorer.fusion.targets import TARGETS
 from explorer.graph import InputError, Model
 from explorer.readers.text import read_json
 
@@ -26,23 +25,13 @@ class CaptureRecord:
     stand_ins: bool = False
     """The device was not there, so nothing was computed."""
 
-    @property
-    def release(self) -> str | None:
-        """The known release nearest to the version."""
-        if not (version := re.match(r"(\d{1,4})\.(\d{1,4})", self.mindspore or "")):
-            return None
-        return min(RELEASES, key=lambda release: abs(_ordinal(release) - _ordinal(version[0])))
-
     def applied_to(self, model: Model) -> Model:
         notes = [self.note] if self.note else []
-        if self.release and not f"{self.mindspore}.".startswith(f"{self.release}."):
-            notes.append(f"Captured with MindSpore {self.mindspore}; the nearest known is {self.release}.")
         return replace(
             model,
             name=Path(self.script).stem if self.script else model.name,
             target=model.target or self.target,
             flags=self.flags if model.flags is None else model.flags,
-            release=self.release or model.release,
             notes=(*model.notes, *notes),
         )
 
@@ -60,8 +49,3 @@ class CaptureRecord:
             if not isinstance(value, str | None) or (name == "target" and value not in (None, *TARGETS)):
                 raise InputError(f"the capture record's {name!r} is not valid", file)
         return cls(**values, stand_ins=content.get("stand_ins") is True)
-
-
-def _ordinal(version: str) -> int:
-    major, minor = version.split(".")
-    return int(major) * 1000 + int(minor)

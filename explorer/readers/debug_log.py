@@ -65,6 +65,8 @@ class Log:
     flags: dict[str, Any] | None = None
     """The values in force for the first cluster."""
     flags_text: str = ""
+    flags_line: int = 0
+    """Where in MindSpore's source the flags were logged."""
     flags_changed: bool = False
     known_patterns: set[str] = field(default_factory=set)
     """Enabled or not."""
@@ -202,6 +204,7 @@ def _read_flags(log: Log, number: int, line: str, rest: str) -> None:
     if not isinstance(values, dict):
         raise InputError("the flags should be a JSON object", log.file, number)
     text = line.partition("all flags: ")[0].partition("flags = ")[2]
+    log.flags_line = int(source[1]) if (source := re.search(r"flags\.cc:(\d{1,9})\]", line)) else 0
     if not log.clusters or log.flags is None:
         log.flags, log.flags_text = values, text
     else:

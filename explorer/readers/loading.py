@@ -13,7 +13,7 @@ from explorer.graph.collector import collector_paused
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress, silent
 from explorer.graph.records import Profile, Shows
-from explorer.readers import limits
+from explorer.readers import limits, release_signs
 from explorer.readers.capture_record import CaptureRecord
 from explorer.readers.composite import read_composite
 from explorer.readers.debug_log import Log, read_logs
@@ -30,7 +30,7 @@ from explorer.readers.kernel_files import (
     readable_composites,
 )
 from explorer.readers.log_listing import read_cluster
-from explorer.readers.log_settings import logged_flags, logged_release, logged_target
+from explorer.readers.log_settings import logged_flags, logged_target
 from explorer.readers.outlines import loose_graph, profiled_graph, read_cluster_list
 from explorer.readers.profile import read_profile
 from explorer.readers.recordings import best_log, recorded_in_log, recorded_in_split_dump
@@ -56,8 +56,6 @@ def load(*paths: AnyPath, progress: Progress | None = None, every_pass: bool = F
     """
     with survey(paths, progress or silent) as found:
         model = _Loader(found, progress or silent).model(paths[0], every_pass)
-        for each in found.of_kind(Kind.CAPTURE)[:1]:
-            model = CaptureRecord.read(each.path).applied_to(model)
         recorded = {
             name: replace(split, file=found.as_given(split.file)) for name, split in model.recorded.items()
         }
@@ -105,18 +103,25 @@ class _Loader:
         if is_late:
             target = target if target == "cpu" else "gpu-dynamic"
             notes.append(_LATE_NOTES[has_late_split or target != "cpu"])
-        return Model(
+        record = next((CaptureRecord.read(each.path) for each in found.of_kind(Kind.CAPTURE)), None)
+        dating = release_signs.of_version(record and record.mindspore)
+        if not dating.release:
+            passes = {pass_of(each.path) for each in found.of_kind(Kind.DUMP)}
+            dating = release_signs.of_files(log, [each for each in passes if each])
+        model = Model(
             _model_name(Path(path)),
             tuple(map(self._as_shown, graphs)),
             target=target,
             flags=logged_flags(log, target) if log else None,
-            release=logged_release(log) if log else None,
+            release=dating.release,
+            possible_releases=dating.releases,
             recorded=recorded,
             target_info=common_target_info(kernels),
             constants=constants_in(written),
-            notes=tuple(notes),
+            notes=(*notes, *filter(None, [dating.note])),
             profile=self._profile,
         )
+        return record.applied_to(model) if record else model
 
     def _logged(self, log: Log | None) -> tuple[CompiledGraph, ...]:
         if log is None:

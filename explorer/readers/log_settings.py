@@ -1,13 +1,12 @@
-"""What a debug log tells of the target, the release and the flags."""
+"""What a debug log tells of the target and the flags."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from explorer.fusion.flags import DEFAULTS, LIMIT, flag_token
-from explorer.fusion.settings import Settings, flags_from_values
-from explorer.fusion.split.cpp.catalog import pattern_names
-from explorer.fusion.targets import DEFAULT_TARGET, RELEASES, TARGETS, Release
+from explorer.fusion.flags import DEFAULTS, flag_token
+from explorer.fusion.settings import flags_from_values
+from explorer.fusion.targets import DEFAULT_TARGET
 from explorer.readers.debug_log import Log
 
 _OWN_PATTERNS = {
@@ -33,21 +32,6 @@ def logged_target(log: Log) -> str | None:
     if used_python or "GPU" in log.devices:
         return "gpu-dynamic"
     return "cpu" if "CPU" in log.devices or log.began_in_cpp else None
-
-
-def logged_release(log: Log) -> str | None:
-    """The newest release that the log contradicts least. Each has its own flags and patterns."""
-    has_flags = bool(log.flags and LIMIT in log.flags)
-    misfits = {name: _misfits(release, log, has_flags) for name, release in reversed(RELEASES.items())}
-    is_telling = has_flags or list(misfits.values()).count(0) == 1
-    return min(misfits, key=misfits.__getitem__) if is_telling else None
-
-
-def _misfits(release: Release, log: Log, has_flags: bool) -> int:
-    own_patterns = {name for target in TARGETS for name in pattern_names(Settings.of(target, release.name))}
-    marks = release.data["logged_flags"].items() if has_flags else ()
-    odd_flags = sum(is_logged != (flag in (log.flags or ())) for flag, is_logged in marks)
-    return odd_flags + len(log.known_patterns - own_patterns)
 
 
 def logged_flags(log: Log, target: str | None) -> str | None:

@@ -14,7 +14,6 @@ from explorer.graph import ExplorerError, InputError
 from explorer.live import capture as capturing
 from explorer.live.process import run_process
 from explorer.readers import load
-from explorer.readers.capture_record import CaptureRecord
 from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
 from tests.recordings import mindspore_python
 
@@ -190,13 +189,6 @@ def test_a_folder_with_files_is_not_touched(script, tmp_path):
 def test_bad_arguments_are_refused(wrong, script):
     with pytest.raises(ExplorerError):
         capture(script("split()"), **wrong)
-
-
-@pytest.mark.parametrize(
-    ("version", "release"), [("2.3.1", "2.3"), ("2.6.0rc1", "2.7"), ("2.11.0", "2.10"), (None, None)]
-)
-def test_a_version_takes_the_nearest_release(version, release):
-    assert CaptureRecord(None, version, None, None, None).release == release
 
 
 REAL_SCRIPT = """

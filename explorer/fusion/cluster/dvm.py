@@ -150,7 +150,9 @@ def _matmul_faults(op: Op, longest_row: int, small: int) -> Faults:
         yield DvmRefuses(op, "shape", "static shapes", "dynamic ones")
     for factor in factors:
         if factor.shape and factor.shape[-1] > longest_row:
-            yield DvmRefuses(op, "shape", f"last dimensions of at most {longest_row}", shape_text(factor.shape))
+            yield DvmRefuses(
+                op, "shape", f"last dimensions of at most {longest_row}", shape_text(factor.shape)
+            )
     if op.type == "MatMul" and max(shape[-2:], default=0) <= small:
         yield DvmRefuses(op, "shape", f"an output dimension above {small}", shape_text(shape))
     if op.type == "BatchMatMul" and len(shape) > 4:

@@ -118,7 +118,9 @@ class Eligibility:
         return None
 
     def _reshapes_no_product(self, op: Op) -> DvmRefuses | None:
-        if op.type != "Reshape" or not (self._is_dvm and self._settings.release["dvm_reshapes_only_products"]):
+        if op.type != "Reshape" or not (
+            self._is_dvm and self._settings.release["dvm_reshapes_only_products"]
+        ):
             return None
         source = self._graph.producer_of(op.inputs[0])
         if source and source.type == "TupleGetItem":

@@ -11,7 +11,7 @@ from explorer.graph import Graph, Op, Tensor
 
 
 def extend_output_for_update_state(compilation: Compilation) -> None:
-    """Lets an UpdateState wait for the later outputs of a cluster, in place of one that nothing else reads."""
+    """Lets an UpdateState wait for a cluster's later outputs, in place of one that nothing else reads."""
     graph = compilation.graph
     results = frozenset(graph.outputs)
     nodes: dict[Op, Op] = {}
@@ -29,9 +29,13 @@ def extend_output_for_update_state(compilation: Compilation) -> None:
             awaited.update((each, later[tensor]) for tensor in waited for each, _ in reads[tensor])
             nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept)
             dropped = (body.ops[body.producer[tensor]] for tensor in waited if tensor not in needed)
-            compilation.steps += (Step(OutputDropped(op, "it only orders side effects"), (op,)) for op in dropped)
+            compilation.steps += (
+                Step(OutputDropped(op, "it only orders side effects"), (op,)) for op in dropped
+            )
     if nodes:
-        compilation.rebuild(_waiting_for(op, awaited) if op.type == "UpdateState" else nodes.get(op, op) for op in graph.ops)
+        compilation.rebuild(
+            _waiting_for(op, awaited) if op.type == "UpdateState" else nodes.get(op, op) for op in graph.ops
+        )
 
 
 def _reads(graph: Graph, tensor: Tensor) -> Iterator[tuple[Tensor, bool]]:
@@ -45,7 +49,9 @@ def _reads(graph: Graph, tensor: Tensor) -> Iterator[tuple[Tensor, bool]]:
             yield tensor, op.type == "UpdateState"
 
 
-def _later_outputs(body: Graph, outputs: Sequence[Tensor], of: Sequence[Tensor]) -> dict[Tensor, list[Tensor]]:
+def _later_outputs(
+    body: Graph, outputs: Sequence[Tensor], of: Sequence[Tensor]
+) -> dict[Tensor, list[Tensor]]:
     """For each of some tensors, the outputs that need it."""
     masks = {tensor: 1 << slot for slot, tensor in enumerate(outputs)}
     for op in reversed(body.ops):

@@ -31,7 +31,7 @@ def graph_kernel_cse(editor: BodyEditor) -> None:
 
 
 def _is_shared(tensor: Tensor, reader: Op) -> bool:
-    """Equal constants of the model are one object, but each recipe makes its own, and those never compare equal."""
+    """A model's equal constants are one object. Each recipe makes its own, which never compare equal."""
     is_recipes_own = "expand_from" in reader.node_attrs and tensor.is_sequence is None
     return tensor.is_constant and tensor.value is not None and not is_recipes_own
 

@@ -9,7 +9,11 @@ from explorer.fusion.passes import Pass, in_bodies
 
 def raise_reduction_precision(editor: BodyEditor) -> None:
     """Adds up float16 values in float32."""
-    sums = [with_cast_form(op, "backend") for op in editor.ops if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"]
+    sums = [
+        with_cast_form(op, "backend")
+        for op in editor.ops
+        if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"
+    ]
     widened = {}
     for op in sums:
         inputs = (editor.cast(op, op.inputs[0], "float32"), *op.inputs[1:])

@@ -28,7 +28,10 @@ PROBES = [
     *(f"P.{name}()($x, $x)" for name in BINARY),
     *(f"G.{name}()($x, $x)" for name in GRADIENTS),
     *(f"P.{name}()($x, $wide)" for name in ("Add", "Mul", "Div", "Greater", "Maximum")),
-    *(f"P.{name}()($x, 1)" for name in ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll", "CumSum")),
+    *(
+        f"P.{name}()($x, 1)"
+        for name in ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll", "CumSum")
+    ),
     *(f"P.Cast()($x, ms.{name})" for name in ("float16", "float32", "bfloat16", "int32", "int64", "bool_")),
     *"""P.AddN()(($x, $x, $x))
 P.AddN()(($x, $x, $x, $x, $x, $x, $x, $x, $x, $x, $x))
@@ -160,7 +163,9 @@ def failure_of(probes, dtype):
         inputs[name] = tensor
         return name
 
-    lines = "".join(f"    r{n} = " + re.sub(r"\$(\w+)", fresh, probe) + "\n" for n, probe in enumerate(probes))
+    lines = "".join(
+        f"    r{n} = " + re.sub(r"\$(\w+)", fresh, probe) + "\n" for n, probe in enumerate(probes)
+    )
     results = "".join(f"r{n}, " for n in range(len(probes)))
     module = f"probe{next(NUMBERS)}"
     text = f"{HEAD}  def construct(self, {', '.join(inputs)}):\n{lines}    return ({results})\n"
@@ -183,7 +188,9 @@ def compile_all(probes, dtype):
             compile_all(probes[: len(probes) // 2], dtype)
             probes = probes[len(probes) // 2 :]
         else:
-            print("left out:", dtype, probes.pop(int(blamed[-1])), failure.split("\n")[0][:80], file=sys.stderr)
+            print(
+                "left out:", dtype, probes.pop(int(blamed[-1])), failure.split("\n")[0][:80], file=sys.stderr
+            )
 
 
 ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": "O1"})
