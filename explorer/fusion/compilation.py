@@ -109,7 +109,7 @@ class Compilation:
         for node, editor in self._editors.items():
             ops, outputs = editor.finish()
             ops = [self._with_constants_passed_in(op) for op in ops]
-            nodes[node] = fused_node(node.name, editor.title, needed_ops(ops, outputs), outputs)
+            nodes[node] = fused_node(node.name, editor.title, needed_ops(ops, outputs), outputs, node.inputs)
             changed = zip(editor.first_outputs, outputs, strict=True)
             stand_ins.update((old, new) for old, new in changed if old is not new)
         self._editors.clear()

@@ -76,10 +76,16 @@ def rebound(op: Op, aliases: Mapping[Tensor, Tensor]) -> Op:
     return replace(op, inputs=inputs, body=Graph(op.body.name, inputs, ops, op.body.outputs))
 
 
-def fused_node(name: str, title: str, ops: Sequence[Op], outputs: Sequence[Tensor]) -> Op:
-    """A fused node over ops that are already in order. `title` names its body."""
+def fused_node(
+    name: str, title: str, ops: Sequence[Op], outputs: Sequence[Tensor], reads: Iterable[Tensor] = ()
+) -> Op:
+    """A fused node over ops that are already in order. `title` names its body.
+
+    Its inputs are in the order of `reads`, which decides the order of the graph around it.
+    """
     made = {tensor for op in ops for tensor in op.outputs}
-    inputs = tuple(dict.fromkeys(t for op in ops for t in op.inputs if t not in made and not t.is_constant))
+    used = dict.fromkeys(t for op in ops for t in op.inputs if t not in made and not t.is_constant)
+    inputs = tuple(dict.fromkeys(tensor for tensor in reads if tensor in used) | used)
     body = Graph(title, inputs, tuple(ops), tuple(dict.fromkeys(outputs)))
     return Op(name, FUSED, inputs, body.outputs, body=body)
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from explorer.analysis.build import build, builds, cached_build
 
 import explorer as fx
+from explorer.analysis.build import build, builds, cached_build
 from explorer.cli import main
 from explorer.graph import GraphBuilder
 from explorer.live.akg import Akg

@@ -154,7 +154,12 @@ def test_an_op_that_the_dump_has_outside_against_the_rules():
         (unary("Softmax"), "--enable_expand_ops=Softmax", "ascend-akg", r.RecipeDeclined),
         (unary("ReduceMean", ()), "", "gpu", r.RecipeDeclined),
         (unary("Cos"), "--enable_expand_ops=Cos", "cpu", r.NoRecipe),
-        (unary("Erf"), "", "ascend-dvm", r.RecipeNotModelled),
+        (
+            unary("BatchNormStats", shape=(4,)),
+            "--enable_expand_ops=BatchNormStats",
+            "ascend-dvm",
+            r.RecipeNotModelled,
+        ),
     ],
 )
 def test_recipe_refusals(output, flags, target, kind):

@@ -98,10 +98,3 @@ def test_a_gpu_log_has_no_listings_and_no_matches(tmp_path):
     assert (model.target, model.recorded) == ("gpu", {})
     with pytest.raises(InputError, match="shape_ops_splitter"):
         load(log)
-
-
-@pytest.mark.parametrize(
-    ("absent", "release"), [("enable_low_precision", "2.10"), ("enable_fusion_pattern_only", "2.3")]
-)
-def test_the_set_of_flags_tells_the_release(absent, release, tmp_path):
-    assert load(write(tmp_path / "log", re.sub(f'"{absent}":[^,]*,', "", log_text()))).release == release

@@ -18,7 +18,7 @@ def eliminate_redundant_output(compilation: Compilation) -> None:
                 t for t, op in producers.items() if t in graph.readers or t in results or op.type == "Assign"
             ]
             if len(kept) < len(producers):
-                nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept)
+                nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept, node.inputs)
                 dropped = (op for tensor, op in producers.items() if tensor not in kept)
                 compilation.steps += (Step(OutputDropped(op, "nothing reads it"), (op,)) for op in dropped)
     if nodes:

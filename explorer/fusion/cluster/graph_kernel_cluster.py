@@ -58,7 +58,8 @@ def _fuse(name: str, title: str, members: Sequence[Op], outputs: Sequence[Tensor
     leaving = set(outputs)
     read_whole = [op.body for op in members if op.body and not leaving.isdisjoint(op.outputs)]
     results += [op.output for body in read_whole for op in body.ops if op.type == "Assign"]
-    return fused_node(name, title, needed_ops(leaves, results), results), items
+    reads = (tensor for op in members for tensor in op.inputs)
+    return fused_node(name, title, needed_ops(leaves, results), results, reads), items
 
 
 PASS = Pass(graph_kernel_cluster, "cluster")

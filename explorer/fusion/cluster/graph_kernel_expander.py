@@ -55,7 +55,11 @@ def in_place_of(op: Op, parts: Sequence[Op], compilation: Compilation) -> list[O
     parts = [rebound(part, stand_ins) for part in parts if part.type != _LEFT_OUTSIDE]
     effects = [part.output for part in parts if part.type == "Assign" and part.output not in op.outputs]
     outputs = [*effects, *op.outputs]
-    return [*before, fused_node(namer.for_cluster(op.type), op.type, needed_ops(parts, outputs), outputs)]
+    reads = [stand_ins.get(tensor, tensor) for tensor in op.inputs]
+    return [
+        *before,
+        fused_node(namer.for_cluster(op.type), op.type, needed_ops(parts, outputs), outputs, reads),
+    ]
 
 
 PASS = Pass(graph_kernel_expander, "expand")

@@ -27,7 +27,7 @@ def extend_output_for_update_state(compilation: Compilation) -> None:
         if waited and kept:
             later = _later_outputs(body, kept, waited)
             awaited.update((each, later[tensor]) for tensor in waited for each, _ in reads[tensor])
-            nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept)
+            nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept, node.inputs)
             dropped = (body.ops[body.producer[tensor]] for tensor in waited if tensor not in needed)
             compilation.steps += (
                 Step(OutputDropped(op, "it only orders side effects"), (op,)) for op in dropped
