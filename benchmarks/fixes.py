@@ -28,6 +28,7 @@ from tests.recordings import DATA, mindspore_python
 SCRIPT = DATA / "recorder" / "device_nets.py"
 STEPS = ("mlp", "encoder", "plainconv", "lamb")
 DEVICES = {"ascend": "", "gpu": "--opt_level=2", "cpu": "--opt_level=2"}
+CASES = [case for case in product(STEPS, DEVICES) if case != ("lamb", "cpu")]  # which does not compile
 MOST_OF_A_KIND = 3
 
 
@@ -53,18 +54,14 @@ def sampled(fusion: Fusion, rng: random.Random) -> Iterator[Fix]:
 
 
 def main(count: int, seed: int, keep: Path) -> None:
-    cases, totals = list(product(STEPS, DEVICES)), Counter[str]()
-    for number, (step, device) in enumerate(cases):
-        try:
-            model = compiled(keep, step, device, DEVICES[device]).model
-        except ExplorerError as error:
-            print(f"{step} does not compile for {device}: {str(error).splitlines()[-1]}")
-            continue
+    totals = Counter[str]()
+    for number, (step, device) in enumerate(CASES):
+        model = compiled(keep, step, device, DEVICES[device]).model
         fusion, compiler = (
             fuse(model, Settings.for_model(model)),
             Compiler.of([str(SCRIPT), step], mindspore_python()),
         )
-        share = -((totals["tried"] - count) // (len(cases) - number))
+        share = -((totals["tried"] - count) // (len(CASES) - number))
         for fix in islice(sampled(fusion, random.Random(f"{seed} {step} {device}")), share):
             totals["tried"] += 1
             pair = " → ".join(op.name for op in fix.subjects)

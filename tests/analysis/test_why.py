@@ -359,7 +359,7 @@ def test_where_admitting_an_op_is_not_enough_the_next_reason_is_given():
 def test_for_one_op_outside_all_kernels_generating_it_is_a_fix():
     answer = why(example("bert-layer"), "Softmax")
     assert answer.headline.count("Softmax-op0") == 1
-    assert [fix.changed for fix in answer.fixes] == [("enable_expand_ops",), ("enable_cluster_ops",)]
+    assert [fix.changed for fix in answer.fixes] == [("enable_expand_ops",)]
     for fix in answer.fixes:
         rerun = example("bert-layer", fix.flags)
         generated = {op for kernel in rerun.kernels for op in kernel.body.ops}

@@ -75,6 +75,17 @@ def test_a_hazard_belongs_to_its_target(entry):
         assert known_hazards(Settings.of("ascend-akg", flags=flags)) == []
 
 
+@pytest.mark.parametrize(("target", "op"), [("cpu", "HSwish"), ("gpu", "HSigmoid"), ("ascend-dvm", "Cos")])
+def test_an_op_that_the_generator_has_no_code_for_is_never_forced(target, op):
+    g = fx.GraphBuilder()
+    model = g.build(g.op(op, -g.input("x", (8,)), shape=(8,)), cluster=False)
+    answer = fx.fuse(model, target).why(op)
+    assert not [fix for fix in answer.fixes if "enable_cluster_ops" in fix.changed]
+    assert answer.fixes or "has no code" in answer.advice
+    (hazard,) = known_hazards(Settings.of(target, flags=f"--enable_cluster_ops=Neg,Round,{op}"))
+    assert (hazard.op, hazard.is_certain) == (op, True)
+
+
 def test_lines_with_a_fused_and_a_cut_edge_get_both():
     answer = fx.fuse(fx.example("forces")).why("nets.py:84", "nets.py:87")
     assert (answer.fused, answer.reason.code) == (False, "size-limit")

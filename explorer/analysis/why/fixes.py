@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
+from explorer.analysis.hazards import known_hazards
 from explorer.analysis.why.apart import left_out
 from explorer.analysis.why.effects import describe_fix
 from explorer.analysis.why.explainer import Explainer
@@ -16,7 +17,7 @@ from explorer.analysis.why.trials import SplitSearch
 from explorer.fusion.cluster.admission import Admission, admissions
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.settings import Settings
-from explorer.graph import Op
+from explorer.graph import Graph, Op
 
 _MOST_RUNS = 8
 """Of the whole pipeline, for one pair."""
@@ -82,6 +83,7 @@ class _Search:
         self._untried: dict[str, None] = {}
         self._refused: dict[str, None] = {}
         self._failures: list[_FailedTry] = []
+        self._without_code: set[str] = set()
         self._is_lost = False
 
     def run(self, first: Op, second: Op) -> list[Fix]:
@@ -150,6 +152,9 @@ class _Search:
             return f"No flag helps: {counted(count, 'other setting')} tried, and none fuses them."
         if self._is_lost:
             return "No fix could be checked: under other flags, simplification rewrites one of these ops."
+        if types := [each for each in self._refused if each in self._without_code]:
+            generator = self._explainer.fusion.settings.generator
+            return f"No flag helps: {generator} has no code for {listed(types, 'or')}, so forcing it fails."
         if self._refused:
             return f"No flag helps: none gets {listed(list(self._refused), 'or')} into a cluster."
         return "No flag helps: none bears on this."
@@ -187,12 +192,12 @@ class _Search:
             return
         number = run.placement.places[ops[0]].graph
         graph = run.placement.graphs[number]
-        ways = {op: len(admissions(op, graph, run.fusion.settings)) for op in blockers.values()}
+        ways = {op: len(self._admissions(op, graph, run.fusion.settings)) for op in blockers.values()}
         self._refused |= {op.type: None for op, count in ways.items() if not count}
         for choice in islice(product(*map(range, ways.values())), _MOST_RUNS):
             settings, taken = run.fusion.settings, []
             for op, way in zip(ways, choice, strict=True):
-                if offered := admissions(op, graph, settings):  # an earlier change may have admitted it too
+                if offered := self._admissions(op, graph, settings):  # else an earlier change admitted it
                     taken.append(offered[min(way, len(offered) - 1)])
                     settings = taken[-1].settings
             if self._can_try(taken, number):
@@ -210,6 +215,16 @@ class _Search:
                 yield from self._admitting(own, [op for op in edge[:2] if not own.placement.places[op].split])
             if own.fusion.model.graphs[own.placement.places[third].graph].unfused:
                 yield from ((settings, []) for settings in islice(left_out(own.fusion.settings, third), 1))
+
+    def _admissions(self, op: Op, graph: Graph, settings: Settings) -> list[Admission]:
+        """Without those that are certain to fail."""
+        usable = []
+        for each in admissions(op, graph, settings):
+            if any(hazard.is_certain and hazard.op == op.type for hazard in known_hazards(each.settings)):
+                self._without_code.add(op.type)
+            else:
+                usable.append(each)
+        return usable
 
     def _can_try(self, taken: Sequence[Admission], graph: int) -> bool:
         has_early_dump = self._explainer.fusion.model.graphs[graph].unfused is not None
