@@ -40,7 +40,10 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
         yield _splitter_note(fusion, is_rejoined) if fusion.misses or is_rejoined else None
     if fusion.model.is_outline and not fusion.has_own_settings:
         yield "These are the recorded kernels: without their shapes, no other settings can be tried."
-    if (added := [name for result in results for name in result.added]) and fusion.has_own_settings:
+    ours = set(fusion.late_names.values())
+    if (
+        added := [n for result in results for n in result.added if n not in ours]
+    ) and fusion.has_own_settings:
         yield f"After the splitter MindSpore made {counted(len(added), 'more kernel')}: {_some(added)}."
     graphs = zip(fusion.model.graphs, fusion.prepared, strict=True)
     if any(compiled.unfused and compiled.clustered and not ours.exact for compiled, ours in graphs):

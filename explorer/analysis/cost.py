@@ -32,7 +32,9 @@ class Cost:
 
 
 def run_cost(fusion: Fusion) -> Cost:
-    return cost_of(node for graph in fusion.final_graphs for node in graph.ops)
+    """With the kernels that later passes add, and with each pack as one launch."""
+    apart = cost_of(node for graph in fusion.launched_graphs for node in graph.ops)
+    return Cost(apart.launches - sum(fusion.packs) + len(fusion.packs), apart.bytes)
 
 
 def cost_of(nodes: Iterable[Op]) -> Cost:

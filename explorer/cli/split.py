@@ -14,7 +14,7 @@ from explorer.cli.options import Choice, json_option, paths_argument, settings_o
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reason import counted
+from explorer.fusion.reason import counted, listed
 from explorer.fusion.split.trace import Split
 from explorer.readers.measurements import seconds_text
 from explorer.widgets.progress_bar import progress_bar
@@ -33,7 +33,8 @@ def split(paths: tuple[str, ...], choice: Choice, steps: bool, as_json: bool) ->
     fusion = choice.fuse(paths)
     kernels = {(kernel.split, kernel.area.id): kernel_facts(kernel, fusion) for kernel in fusion.kernels}
     if as_json:
-        print_json({**run_json(fusion), "clusters": [_cluster_json(each, kernels) for each in fusion.splits]})
+        clusters = [_cluster_json(each, kernels) for each in fusion.splits]
+        print_json({**run_json(fusion), "clusters": clusters, "packs": fusion.packs})
         return
     print_run(fusion)
     if fusion.model.is_outline or (fusion.model.is_loose and fusion.has_own_settings):
@@ -41,6 +42,9 @@ def split(paths: tuple[str, ...], choice: Choice, steps: bool, as_json: bool) ->
         return
     for each in fusion.splits:
         _print_cluster(each, kernels, steps)
+    if fusion.packs:
+        say()
+        say(f"Parallel fusion makes one launch each of {listed([*map(str, fusion.packs)])} kernels.")
 
 
 def _cluster_json(split: Split, kernels: _Facts) -> dict[str, Any]:

@@ -50,14 +50,14 @@ class Compilation:
     """If given, the graph has been through the passes before, and only ops of these types are new to them."""
     custom: Sequence[CustomPattern] = ()
     progress: Progress = silent
-    kernels: Mapping[Op, Kernel] = field(default_factory=dict)
-    """After the splitter, by node."""
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    """After the splitter, by the name of the node."""
     max_num_for_fuse: int = 0
     steps: list[Step] = field(default_factory=list)
     """Of the pass that is running."""
 
     def __post_init__(self) -> None:
-        self.settled = frozenset(node.name for node in self._graph.fused_nodes)
+        self.settled = frozenset(node.name for node in self._graph.fused_nodes).difference(self.kernels)
         """The clusters that it came with."""
         self._editors: dict[Op, BodyEditor] = {}
         self._passed_in: dict[Tensor, Tensor] = {}
@@ -70,12 +70,18 @@ class Compilation:
             self._close_editors()
         return self._graph
 
-    def rebuild(self, ops: Iterable[Op], stand_ins: Mapping[Tensor, Tensor] | None = None) -> None:
-        """Let the graph be those of these ops that it needs, in MindSpore's order, reading any stand-ins."""
-        graph, stand_ins = self._graph, stand_ins or {}
-        outputs = (
-            tuple(dict.fromkeys(stand_ins.get(t, t) for t in graph.outputs)) if stand_ins else graph.outputs
-        )
+    def rebuild(
+        self,
+        ops: Iterable[Op],
+        stand_ins: Mapping[Tensor, Tensor] | None = None,
+        results: Mapping[Tensor, Tensor] | None = None,
+    ) -> None:
+        """Let the graph be those of these ops that it needs, in MindSpore's order, reading any stand-ins.
+
+        `results` are stand-ins for the graph's outputs alone.
+        """
+        graph, results = self._graph, results or stand_ins
+        outputs = tuple(dict.fromkeys(results.get(t, t) for t in graph.outputs)) if results else graph.outputs
         ops = [rebound(op, stand_ins) for op in ops] if stand_ins else ops
         inputs = tuple(dict.fromkeys((*graph.inputs, *self._passed_in.values())))
         self._graph = replace(graph, inputs=inputs, ops=needed_ops(ops, outputs), outputs=outputs)

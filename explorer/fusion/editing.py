@@ -71,6 +71,8 @@ def rebound(op: Op, aliases: Mapping[Tensor, Tensor]) -> Op:
     inputs = tuple([aliases.get(tensor, tensor) for tensor in op.inputs])
     if op.body is None:
         return replace(op, inputs=inputs)
+    # A kernel that computes a tensor again keeps to its own.
+    aliases = dict(zip(op.inputs, inputs, strict=True))
     inputs = tuple(dict.fromkeys(inputs))
     ops = tuple(rebound(inner, aliases) for inner in op.body.ops)
     return replace(op, inputs=inputs, body=Graph(op.body.name, inputs, ops, op.body.outputs))
@@ -88,6 +90,12 @@ def fused_node(
     inputs = tuple(dict.fromkeys(tensor for tensor in reads if tensor in used) | used)
     body = Graph(title, inputs, tuple(ops), tuple(dict.fromkeys(outputs)))
     return Op(name, FUSED, inputs, body.outputs, body=body)
+
+
+def with_outputs(node: Op, outputs: Sequence[Tensor]) -> Op:
+    """The fused node with only what these outputs need."""
+    assert node.body is not None
+    return fused_node(node.name, node.body.name, needed_ops(node.body.ops, outputs), outputs, node.inputs)
 
 
 def is_cast(op: Op | None, source: str, result: str) -> bool:

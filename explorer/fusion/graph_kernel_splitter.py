@@ -11,11 +11,12 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.cpp.engine import leave_whole, split_on_cpp_model
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Copy, Merge, Split
-from explorer.graph import Op
+from explorer.fusion.stages import LATE, stage_of
+from explorer.graph import Graph, Op
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +68,18 @@ def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] 
     assert node.body is not None
     if node.body.is_outline:
         return unsplit(node.name, node.body, settings)
+    if stage_of(node.body) == LATE and settings.target.device == "CPU":
+        return leave_whole(node.name, node.body, settings)
+    settings = splitter_settings(node.body, settings)
     splitter = split_on_gpu if settings.target.name == "gpu" else split_on_cpp_model
     return splitter(node.name, node.body, settings, custom)
+
+
+def splitter_settings(cluster: Graph, settings: Settings) -> Settings:
+    """On GPU, the stage that formed a cluster decides which splitter it goes to."""
+    if (stage := stage_of(cluster)) is None or settings.target.device != "GPU":
+        return settings
+    return settings.changed(target="gpu-dynamic" if stage == LATE else "gpu")
 
 
 PASS = Pass(graph_kernel_splitter, "split")

@@ -1,11 +1,14 @@
 """Kernels, and the graph that they form: a fused node for each composite area, plain ops for the rest."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from explorer.fusion.editing import execution_order
+from explorer.fusion.split.op_classes import BROADCAST
 from explorer.fusion.split.snapshot import AreaState, Snapshot
 from explorer.fusion.split.trace import Split
 from explorer.graph import Graph, Op
@@ -53,14 +56,34 @@ class Kernel:
         return self.body.as_node(self.name)
 
     @property
-    def annotations(self) -> Mapping[Op, Mapping[str, Any]]:
-        """The attributes that the splitter puts on its ops."""
-        return {self.split.graph.ops[number]: {"stitch": "common"} for number in self.area.stitches}
+    def annotations(self) -> Mapping[str, Mapping[str, Any]]:
+        """The attributes that the splitter puts on its ops, by their names."""
+        return {self.split.graph.ops[number].name: {"stitch": "common"} for number in self.area.stitches}
 
     @property
     def is_stitched(self) -> bool:
         """By this split, or by the one that wrote the file from which it was read."""
         return bool(self.area.stitches) or any("stitch" in op.attrs for op in self.body.ops)
+
+
+class ZeroingKernel(Kernel):
+    """No area, but added after the split: it clears the buffer that a kernel adds into atomically."""
+
+    @classmethod
+    def before(cls, owner: Kernel, body: Graph) -> ZeroingKernel:
+        area = AreaState(owner.area.id, tuple(range(len(body.ops))), BROADCAST, "composite")
+        return cls(
+            Split(owner.split.name, body, (), (area,), frozenset(), (), (area,)), area, body, owner.cluster
+        )
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}z"
+
+    @property
+    def short_name(self) -> str:
+        """`2.5z` zeroes for kernel `2.5`."""
+        return f"{super().short_name}z"
 
 
 def kernel_of(split: Split, area: AreaState, snapshot: Snapshot | None = None, cluster: int = 1) -> Kernel:

@@ -21,6 +21,7 @@ from explorer.fusion.settings import Settings
 SPLITTER = "split.graph_kernel_splitter"
 PHASES = ("expand", "cluster", "simplify", "split", "afterwards", "parallel")
 """The pipeline as a user is shown it."""
+_LATER_FOLDERS = {"combine": "parallel", "build": "cluster"}
 
 
 class Record(Protocol):
@@ -36,7 +37,7 @@ class Pass:
     level: int = 1
     """The opt_level from which it runs."""
     only_on: tuple[str, ...] = ()
-    """Devices or code generators."""
+    """Targets, devices or code generators."""
     flag: str | None = None
     """The flag that switches it on."""
 
@@ -45,7 +46,7 @@ class Pass:
         return (self.run.__doc__ or "").splitlines()[0]
 
     def runs_by_default(self, settings: Settings) -> bool:
-        here = {settings.target.device, settings.generator}
+        here = {settings.target.name, settings.target.device, settings.generator}
         is_wanted = settings["opt_level"] >= self.level and (self.flag is None or settings[self.flag])
         return is_wanted and (not self.only_on or not here.isdisjoint(self.only_on))
 
@@ -100,7 +101,7 @@ def schedule(settings: Settings) -> tuple[ScheduledPass, ...]:
 def _definition(name: str, is_after_splitter: bool) -> Pass:
     stage, _, module = name.partition(".")
     if is_after_splitter:
-        module = f"{'parallel' if stage == 'combine' else 'afterwards'}.{module}"
+        module = f"{_LATER_FOLDERS.get(stage, 'afterwards')}.{module}"
     elif name != SPLITTER:
         module = f"{'cluster' if find_spec(f'explorer.fusion.cluster.{module}') else 'simplify'}.{module}"
     definition: Pass = import_module(f"explorer.fusion.{module}").PASS

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import cast
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.graph_kernel_splitter import Splits, split_cluster
 from explorer.fusion.kernel import Kernel, assemble, kernels_of
+from explorer.fusion.late_clusters import late_names, late_passes, with_late_clusters
 from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE, parallel_fusion
 from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.passes import PassRun, around_splitter, run_passes
@@ -24,8 +25,9 @@ from explorer.fusion.recorded import (
 )
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
+from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
-from explorer.graph import ExplorerError, Graph, Model
+from explorer.graph import ExplorerError, Graph, Model, Tensor
 from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
@@ -63,7 +65,12 @@ class Fusion:
         if self.model.is_outline or (self.has_own_settings and (is_rejoined or self.misses)):
             return "recorded"
         is_exact = all(graph.exact for graph in self.prepared) and not is_rejoined and not self.misses
-        return "exact" if is_exact else "predicted"
+        return "exact" if is_exact and None not in self.late_names.values() else "predicted"
+
+    @cached_property
+    def late_names(self) -> Mapping[Kernel, str | None]:
+        """The kernels of stage 6, whose clusters we form. Each has a name if the real run made it too."""
+        return late_names(self.model, self.kernels) if late_passes(self.settings) else {}
 
     @cached_property
     def has_own_settings(self) -> bool:
@@ -89,7 +96,8 @@ class Fusion:
             each.result for each in self.model.graphs if each.result and each.result.shows != "clusters"
         )
         names = {frozenset(k.ops): each.final_names[k.name] for each in results for k in each.kernels}
-        return {k: names[ops] for k in self.kernels if names and (ops := frozenset(k.body.ops)) in names}
+        early = {k: names[ops] for k in self.kernels if names and (ops := frozenset(k.body.ops)) in names}
+        return early | {kernel: name for kernel, name in self.late_names.items() if name}
 
     @cached_property
     def _differing(self) -> tuple[Split, ...]:
@@ -121,11 +129,32 @@ class Fusion:
         return tuple(assemble(prepared.graph, splits, self.kernels) for prepared in self.prepared)
 
     @cached_property
+    def launched_graphs(self) -> tuple[Graph, ...]:
+        """Each whole graph as the later passes leave it. A kernel keeps its node's name, also in a pack."""
+        return tuple(compilation.graph for compilation, _ in self._afterwards)
+
+    def final_body(self, kernel: Kernel) -> Graph:
+        """As the later passes leave it. They do not see an area that is still growing."""
+        return self._final_bodies.get((kernel.split, kernel.area), kernel.body)
+
+    @cached_property
+    def _final_bodies(self) -> Mapping[tuple[Split, AreaState], Graph]:
+        known = self.parallel().kernels.items()
+        return {(kernel.split, kernel.area): node.body for node, kernel in known if node.body}
+
+    @cached_property
+    def packs(self) -> tuple[int, ...]:
+        """The number of kernels in each parallel launch, rising: the compiler's own where the input tells."""
+        recorded = [each.result.packs if each.result else None for each in self.model.graphs]
+        if None not in recorded and self.has_own_settings:
+            return tuple(sorted(size for sizes in recorded for size in sizes or ()))
+        return tuple(sorted(len(window.members) for window in self.parallel().packed))
+
+    @cached_property
     def passes(self) -> tuple[tuple[PassRun, ...], ...]:
         """For each graph, the passes that we ran on it. Those after the splitter run only now."""
-        later = (run_passes(around_splitter(self.settings)[2], each) for each in self._after_split())
-        parts = zip(self.prepared, self.splitting, later, strict=True)
-        return tuple((*prepared.passes, split, *after) for prepared, split, after in parts)
+        parts = zip(self.prepared, self.splitting, self._afterwards, strict=True)
+        return tuple((*prepared.passes, split, *after) for prepared, split, (_, after) in parts)
 
     @collector_paused()
     def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> ParallelFusion:
@@ -134,17 +163,41 @@ class Fusion:
             raise ExplorerError(
                 f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
             )
-        return reduce(ParallelFusion.joined, map(parallel_fusion, self._after_split(int(max_num_for_fuse))))
+        records = []
+        for compilation, runs in self._afterwards:
+            made = next((run.record for run in runs if isinstance(run.record, ParallelFusion)), None)
+            if made is None or max_num_for_fuse != made.max_num_for_fuse:
+                made = parallel_fusion(replace(compilation, max_num_for_fuse=int(max_num_for_fuse)))
+            records.append(made)
+        return reduce(ParallelFusion.joined, records)
 
-    def _after_split(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> Iterator[Compilation]:
+    @cached_property
+    @collector_paused()
+    def _afterwards(self) -> tuple[tuple[Compilation, tuple[PassRun, ...]], ...]:
+        """Each graph once the passes after the splitter have run, with their records."""
+        later = () if self.model.is_outline else around_splitter(self.settings)[2]
+        passes = [each for each in later if each not in late_passes(self.settings)]
         by_node = {kernel.node: kernel for kernel in self.kernels}
-        for graph in self.final_graphs:
-            nodes = set(graph.fused_nodes)
-            kernels = {node: kernel for node, kernel in by_node.items() if node in nodes}
-            yield Compilation(graph, self.settings, kernels=kernels, max_num_for_fuse=max_num_for_fuse)
+        compilations = (
+            Compilation(
+                replace(graph, outputs=(*graph.outputs, *_dead_ends(prepared.graph))),
+                self.settings,
+                kernels={node.name: by_node[node] for node in graph.fused_nodes},
+                max_num_for_fuse=PIPELINE_MAX_NUM_FOR_FUSE,
+            )
+            for graph, prepared in zip(self.final_graphs, self.prepared, strict=True)
+        )
+        return tuple((each, run_passes(passes, each)) for each in compilations)
 
     def __repr__(self) -> str:
         return f"<Fusion of {self.model.name}: {len(self.splits)} clusters, {self.fidelity}>"
+
+
+def _dead_ends(graph: Graph) -> Iterator[Tensor]:
+    """A pass keeps only what the outputs need, but a graph that was pieced together may hold more."""
+    read = {tensor for op in graph.ops for tensor in op.inputs}.union(graph.outputs)
+    ends = (op for op in graph.ops if read.isdisjoint(op.outputs) and op.type != "TupleGetItem")
+    return (tensor for op in ends for tensor in op.outputs)
 
 
 @collector_paused()
@@ -154,7 +207,7 @@ def fuse(
     if not isinstance(custom, Sequence) or not all(isinstance(each, CustomPattern) for each in custom):
         raise ExplorerError("Give your patterns as a list: patterns=[fx.Pattern(...)].")
     progress("Forming clusters", None)
-    prepared = prepare(model, settings)
+    prepared = with_late_clusters(prepare(model, settings), model, settings)
     splitter = [around_splitter(settings)[1]]
     compilations = (Compilation(each.graph, settings, custom=custom, progress=progress) for each in prepared)
     splitting = tuple(run for each in compilations for run in run_passes(splitter, each))

@@ -85,7 +85,7 @@ def is_late_input(found: Found) -> bool:
 def choose_dumps(files: Sequence[Found], log_has_late_split: bool, notes: list[str]) -> list[Chosen]:
     """Of each graph's series, one dump for each role; those that the user named come before a folder's."""
     if not log_has_late_split:
-        files = _without_unsplit_inputs(files, notes)
+        files = _without_unsplit_inputs(files)
     series: dict[tuple[str, Path | None], list[tuple[Pass, Found]]] = defaultdict(list)
     for found in files:
         if made_by := pass_of(found.path):
@@ -104,17 +104,13 @@ def choose_dumps(files: Sequence[Found], log_has_late_split: bool, notes: list[s
     return chosen + [Chosen(found, None) for found in rest]
 
 
-def _without_unsplit_inputs(files: Sequence[Found], notes: list[str]) -> Sequence[Found]:
+def _without_unsplit_inputs(files: Sequence[Found]) -> Sequence[Found]:
     """A CPU run also dumps the clusters of stage 6, but no splitter follows."""
     passes = [made_by for found in files if (made_by := pass_of(found.path))]
     has_early_input = any(made_by.is_splitter_input and not made_by.is_late_input for made_by in passes)
     late = next(filter(is_late_input, files), None)
     if not late or not has_early_input or any(made_by.name == LATE_SPLITTER for made_by in passes):
         return files
-    notes.append(
-        "Ops of dynamic shape are clustered later, and only on GPU are those clusters split. "
-        f"To see them, load {late.path.name} alone."
-    )
     return [found for found in files if not is_late_input(found)]
 
 

@@ -50,7 +50,7 @@ def test_a_run_without_a_second_split_keeps_to_the_first(tmp_path):
     run = shutil.copytree(RUN, tmp_path / "run")
     (run / LOG.name).unlink()
     model = load(run)
-    assert sizes(model) == [7] and SECOND.name in model.notes[0]
+    assert sizes(model) == [7]
     write(run / "0031_stage6_build_4_dyn_graph_kernel_splitter_0357.ir", text_of(SECOND))
     assert sizes(load(run)) == [3, 4, 7]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from explorer.analysis.why.history import History, Joins
 from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.graph_kernel_splitter import split_cluster, splitter_settings
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names, split_model
@@ -75,7 +75,7 @@ class Trials:
         settings = settings or self.fusion.settings
         if (key := (split, settings.flags.text)) not in self._indexes:
             again = self._split(split, settings)
-            self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides)
+            self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides(split))
         return self._indexes[key]
 
     def outcome(self, split: Split, settings: Settings) -> Outcome:
@@ -108,9 +108,8 @@ class Trials:
             return split
         return split_cluster(split.graph.as_node(split.name), settings, self.fusion.custom)
 
-    @cached_property
-    def _sides(self) -> Mapping[str, Side]:
-        settings = self.fusion.settings
+    def _sides(self, split: Split) -> Mapping[str, Side]:
+        settings = splitter_settings(split.graph, self.fusion.settings)
         built_in = gpu_patterns(settings) if settings.target.name == "gpu" else split_model(settings).patterns
         patterns = (each for each in (*built_in, *self.fusion.custom) if not isinstance(each, SiblingPattern))
         return {each.name: "producer" if each.direction == "forward" else "user" for each in patterns}

@@ -51,6 +51,7 @@ class Eligibility:
         self._graph = graph
         self._settings = settings
         self._passes = {each.name for each in schedule(settings) if each.is_on}
+        self.clusters_late = "build.graph_kernel_cluster_for_dynshape" in self._passes
         self._is_dvm = settings.generator == "DVM"
 
     def expand(self, op: Op) -> tuple[Op, ...] | Refusal:

@@ -2,7 +2,7 @@
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import OutputDropped, Step
-from explorer.fusion.editing import fused_node, needed_ops
+from explorer.fusion.editing import with_outputs
 from explorer.fusion.passes import Pass
 
 
@@ -18,7 +18,7 @@ def eliminate_redundant_output(compilation: Compilation) -> None:
                 t for t, op in producers.items() if t in graph.readers or t in results or op.type == "Assign"
             ]
             if len(kept) < len(producers):
-                nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept, node.inputs)
+                nodes[node] = with_outputs(node, kept)
                 dropped = (op for tensor, op in producers.items() if tensor not in kept)
                 compilation.steps += (Step(OutputDropped(op, "nothing reads it"), (op,)) for op in dropped)
     if nodes:

@@ -11,9 +11,18 @@ from typing import ClassVar
 
 from explorer.fusion.cluster.detours import DetourFinder, reached
 from explorer.fusion.cluster.eligibility import Eligibility
-from explorer.fusion.cluster.refusals import LoneAssign, NoRecipe, NotListed, RecordedOutside, Refusal
+from explorer.fusion.cluster.graph_kernel_cluster_for_dynshape import late_refusal
+from explorer.fusion.cluster.refusals import (
+    DynamicShape,
+    LoneAssign,
+    NoRecipe,
+    NotListed,
+    RecordedOutside,
+    Refusal,
+)
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
+from explorer.fusion.stages import LATE, stage_of
 from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
 
@@ -93,6 +102,8 @@ def explain_op(op: Op, rules: Eligibility) -> Refusal:
     expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
     if isinstance(expanding, tuple):
         return RecordedOutside(op, "expand")
+    if isinstance(clustering, DynamicShape) and rules.clusters_late:
+        return late_refusal(op) or RecordedOutside(op, "cluster")
     if clustering is None:
         return LoneAssign(op) if op.type == "Assign" else RecordedOutside(op, "cluster")
     if not isinstance(clustering, NotListed) or clustering.level is not None:
@@ -129,6 +140,8 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
 
 def _are_of_two_passes(a: Op, b: Op, settings: Settings) -> bool:
     """Static shapes are clustered before the first split, and dynamic ones after it."""
+    if LATE in (stages := {stage_of(a.body), stage_of(b.body)}):
+        return len(stages) > 1
     return settings.generator == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
 
 

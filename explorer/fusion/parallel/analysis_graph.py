@@ -52,7 +52,7 @@ def analyse(graph: Graph) -> AnalysisGraph:
 def _wiring(graph: Graph) -> dict[Op, list[Op]]:
     """The ops that each op reads, producers first, with the nodes that our graphs only imply.
 
-    Those are Return, the tuples of the outputs and of an UpdateState's attached inputs, and the
+    Those are Return, the tuples of the outputs and of what an UpdateState or Depend waits for, and the
     TupleGetItems of a kernel with several outputs.
     """
     source: dict[Tensor, Tensor] = {}
@@ -70,6 +70,8 @@ def _wiring(graph: Graph) -> dict[Op, list[Op]]:
             source.update(dict.fromkeys(op.outputs, inputs[0]))
             continue
         if op.type == "UpdateState" and len(inputs) > 2:
+            inputs[1:] = [implied("MakeTuple", f"{op.name}/attached", inputs[1:])]
+        if op.type == "Depend" and len(op.outputs) == 1 < len(kernel_outputs.intersection(op.inputs[1:])):
             inputs[1:] = [implied("MakeTuple", f"{op.name}/attached", inputs[1:])]
         ops.append(replace(op, inputs=tuple(inputs)))
         originals[ops[-1]] = op

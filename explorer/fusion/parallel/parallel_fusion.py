@@ -12,6 +12,7 @@ from explorer.fusion.parallel.cost import cost_model
 from explorer.fusion.parallel.cycles import cycles
 from explorer.fusion.parallel.reasons import (
     DynamicShape,
+    FormedLater,
     HoldsMatMul,
     InNoGroup,
     NoPartnerLeft,
@@ -25,6 +26,7 @@ from explorer.fusion.parallel.search import Search, Window
 from explorer.fusion.passes import Pass, schedule
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
+from explorer.fusion.stages import LATE, stage_of
 from explorer.graph import Graph, Op
 
 PIPELINE_MAX_NUM_FOR_FUSE = 7
@@ -34,14 +36,15 @@ _MATMULS = frozenset({"MatMul", "BatchMatMul", "GroupedMatmul"})
 
 def parallel_fusion(compilation: Compilation) -> ParallelFusion:
     """Packs kernels that do not depend on each other into one launch."""
-    settings, kernels = compilation.settings, compilation.kernels
+    settings = compilation.settings
+    kernels = {node: compilation.kernels[node.name] for node in compilation.graph.fused_nodes}
     model = cost_model(settings.target.process)
     if off := why_off(settings):
         return ParallelFusion(
             off, compilation.max_num_for_fuse, model.name, kernels, dict.fromkeys(kernels, off)
         )
     barred = {node: _why_barred(kernel, settings) for node, kernel in kernels.items()}
-    loads = {node: model.load(_as_listed(kernels[node].body)) for node, why in barred.items() if why is None}
+    loads = {node: model.load(_as_listed(node.body)) for node in kernels if node.body and not barred[node]}
     search, graph = Search(loads, model, compilation.max_num_for_fuse), analyse(compilation.graph)
     groups = _groups(graph, search, by_level=settings["parallel_ops_level"] > 0)
     packed = tuple(_packed(groups))
@@ -81,7 +84,8 @@ def _as_listed(body: Graph) -> Graph:
 def _why_barred(kernel: Kernel, settings: Settings) -> Reason | None:
     ops, device = kernel.body.ops, settings.target.device
     on_ascend, release = device == "Ascend", settings.release
-    # Elsewhere, kernels with unknown dimensions are only formed after this pass.
+    if stage_of(kernel.body) == LATE:
+        return FormedLater()
     if (release["packs_no_dynamic_shape"] or not on_ascend) and any(
         tensor.is_dynamic for tensor in (*kernel.node.inputs, *kernel.node.outputs)
     ):

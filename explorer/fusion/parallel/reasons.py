@@ -62,6 +62,14 @@ class DynamicShape(Reason):
 
 
 @dataclass(frozen=True, slots=True)
+class FormedLater(Reason):
+    code: ClassVar[str] = "parallel-formed-later"
+
+    def __str__(self) -> str:
+        return "the cluster pass for dynamic shapes forms it only after parallel fusion"
+
+
+@dataclass(frozen=True, slots=True)
 class HoldsMatMul(Reason):
     code: ClassVar[str] = "parallel-matmul"
     op_type: str

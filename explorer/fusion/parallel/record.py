@@ -61,7 +61,7 @@ class PackingDecision(Reason):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ParallelFusion:
-    """Kernels are given as their nodes in `Fusion.final_graphs`."""
+    """Kernels are given as their nodes in `Fusion.launched_graphs`."""
 
     off: Reason | None
     """Why MindSpore would not run the pass. The record is then empty."""

@@ -1,68 +1,57 @@
-"""Frees the splitter from storing a value that only orders side effects."""
+"""Frees a kernel from storing a value that only orders side effects."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import compress
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import OutputDropped, Step
-from explorer.fusion.editing import fused_node, needed_ops
+from explorer.fusion.editing import with_outputs
 from explorer.fusion.passes import Pass
 from explorer.graph import Graph, Op, Tensor
 
 
 def extend_output_for_update_state(compilation: Compilation) -> None:
-    """Lets an UpdateState wait for a cluster's later outputs, in place of one that nothing else reads."""
+    """Lets an UpdateState wait for the later outputs of a fused node, in place of one that they need."""
     graph = compilation.graph
-    results = frozenset(graph.outputs)
-    nodes: dict[Op, Op] = {}
-    awaited: dict[Tensor, list[Tensor]] = {}
+    if not (waits := [op for op in graph.ops if op.type == "UpdateState"]):
+        return
+    picked = {op.output: op.inputs[0] for op in graph.ops if op.type == "TupleGetItem" and op.inputs}
+    working = (op.inputs for op in graph.ops if op.type not in ("UpdateState", "TupleGetItem"))
+    read = {picked.get(tensor, tensor) for inputs in (graph.outputs, *working) for tensor in inputs}
+    awaited = {picked.get(tensor, tensor) for op in waits for tensor in op.inputs[1:]}
+    later: dict[Tensor, tuple[Tensor, ...]] = {}
+    changed: dict[Op, Op] = {}
     for node in filter(compilation.is_new, graph.fused_nodes):
-        if not (body := node.body) or len(body.outputs) == 1:
-            continue
-        reads = {tensor: list(_reads(graph, tensor)) for tensor in body.outputs}
-        effects = {op.output for op in body.ops if op.type == "Assign"}
-        waited = [t for t in body.outputs if t not in effects and any(waits for _, waits in reads[t])]
-        needed = {t for t in body.outputs if any(not waits or each in results for each, waits in reads[t])}
-        kept = [t for t in body.outputs if t in needed or t in effects or t not in waited]
-        if waited and kept:
-            later = _later_outputs(body, kept, waited)
-            awaited.update((each, later[tensor]) for tensor in waited for each, _ in reads[tensor])
-            nodes[node] = fused_node(node.name, body.name, needed_ops(body.ops, kept), kept, node.inputs)
-            dropped = (body.ops[body.producer[tensor]] for tensor in waited if tensor not in needed)
-            compilation.steps += (
-                Step(OutputDropped(op, "it only orders side effects"), (op,)) for op in dropped
-            )
-    if nodes:
-        compilation.rebuild(
-            _waiting_for(op, awaited) if op.type == "UpdateState" else nodes.get(op, op) for op in graph.ops
-        )
-
-
-def _reads(graph: Graph, tensor: Tensor) -> Iterator[tuple[Tensor, bool]]:
-    """For each read, the tensor or the item that stands for it, and whether an UpdateState reads it."""
-    if tensor not in graph.readers:
-        yield tensor, False
-    for op in (graph.ops[number] for number in graph.readers.get(tensor, ())):
-        if op.type == "TupleGetItem":
-            yield from _reads(graph, op.output)
-        else:
-            yield tensor, op.type == "UpdateState"
+        if (body := node.body) and len(body.outputs) > 1 and not awaited.isdisjoint(body.outputs):
+            effects = {op.output for op in body.ops if op.type == "Assign"}
+            kept = [tensor for tensor in body.outputs if tensor in read or tensor in effects]
+            later.update(_later_outputs(body, kept, awaited.intersection(body.outputs) - effects))
+            if len(kept) < len(body.outputs):
+                changed[node] = with_outputs(node, kept)
+                idle = (body.ops[body.producer[t]] for t in body.outputs if t not in changed[node].outputs)
+                compilation.steps += (
+                    Step(OutputDropped(op, "it only orders side effects"), (op,)) for op in idle
+                )
+    for op in waits:
+        inputs = [each for tensor in op.inputs for each in later.get(picked.get(tensor, tensor), (tensor,))]
+        if tuple(inputs) != op.inputs:
+            changed[op] = replace(op, inputs=tuple(inputs))
+    if changed:
+        compilation.rebuild(changed.get(op, op) for op in graph.ops)
 
 
 def _later_outputs(
-    body: Graph, outputs: Sequence[Tensor], of: Sequence[Tensor]
-) -> dict[Tensor, list[Tensor]]:
-    """For each of some tensors, the outputs that need it."""
-    masks = {tensor: 1 << slot for slot, tensor in enumerate(outputs)}
-    for op in reversed(body.ops):
-        for tensor in op.inputs:
-            masks[tensor] = masks.get(tensor, 0) | masks.get(op.output, 0)
-    return {t: [each for slot, each in enumerate(outputs) if masks.get(t, 0) >> slot & 1] for t in of}
-
-
-def _waiting_for(state: Op, awaited: Mapping[Tensor, Sequence[Tensor]]) -> Op:
-    inputs = (each for tensor in state.inputs for each in awaited.get(tensor, (tensor,)))
-    return replace(state, inputs=tuple(dict.fromkeys(inputs)))
+    body: Graph, kept: list[Tensor], awaited: Collection[Tensor]
+) -> Iterator[tuple[Tensor, tuple[Tensor, ...]]]:
+    """For each awaited output, the kept ones that need it. It counts as needing itself."""
+    needed_by = {tensor: 1 << place for place, tensor in enumerate(kept)}
+    for op in reversed(body.ops) if awaited else ():
+        if bits := needed_by.get(op.output):
+            for tensor in op.inputs:
+                needed_by[tensor] = needed_by.get(tensor, 0) | bits
+    for tensor in awaited:
+        yield tensor, tuple(compress(kept, map(int, reversed(f"{needed_by.get(tensor, 0):b}"))))
 
 
 PASS = Pass(extend_output_for_update_state, "simplify")

@@ -53,6 +53,20 @@ class FuseVirtualNode(BindVirtualNode):
         return SkippedOp("Transpose") if neighbour.dominant.type == "Transpose" else None
 
 
+class NoSplit(Pattern):
+    """Not one of MindSpore's: it stands for the lack of a splitter."""
+
+    name = "no_split"
+    summary = "On CPU, no splitter follows the cluster pass for dynamic shapes: each cluster is one kernel."
+    grounds = "the cluster is not split"
+
+    def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
+        return None
+
+    def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
+        return None
+
+
 class _OneNeighbour(Pattern):
     """Looks at users, then producers, and proposes the one that ranks first."""
 

@@ -12,6 +12,7 @@ from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.parallel.search import Window
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
+from explorer.graph import Graph
 from explorer.kernels.composite.digits import by_print
 from explorer.kernels.composite.doubts import doubts_on_op, doubts_on_run
 from explorer.kernels.composite.machine import recorded_machine, target_info
@@ -51,10 +52,13 @@ class CompositeJson:
 
 
 def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
-    lowered = lower(kernel.body, kernel.annotations)
-    written = _write(lowered, describe(lowered.program)[0], kernel.label, fusion)
+    def written(body: Graph) -> CompositeJson:
+        lowered = lower(body, kernel.annotations)
+        return _write(lowered, describe(lowered.program)[0], kernel.label, fusion)
+
     own_hash = hash_in(kernel.split.name) if kernel.is_whole_cluster else None
-    return (own_hash and _as_read(written, own_hash, kernel.label)) or written
+    as_read = own_hash and _as_read(written(kernel.body), own_hash, kernel.label)
+    return as_read or written(fusion.final_body(kernel))
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:
@@ -72,12 +76,13 @@ def distinct_kernels(fusion: Fusion) -> int:
 def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> CompositeJson:
     """One of `parallel.packed` as a single kernel."""
     members = [parallel.kernels[node] for node in window.members]
-    fusion_type, last = window.estimate.fusion_type, members[-1].body
+    *others, last = bodies = [fusion.final_body(member) for member in members]
+    fusion_type = window.estimate.fusion_type
     carriers = [op for op in last.ops if not set(op.outputs).isdisjoint(last.outputs[:1])]
     builder = ProgramBuilder()
-    outputs = [builder.add(member.body) for member in members[:-1]]
-    outputs.append(builder.add(last, {op: {"parallel_fusion_type": fusion_type} for op in carriers}))
-    inputs = [tensor for member in members for tensor in member.body.inputs]
+    outputs = [builder.add(body) for body in others]
+    outputs.append(builder.add(last, {op.name: {"parallel_fusion_type": fusion_type} for op in carriers}))
+    inputs = [tensor for body in bodies for tensor in body.inputs]
     lowered = builder.finish(inputs, [number for part in outputs for number in part])
     described, names = describe(lowered.program)
     described["parallel_fusion"] = {
@@ -92,9 +97,9 @@ def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> C
 def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJson]:
     """One for each distinct kernel. Those that were packed appear only in their pack."""
     alone: dict[Hashable, Kernel] = {}
-    for kernel in fusion.kernels:
-        if kernel.node in parallel.left_out:
-            alone.setdefault(kernel_identity(kernel), kernel)
+    for node, kernel in parallel.kernels.items():
+        if node in parallel.left_out:
+            alone.setdefault(lower(fusion.final_body(kernel), kernel.annotations).program, kernel)
     packs: dict[int, CompositeJson] = {}
     for window in parallel.packed:
         written = parallel_json(window, parallel, fusion)

@@ -17,8 +17,8 @@ from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite.values import is_from_json, written_attrs, written_value
 from explorer.kernels.json_text import dumps
 
-Annotations = Mapping[Op, Mapping[str, Any]]
-"""The attributes that the splitter and later passes put on ops."""
+Annotations = Mapping[str, Mapping[str, Any]]
+"""The attributes that the splitter and later passes put on ops, by their names."""
 
 
 class Slot(NamedTuple):
@@ -87,8 +87,8 @@ class ProgramBuilder:
             if computes and op.type in PLUMBING:
                 same.update(zip(op.outputs, operands, strict=False))
                 continue
-            if annotations and op in annotations:
-                signature = signature._replace(attrs=_attrs_text({**annotations[op], **op.attrs}))
+            if annotations and op.name in annotations:
+                signature = signature._replace(attrs=_attrs_text({**annotations[op.name], **op.attrs}))
             if may_merge and (first := firsts.setdefault((signature, operands), op)) is not op:
                 same.update(zip(op.outputs, first.outputs, strict=True))
                 self._repeats[op] = first

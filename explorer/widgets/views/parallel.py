@@ -208,7 +208,7 @@ class _View:
 
     def _picked(self) -> Op | None:
         name = self.context.option("op", "")
-        ops = (op for graph in self.context.fusion.final_graphs for op in graph.ops)
+        ops = (op for graph in self.context.fusion.launched_graphs for op in graph.ops)
         return next((op for op in ops if op.name == name), None)
 
     def _verdict(self, node: Op | None) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.area import Area
 from explorer.fusion.split.area_graph import AreaGraph, broadcast_edges_of, initial_areas, merge, states_of
+from explorer.fusion.split.common_patterns import NoSplit
 from explorer.fusion.split.cpp.catalog import split_model, why_disabled
 from explorer.fusion.split.custom import CustomPattern, with_custom
 from explorer.fusion.split.pattern import Pattern
@@ -37,6 +38,16 @@ def split_on_cpp_model(
     return Split(
         name, graph, tuple(infos), start, broadcast_edges, tuple(splitter.steps), states_of(areas.areas)
     )
+
+
+def leave_whole(name: str, graph: Graph, settings: Settings) -> Split:
+    """For a cluster that no splitter sees. The steps only show that each op is with those that feed it."""
+    areas = AreaGraph(graph, initial_areas(graph, settings.release, ()))
+    start, broadcast_edges = states_of(areas.areas), broadcast_edges_of(areas.areas)
+    splitter, pattern = _Splitter(areas, settings.with_limit(-1), ()), NoSplit()
+    splitter.sweep(pattern)
+    steps = tuple(step for step in splitter.steps if step.changes)
+    return Split(name, graph, (pattern.info(),), start, broadcast_edges, steps, states_of(areas.areas))
 
 
 class _Splitter:

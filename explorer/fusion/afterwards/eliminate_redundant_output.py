@@ -1,0 +1,7 @@
+"""The pass of that name from before the split, now on kernels."""
+
+from dataclasses import replace
+
+from explorer.fusion.cluster import eliminate_redundant_output as earlier
+
+PASS = replace(earlier.PASS, phase="afterwards", level=2)
