@@ -47,10 +47,9 @@ def remarks(fusion: Fusion) -> list[str]:
         f"Flags: {problem}.".replace("?.", "?") for problem in check_flags(fusion.settings, fusion.model)
     ]
     lines += [
-        f"{split.name}, step {number + 1}: {step.defect}."
+        f"{split.name}, step {number + 1}: {split.steps[number].defect}."
         for split in fusion.splits
-        for number, step in enumerate(split.steps)
-        if step.defect
+        for number in split.digest.defects
     ]
     return [line for line in dict.fromkeys(lines) if line]
 

@@ -17,6 +17,7 @@ from explorer.fusion.editing import (
 )
 from explorer.fusion.editor import BodyEditor
 from explorer.fusion.kernel import Kernel
+from explorer.fusion.reuse import KnownSplits
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import Graph, Op, Tensor
@@ -50,6 +51,7 @@ class Compilation:
     """If given, the graph has been through the passes before, and only ops of these types are new to them."""
     custom: Sequence[CustomPattern] = ()
     progress: Progress = silent
+    known_splits: KnownSplits = field(default_factory=KnownSplits)
     kernels: dict[str, Kernel] = field(default_factory=dict)
     """After the splitter, by the name of the node."""
     max_num_for_fuse: int = 0

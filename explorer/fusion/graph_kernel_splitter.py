@@ -58,9 +58,13 @@ def _steps(split: Split) -> Iterator[Step]:
 def graph_kernel_splitter(compilation: Compilation) -> Splits:
     """Cuts each cluster into areas, each of which becomes a kernel."""
     clusters, splits = compilation.graph.fused_nodes, []
+    settings, custom = compilation.settings, compilation.custom
     for done, node in enumerate(clusters):
         compilation.progress("Splitting clusters", done / len(clusters))
-        splits.append(split_cluster(node, compilation.settings, compilation.custom))
+        if custom or (node.body and node.body.is_outline):  # a user's pattern may answer anything
+            splits.append(split_cluster(node, settings, custom))
+        else:
+            splits.append(compilation.known_splits.split(node, settings, split_cluster))
     return Splits(tuple(splits))
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import cast
+from weakref import WeakKeyDictionary
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.graph_kernel_splitter import Splits, split_cluster
@@ -23,6 +24,7 @@ from explorer.fusion.recorded import (
     misses_under_own_settings,
     recorded_kernels,
 )
+from explorer.fusion.reuse import LATER_FLAGS, known_splits
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.snapshot import AreaState
@@ -32,6 +34,9 @@ from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 from explorer.graph.records import Shows
+
+_KEPT_PREPARED = 3
+_PREPARED: WeakKeyDictionary[Model, dict[Hashable, tuple[Prepared, ...]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,6 +205,16 @@ def _dead_ends(graph: Graph) -> Iterator[Tensor]:
     return (tensor for op in ends for tensor in op.outputs)
 
 
+def _prepared(model: Model, settings: Settings) -> tuple[Prepared, ...]:
+    """The last few are kept, for runs that differ only in what comes later."""
+    flags = tuple((name, value) for name, value in settings.values.items() if name not in LATER_FLAGS)
+    kept, key = _PREPARED.setdefault(model, {}), (settings.target, settings.release, flags)
+    kept[key] = found = kept.pop(key, None) or with_late_clusters(prepare(model, settings), model, settings)
+    for old in list(kept)[:-_KEPT_PREPARED]:
+        kept.pop(old, None)
+    return found
+
+
 @collector_paused()
 def fuse(
     model: Model, settings: Settings, custom: Sequence[CustomPattern] = (), progress: Progress = silent
@@ -207,8 +222,11 @@ def fuse(
     if not isinstance(custom, Sequence) or not all(isinstance(each, CustomPattern) for each in custom):
         raise ExplorerError("Give your patterns as a list: patterns=[fx.Pattern(...)].")
     progress("Forming clusters", None)
-    prepared = with_late_clusters(prepare(model, settings), model, settings)
+    prepared, known = _prepared(model, settings), known_splits(model)
     splitter = [around_splitter(settings)[1]]
-    compilations = (Compilation(each.graph, settings, custom=custom, progress=progress) for each in prepared)
+    compilations = (
+        Compilation(each.graph, settings, custom=custom, progress=progress, known_splits=known)
+        for each in prepared
+    )
     splitting = tuple(run for each in compilations for run in run_passes(splitter, each))
     return Fusion(model, settings, tuple(custom), prepared, splitting)

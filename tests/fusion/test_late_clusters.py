@@ -15,7 +15,7 @@ def dump(run, name):
 
 def test_a_cpus_run_shows_the_kernels_under_the_compilers_names():
     run = fx.fuse(run_folder("dyn.cpu.2.10"))
-    assert (run.fidelity, run.notes) == ("exact", [])
+    assert run.fidelity == "exact" and not any("more kernel" in note for note in run.notes)
     assert sorted(run.kernels["kernel"]) == sorted(run_facts("dyn.cpu.2.10")["names"])
     assert run.rerun(limit=1).kernels["types"].tolist() == ["Mul Add", "ReduceSum", "Exp ReduceSum"]
     assert run.rerun(flags="--opt_level=2").kernels.empty

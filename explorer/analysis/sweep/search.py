@@ -24,7 +24,6 @@ from explorer.fusion.recorded import WANTED
 from explorer.fusion.settings import NO_LIMIT, Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.size_limit import DVM_CAP
-from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Op
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
@@ -58,7 +57,7 @@ def sweep(
         _Runner(nodes, fusion.settings, fusion.custom), bound, progress, {} if memory is None else memory
     )
     search.finish()
-    cap = DVM_CAP if any(map(_is_under_dvm_cap, splits)) else None
+    cap = DVM_CAP if any(split.digest.is_capped for split in splits) else None
     stop: Stop = "settled" if search.is_settled else "twice-the-limit" if max_limit is None else "max-limit"
     return Sweep(
         fusion=fusion,
@@ -77,10 +76,6 @@ def _bound(settings: Settings, max_limit: int | None) -> int:
     if not is_whole(max_limit) or max_limit < 1:
         raise ExplorerError(f"The highest limit must be a whole number from 1 up, not {max_limit!r}.")
     return min(int(max_limit), NO_LIMIT)
-
-
-def _is_under_dvm_cap(split: Split) -> bool:
-    return next((step.size.io_count is not None for step in split.steps if step.size), False)
 
 
 class _Job(NamedTuple):

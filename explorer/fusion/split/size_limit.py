@@ -40,6 +40,13 @@ class SizeCheck(Reason):
         return self.held + sum(offer.size for offer in (*self.kept, *self.dropped))
 
     @property
+    def least_limit(self) -> int:
+        """From here up to its own, each limit decides the same. Under DVM's cap a lower one may not."""
+        if self.io_count is not None:
+            return self.limit
+        return self.held + sum([offer.size for offer in self.kept]) if self.kept else 0
+
+    @property
     def cap(self) -> int:
         return self.limit if self.io_count is None else min(self.limit, DVM_CAP)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from explorer.fusion.reason import Reason
 from explorer.fusion.split.area import Mode, joined
@@ -95,6 +95,56 @@ class PatternInfo:
     disabled: Reason | None = None
 
 
+class Digest(NamedTuple):
+    """What is asked of a split's steps without reading them."""
+
+    steps: int
+    trims: tuple[int, ...]
+    defects: tuple[int, ...]
+    """The numbers of the steps that have one."""
+    least_limit: int
+    next_limit: int | None
+    is_capped: bool
+    """Whether DVM's cap had a say."""
+
+    @classmethod
+    def of(cls, steps: Sequence[Step]) -> Digest:
+        checks = {number: step.size for number, step in enumerate(steps) if step.size}
+        trims = tuple([number for number, check in checks.items() if check.dropped])
+        return cls(
+            len(steps),
+            trims,
+            tuple([number for number, step in enumerate(steps) if step.defect]),
+            max([check.least_limit for check in checks.values()], default=0),
+            min(filter(None, [checks[number].next_limit for number in trims]), default=None),
+            any(check.io_count is not None for check in checks.values()),
+        )
+
+    def holds_for(self, limit: int) -> bool:
+        """Whether every step would decide the same."""
+        return self.least_limit <= limit and (self.next_limit is None or limit < self.next_limit)
+
+
+class DeferredSteps(Sequence[Step]):
+    """Of a split whose result is known from another. They name its ops and limit, so they are run anew."""
+
+    def __init__(self, digest: Digest, run: Callable[[], Split]) -> None:
+        self.digest, self._run = digest, run
+
+    @cached_property
+    def _steps(self) -> Sequence[Step]:
+        return self._run().steps
+
+    def __len__(self) -> int:
+        return self.digest.steps
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._steps[index]
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self._steps)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """One cluster, cut into areas. Ops are given by their number in `graph`."""
@@ -105,7 +155,7 @@ class Split:
     start: tuple[AreaState, ...]
     broadcast_edges: frozenset[tuple[int, int]]
     """(producer, reader) pairs of ops."""
-    steps: tuple[Step, ...]
+    steps: Sequence[Step]
     areas: tuple[AreaState, ...]
     """The result, in MindSpore's order."""
 
@@ -114,15 +164,18 @@ class Split:
         return Snapshot(self.graph, {area.id: area for area in self.areas})
 
     @cached_property
+    def digest(self) -> Digest:
+        return self.steps.digest if isinstance(self.steps, DeferredSteps) else Digest.of(self.steps)
+
+    @property
     def trims(self) -> tuple[int, ...]:
         """The numbers of the steps at which the size limit dropped a candidate."""
-        return tuple(number for number, step in enumerate(self.steps) if step.is_trim)
+        return self.digest.trims
 
     @property
     def next_limit(self) -> int | None:
         """The smallest higher limit that would change a decision, if any would."""
-        checks = (self.steps[number].size for number in self.trims)
-        return min((check.next_limit for check in checks if check and check.next_limit), default=None)
+        return self.digest.next_limit
 
     def step_index(self, number: int) -> int:
         """The index in `steps` of a step as users count them, from 1."""

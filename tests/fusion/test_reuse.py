@@ -1,0 +1,104 @@
+"""Equal clusters are split once, and a changed setting redoes only what it touches."""
+
+import gc
+import weakref
+from dataclasses import replace
+
+import pytest
+
+from explorer.fusion import graph_kernel_splitter
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.forms import Forms
+from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.pipeline import fuse
+from explorer.fusion.prepare import prepare
+from explorer.fusion.reuse import LATER_FLAGS, SPLITTER_FLAGS
+from explorer.fusion.settings import Settings
+from explorer.fusion.targets import TARGETS
+from explorer.graph import CompiledGraph, GraphBuilder, Model
+from explorer.readers import load
+from tests.recordings import run_folder
+
+
+def layer(name, shape=(4, 8), scale=2.0, axis=1, keeps_exp=False):
+    g = GraphBuilder()
+    exp = g.op("Exp", g.input(name, shape) * scale)
+    total = g.op("ReduceSum", exp, axis=axis, keep_dims=True)
+    graph = g.build(exp / total, *[exp] * keeps_exp).graphs[0].latest.ops[0].body
+    return replace(graph, ops=tuple(replace(op, name=f"{name}/{op.name}") for op in graph.ops))
+
+
+def test_bodies_are_equal_but_for_their_names():
+    forms = Forms()
+    assert forms.of(layer("a")) == forms.of(layer("b"))
+    others = (layer("a", (4, 9)), layer("a", scale=3.0), layer("a", axis=0), layer("a", keeps_exp=True))
+    assert len({forms.of(body) for body in (layer("a"), *others)}) == 5
+
+
+@pytest.fixture
+def splitter_runs(monkeypatch):
+    runs = []
+
+    def counted(node, settings):
+        runs.append((node.name, settings.limit))
+        return split_cluster(node, settings)
+
+    monkeypatch.setattr(graph_kernel_splitter, "split_cluster", counted)
+    return runs
+
+
+def test_a_split_serves_equal_clusters_and_limits_that_decide_alike(splitter_runs):
+    model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "abc"])
+    for limit in (200, 50, 3, 2):
+        assert fuse(model, Settings.of("cpu").with_limit(limit)).kernels
+    assert splitter_runs == [("a", 200), ("a", 2)]
+    last = fuse(model, Settings.of("cpu").with_limit(50)).splits[-1]
+    assert {step.size.limit for step in last.steps if step.size} == {50}
+    assert splitter_runs[2:] == [("c", 50)]
+
+
+@pytest.mark.parametrize("run", ["encoder.gpu.2.10", "block16.ascend.2.5", "mlp.cpu.2.10"])
+def test_what_is_reused_is_what_a_fresh_split_gives(run):
+    model = load(run_folder(run))
+    for limit in (200, 9, 14, 8, 3, 4, 0, 12):
+        fusion = fuse(model, Settings.for_model(model, limit=limit))
+        for split in fusion.replayed:
+            fresh = split_cluster(split.graph.as_node(split.name), fusion.settings)
+            assert (split.areas, split.trims, split.next_limit) == (
+                fresh.areas,
+                fresh.trims,
+                fresh.next_limit,
+            )
+            assert len(split.steps) == len(fresh.steps)
+
+
+def test_a_flag_of_the_splitter_does_not_form_the_clusters_anew():
+    model = load(run_folder("mlp.gpu.2.10"))
+    own = Settings.for_model(model).with_flag("disable_cluster_ops", ("Mul",))
+    first = fuse(model, own).prepared
+    assert fuse(model, own.with_limit(3).with_flag("enable_stitch_fusion", True)).prepared is first
+    assert fuse(model, own.with_flag("disable_cluster_ops", ("Add",))).prepared is not first
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_lists_of_who_reads_which_flag_are_true(target, monkeypatch):
+    model = load(run_folder("mlp.gpu.2.10"))
+    early = replace(model, graphs=(CompiledGraph(model.graphs[0].unfused),))
+    settings, read, get = Settings.of(target, "2.10", "--opt_level=3"), set(), Settings.__getitem__
+    prepare(early, settings)  # the list of passes is made once, and has the later ones too
+    monkeypatch.setattr(Settings, "__getitem__", lambda self, flag: read.add(flag) or get(self, flag))
+    [prepared] = prepare(early, settings)
+    assert read.isdisjoint(LATER_FLAGS)
+    read.clear()
+    for node in prepared.graph.fused_nodes:
+        split_cluster(node, settings)
+    assert LIMIT in read and read <= {LIMIT, *SPLITTER_FLAGS}
+
+
+def test_what_is_kept_does_not_keep_the_model_alive():
+    model = load(run_folder("mlp.gpu.2.10"))
+    fuse(model, Settings.for_model(model, flags="--disable_cluster_ops=Mul"))
+    graph = weakref.ref(model.graphs[0].latest)
+    del model
+    gc.collect()
+    assert graph() is None
