@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from explorer.api.exercise import check
     from explorer.api.functions import (
+        advise,
         build,
         capture,
         diff,
@@ -30,6 +31,7 @@ __all__ = [
     "Model",
     "Pattern",
     "Run",
+    "advise",
     "build",
     "capture",
     "check",

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from explorer.fusion.pipeline import Fusion
-from explorer.graph import MONAD, Op
+from explorer.graph import MONAD, Op, Tensor
 from explorer.graph.graph import PLUMBING
 
-_FREE = PLUMBING | {"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"}
-"""These pass a buffer on as it is, and so do the views."""
+Weigh = Callable[[Tensor], int | None]
+"""Gives a tensor's bytes, if they are known."""
+
+_OWN_SIZE: Weigh = attrgetter("nbytes")
+_CONTROL = {"Partial", "PartialInline", "Switch"}
+_FREE = PLUMBING | _CONTROL | {"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"}
+"""These choose a branch, or pass a buffer on as it is, as the views do."""
 
 
 @dataclass(frozen=True, order=True)
@@ -31,25 +37,25 @@ class Cost:
         return f"{launches}, {size_text(before.bytes, digits)} → {size_text(self.bytes, digits)} moved"
 
 
-def run_cost(fusion: Fusion) -> Cost:
+def run_cost(fusion: Fusion, weigh: Weigh = _OWN_SIZE) -> Cost:
     """With the kernels that later passes add, and with each pack as one launch."""
-    apart = cost_of(node for graph in fusion.launched_graphs for node in graph.ops)
+    apart = cost_of((node for graph in fusion.launched_graphs for node in graph.ops), weigh)
     return Cost(apart.launches - sum(fusion.packs) + len(fusion.packs), apart.bytes)
 
 
-def cost_of(nodes: Iterable[Op]) -> Cost:
+def cost_of(nodes: Iterable[Op], weigh: Weigh = _OWN_SIZE) -> Cost:
     """Of nodes of a graph after the split."""
     launched = list(filter(is_launched, nodes))
-    return Cost(len(launched), sum(map(bytes_moved, launched)))
+    return Cost(len(launched), sum(bytes_moved(node, weigh) for node in launched))
 
 
 def is_launched(node: Op) -> bool:
     return node.type not in _FREE and not node.type.endswith("View")
 
 
-def bytes_moved(node: Op) -> int:
+def bytes_moved(node: Op, weigh: Weigh = _OWN_SIZE) -> int:
     tensors = {*node.inputs, *node.outputs}
-    return sum(each.nbytes or 0 for each in tensors if each.dtype != MONAD and not each.is_constant)
+    return sum(weigh(each) or 0 for each in tensors if each.dtype != MONAD and not each.is_constant)
 
 
 def size_text(count: int, digits: int = 3) -> str:

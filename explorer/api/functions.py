@@ -8,6 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from explorer import examples
+from explorer.analysis import advise as advising
 from explorer.analysis import build as building
 from explorer.analysis import diff as diffs
 from explorer.analysis import sweep as sweeps
@@ -119,6 +120,18 @@ def explore(
         step = run._split(cluster).step_index(step) + 1
     place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
     return Explorer(run._fusion, Run, **{name: value for name, value in place.items() if value is not None})
+
+
+def advise(
+    source: Run | Model | AnyPath, *, sizes: advising.GivenSizes = None, **settings: Any
+) -> advising.Advice:
+    """Whether fusion matters, what keeps ops apart, and one string of flags to try. `settings` are `fuse`'s.
+
+    `sizes` weigh dynamic shapes: `32` for every unknown dimension, or by input, as `{"ids": (8, 512)}`.
+    """
+    fusion = as_run(source, settings)._fusion
+    with progress_bar() as bar:
+        return advising.advise(fusion, advising.Sizes.of(sizes, fusion.model), bar)
 
 
 def sweep(

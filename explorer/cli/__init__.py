@@ -17,6 +17,7 @@ _COMMANDS = {
     "app": "serve",
     "lab": "serve",
     "capture": "capture",
+    "advise": "advise",
     "split": "split",
     "verify": "split",
     "why": "why",

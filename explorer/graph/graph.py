@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from explorer.graph.tensor import MONAD, Tensor
@@ -19,7 +19,16 @@ PLUMBING = frozenset({"Load", "UpdateState", "Depend", "MakeTuple", "TupleGetIte
 OUTLINE: Mapping[str, Any] = {"outline": True}
 """The `node_attrs` of an op that is known by little more than its type."""
 
-_LIBRARY_FILE = re.compile(r"(^|[/\\])(site-packages|dist-packages|mindspore)[/\\]")
+
+@lru_cache(maxsize=1024)
+def _distance(file: str) -> int:
+    folders = re.split(r"[/\\]", file)[:-1]
+    installed = [
+        place for place, folder in enumerate(folders) if folder in ("site-packages", "dist-packages")
+    ]
+    if installed:
+        return 2 if folders[installed[-1] + 1 :][:1] == ["mindspore"] else 1
+    return 2 if "mindspore" in folders else 0
 
 
 class Frame(NamedTuple):
@@ -28,6 +37,16 @@ class Frame(NamedTuple):
     file: str
     line: int
     text: str = ""
+
+    @property
+    def distance(self) -> int:
+        """From the user: 0 in their own code, 1 in an installed library such as mindcv, 2 in MindSpore."""
+        return _distance(self.file)
+
+    @property
+    def short(self) -> str:
+        """`model.py:52`."""
+        return re.split(r"[/\\]", str(self))[-1]
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -68,9 +87,8 @@ class Op:
 
     @property
     def source(self) -> Frame | None:
-        """The innermost line of the user's own code, else the innermost line."""
-        own = [frame for frame in self.stack if not _LIBRARY_FILE.search(frame.file)]
-        return (own or self.stack)[-1] if self.stack else None
+        """The innermost of the lines that are nearest to the user."""
+        return min(reversed(self.stack), key=lambda frame: _distance(frame.file), default=None)
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name}>"

@@ -20,6 +20,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.graph.progress import Progress, silent
 from explorer.widgets import frontend
 from explorer.widgets.views.ops import drawn_ops
+from explorer.widgets.views.overview import PLAN
 from explorer.widgets.views.panels import PANELS
 from explorer.widgets.views.stepper import PAGE_SIZE
 from explorer.widgets.views.viewer import Viewer
@@ -52,6 +53,7 @@ def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
     for entry in PANELS.values():
         if entry.in_report and entry.present:
             yield "panel", {"name": entry.name, "options": {}}
+    yield "panel", {"name": "overview", "options": PLAN}
     for cluster, split in enumerate(viewer.fusion.splits):
         yield "cluster", {"cluster": cluster}
         for page in range(ceil(len(split.steps) / PAGE_SIZE)):

@@ -1,6 +1,9 @@
 // Shows the blocks that views/blocks.py describes.
 import { download, h, number, put, reveal } from "./dom.js";
 import { asCsv } from "./export.js";
+import { finding, gains, quotes, shares, verdict } from "./findings.js";
+import { source } from "./source.js";
+import { tree } from "./tree.js";
 
 const ROWS_AT_ONCE = 100;
 const STATES = new Set(["taken", "refused", "trimmed"]);
@@ -155,6 +158,13 @@ const KINDS = {
   json: jsonFile,
   table,
   chart,
+  verdict,
+  shares,
+  finding,
+  gains,
+  quotes,
+  tree,
+  source,
 };
 
 /** host has follow(link) and, if there may be slow blocks, fetchLater(options). */
@@ -169,6 +179,7 @@ export function markSelection(pane, selected) {
     const isMarked = element.classList.toggle("fx-marked", Boolean(element.ops?.includes(selected)));
     const listing = isMarked && isNew && element.closest(".fx-listing");
     if (listing) reveal(listing, element);
+    else if (isMarked && isNew && element.matches(".fx-line")) reveal(pane, element);
   }
 }
 

@@ -51,6 +51,8 @@ class Context:
     progress: Progress
     _kept: dict[Hashable, Any]
     opened: Opened
+    is_live: bool = True
+    """False for a report, which has no controls and only some panels."""
 
     def option(self, name: str, default: Option) -> Option:
         """An option, of the default's type."""

@@ -12,6 +12,7 @@ from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.follow import way_of
+from explorer.widgets.views.overview import source_link
 
 _HIDDEN_ATTRS = ("input_names", "output_names", "IsFeatureMapInputList", "IsFeatureMapOutput")
 
@@ -60,11 +61,13 @@ def search_list(context: Context) -> list[list[str]]:
     ]
 
 
-def op_blocks(name: str, context: Context, *, is_live: bool) -> list[Json]:
+def op_blocks(name: str, context: Context) -> list[Json]:
     """A heading comes first. A name that this run does not have gives nothing."""
     place = drawn_ops(context).get(name)
     shown = [] if place is None else list(_facts(*place))
-    if not is_live:
+    if place and place[0].source:
+        shown.append(blocks.text("", link=source_link(name), action="Show it in the source"))
+    if not context.is_live:
         return shown
     if place:
         ask = blocks.text("", link={"why": [name, ""]}, action="Why is it not fused further?")

@@ -4,7 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
 
-from explorer.widgets.views import build, compare, kernels, model, parallel, scopes, select, stages, tune, why
+from explorer.widgets.views import (
+    build,
+    cells,
+    compare,
+    kernels,
+    model,
+    overview,
+    parallel,
+    scopes,
+    select,
+    source,
+    stages,
+    tune,
+    why,
+)
 from explorer.widgets.views.blocks import Panel
 from explorer.widgets.views.context import Context
 
@@ -30,8 +44,11 @@ class Entry(NamedTuple):
 
 
 _ENTRIES = (
-    Entry("overview", "overview", "Summary", model.summary, in_report=True),
+    Entry("overview", "overview", "Findings", overview.panel, in_report=True),
+    Entry("overview", "cells", "By Cell", cells.panel, builds_on="overview", in_report=True),
+    Entry("overview", "source", "Source", source.panel, in_report=True),
     Entry("overview", "model", "Whole graph", model.panel, in_report=True),
+    Entry("overview", "counts", "Counts", model.summary, in_report=True),
     Entry("steps", "expand", "expand", partial(stages.panel, "expand")),
     Entry("steps", "cluster", "cluster", partial(stages.panel, "cluster")),
     Entry("steps", "simplify", "simplify", partial(stages.panel, "simplify")),

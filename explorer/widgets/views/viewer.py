@@ -37,7 +37,7 @@ class Viewer:
         self._kept: dict[Hashable, Any] = {}
 
     def context(self, options: Mapping[str, Any], progress: Progress = silent) -> Context:
-        return Context(self.fusion, options, progress, self._kept, self.opened)
+        return Context(self.fusion, options, progress, self._kept, self.opened, self._is_live)
 
     def answer(self, question: str, details: Mapping[str, Any], progress: Progress = silent) -> Any:
         """JSON for the page."""
@@ -51,7 +51,7 @@ class Viewer:
             case "json", {"cluster": int(index), "step": int(step), "area": int(area), "form": str(form)}:
                 return area_blocks(context, splits[index], step, area, form)
             case "op", {"name": str(name)}:
-                return op_blocks(name, context, is_live=self._is_live)
+                return op_blocks(name, context)
             case "ops", _:
                 return search_list(context)
             case "find", {"name": str(name)}:

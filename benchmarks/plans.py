@@ -1,0 +1,120 @@
+"""Has the real compiler run the plan of each of ten training steps: does it build, with the launches we said?
+
+FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are also timed, unless --no-times.
+"""
+
+import argparse
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.forced_ops import cuda_failures
+from explorer.analysis.advise import advise
+from explorer.analysis.build import builds
+from explorer.analysis.cost import is_launched
+from explorer.fusion.flags import DEFAULTS, LIMIT
+from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, Model
+from explorer.graph.graph import own_name
+from explorer.live.capture import capture
+from explorer.live.measure import measure
+from explorer.live.script import Script
+from explorer.readers import load
+from explorer.readers.measurements import Measurement, seconds_text
+
+PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
+SCRIPT = Path(__file__).with_name("training_step.py")
+STEPS = (
+    ("ascend", "resnet18 momentum O2 64"),
+    ("gpu", "mobilenet_v3_small_100 adam O0"),
+    ("cpu", "resnet18 momentum O0 64"),
+    ("ascend", "pit_ti adamw O2"),
+    ("gpu", "convnext_tiny adamw O2 64"),
+    ("cpu", "squeezenet1_1 sgd O0 64"),
+    ("ascend", "poolformer_s12 adam O0 64"),
+    ("gpu", "efficientnet_b0 momentum O0 64"),
+    ("cpu", "mobilenet_v3_small_075 momentum O0 64"),
+    ("ascend", "mobilenet_v2_050 lion O0 64"),
+)
+
+
+def own_flags(device: str) -> str:
+    return "" if device == "ascend" else "--opt_level=2"
+
+
+def folder_of(device: str, step: str, flags: str, keep: Path) -> Path:
+    return keep / f"{step.split()[0]}.{device}.{hashlib.sha256(f'{step}{flags}'.encode()).hexdigest()[:6]}"
+
+
+def compiled(device: str, step: str, flags: str, keep: Path) -> tuple[Model, str]:
+    """With how code generation ended. A capture that is in `keep` is not made again."""
+    folder = folder_of(device, step, flags, keep)
+    outcome = folder.with_name(f"{folder.name}.txt")
+    if not outcome.exists():
+        done = capture(
+            SCRIPT, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
+        )
+        outcome.write_text({True: "yes", False: f"no: {done.failure}", None: "not known"}[done.builds])
+    return load(folder), outcome.read_text()
+
+
+def run_of(model: Model) -> Fusion:
+    return fuse(model, Settings.for_model(model))
+
+
+def real_launches(model: Model) -> int:
+    """By the names in the last dump. The kernels of a parallel launch share one."""
+    total = 0
+    for graph in model.graphs:
+        assert graph.result
+        free = {own_name(op.name) for op in graph.latest.leaves() if not is_launched(op)}
+        free -= {kernel.name for kernel in graph.result.kernels}
+        names = {final for first, final in graph.result.final_names.items() if first not in free}
+        total += len(names.union(graph.result.added))
+    return total
+
+
+def step_times(step: str, flags: str) -> str:
+    wanted = [Measurement(DEFAULTS[LIMIT], flags=each, setting="tried") for each in (own_flags("cpu"), flags)]
+    found = measure(Script.of(SCRIPT, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
+    return " → ".join(
+        each.failure or f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})"
+        for each in found
+    )
+
+
+def check(device: str, step: str, options: argparse.Namespace) -> list[object]:
+    model, _ = compiled(device, step, own_flags(device), options.keep)
+    if options.before_only:
+        return [real_launches(model)]
+    advice = advise(run_of(model))
+    planned, built = compiled(device, step, advice.flags, options.keep)
+    if device == "cpu":
+        built = "yes" if builds(run_of(planned), PYTHON) else "no"
+    if device == "gpu":
+        failures = cuda_failures(folder_of(device, step, advice.flags, options.keep))
+        built = f"no: {failures}" if failures else "yes"
+    row = [advice.before.launches, real_launches(model), advice.after.launches, real_launches(planned), built]
+    is_timed = device == "cpu" and built == "yes" and not options.no_times
+    return [*row, step_times(step, advice.flags) if is_timed else "", advice.flags]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="devices or models")
+    parser.add_argument("--keep", type=Path, help="a folder for the captures")
+    parser.add_argument("--no-times", action="store_true")
+    parser.add_argument("--before-only", action="store_true", help="only capture each step as it is")
+    options = parser.parse_args()
+    print("device | step | before: said | real | after: said | real | builds | step time | flags")
+    with tempfile.TemporaryDirectory() as scratch:
+        options.keep = options.keep or Path(scratch)
+        for device, step in STEPS:
+            if not options.only or {device, step.split()[0]} & set(options.only):
+                try:
+                    cells = check(device, step, options)
+                except ExplorerError as error:
+                    cells = [error]
+                print(device, step, *cells, sep=" | ", flush=True)

@@ -1,0 +1,82 @@
+"""One thing that a user should know about a model, with the lines that it concerns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from explorer.analysis.cost import size_text
+from explorer.fusion.reason import counted, listed
+from explorer.graph import Frame, Op
+
+_NAMED_LINES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    code: str
+    title: str
+    """A sentence without its full stop."""
+    detail: str = ""
+    kind: Literal["problem", "share", "cause", "settled"] = "settled"
+    ops: tuple[Op, ...] = ()
+    pair: tuple[Op, Op] | None = None
+    """The costliest boundary that it makes."""
+    count: str = ""
+    """As `11 ops`."""
+    launches: int = 0
+    bytes: int = 0
+    """Of the values that pass through memory because of it."""
+    time_share: float | None = None
+
+    is_of_ops: bool = False
+    """It is about ops that are left out, which a user can change; and not about how the rest are cut."""
+
+    @cached_property
+    def lines(self) -> list[Frame]:
+        """The user's own first, and then those with the most ops."""
+        counts = Counter(filter(None, (op.source for op in self.ops)))
+        return sorted(counts, key=lambda line: (line.distance, -counts[line], line))
+
+    @property
+    def figures(self) -> list[str]:
+        time = "" if self.time_share is None else f"{percent(self.time_share)} of the time"
+        return list(filter(None, (self.count, size_text(self.bytes) if self.bytes else "", time)))
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}: {', '.join(self.figures)}" if self.figures else self.title
+
+    @property
+    def where(self) -> str:
+        names, rest = [line.short for line in self.lines[:_NAMED_LINES]], len(self.lines) - _NAMED_LINES
+        return listed(names + [counted(rest, "other line")] * (rest > 0))
+
+    @property
+    def text(self) -> str:
+        return f"{self.heading}{self.where and f', from {self.where}'}. {self.detail}".rstrip()
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"ops": len(self.ops), "launches": self.launches, "bytes": self.bytes}
+        sources = list(map(str, self.lines))
+        return {
+            "code": self.code,
+            "text": self.text,
+            **numbers,
+            "time_share": self.time_share,
+            "sources": sources,
+        }
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def sentence(clause: object) -> str:
+    text = str(clause)
+    return text[:1].upper() + text[1:]

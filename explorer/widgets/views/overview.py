@@ -1,0 +1,152 @@
+"""The first screen: whether fusion matters, the findings, and beside them the plan."""
+
+from collections.abc import Iterator, Mapping
+
+from explorer.analysis.advise import Sizes, Survey
+from explorer.analysis.advise.finding import Finding, percent
+from explorer.analysis.advise.plan import Plan
+from explorer.analysis.advise.shares import Share
+from explorer.analysis.advise.sizes import dynamic_inputs
+from explorer.analysis.cost import size_text
+from explorer.graph import ExplorerError, Frame, Op
+from explorer.readers.measurements import seconds_text
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.context import Context
+
+PLAN = {"plan": True}
+"""The options that ask for the plan, which comes later."""
+_QUOTED_LINES = 2
+_PARTS = ("in fused kernels", "could join one", "cannot be fused")
+
+
+def panel(context: Context) -> Panel:
+    sizes, fault = example_sizes(context)
+    survey = context.kept(("survey", sizes), lambda: Survey(context.fusion, sizes, context.progress))
+    if context.option("plan", False):
+        plan = context.kept(("plan", sizes), lambda: survey.plan(context.progress))
+        return Panel(list(_plan_blocks(plan, context)))
+    return Panel(
+        [*fault, blocks.heading("What to try"), blocks.later(PLAN), *_line_blocks(survey)],
+        _size_controls(context) if context.is_live else [],
+        aside=list(_finding_blocks(survey, context)),
+    )
+
+
+def example_sizes(context: Context) -> tuple[Sizes, list[Json]]:
+    """Sizes that cannot be read are left out, with a block that says why."""
+    try:
+        return Sizes.of(context.option("sizes", ""), context.fusion.model), []
+    except ExplorerError as error:
+        return Sizes(), [blocks.text(str(error), "bad")]
+
+
+def _size_controls(context: Context) -> list[Json]:
+    inputs = dynamic_inputs(context.fusion.model)
+    hint = " ".join(f"{name}={','.join(['32'] * max(t.shape.count(-1), 1))}" for name, t in inputs.items())
+    return (
+        [blocks.control("sizes", "example sizes", context.option("sizes", ""), hint=hint)] if inputs else []
+    )
+
+
+def _finding_blocks(survey: Survey, context: Context) -> Iterator[Json]:
+    def of_kind(*kinds: str) -> list[Finding]:
+        return [finding for finding in survey.findings if finding.kind in kinds]
+
+    yield from (_finding(each, context) for each in of_kind("problem"))
+    for finding in of_kind("share"):
+        yield {"kind": "verdict", "title": finding.title, "detail": finding.detail}
+    yield _shares(survey.shares)
+    if of_kind("cause"):
+        order = "time" if "time" in survey.shares else "bytes and launches"
+        yield blocks.heading(f"What keeps ops apart, by {order}")
+    yield from (_finding(each, context) for each in of_kind("cause", "settled"))
+
+
+def _shares(shares: Mapping[str, Share]) -> Json:
+    def amount(measure: str, value: float) -> str:
+        if measure == "time":
+            return seconds_text(value) or ""
+        return size_text(int(value)) if measure == "bytes" else f"{value:,}"
+
+    rows = [
+        {
+            "measure": measure,
+            "total": amount(measure, sum(share)),
+            "parts": [
+                (part / sum(share), percent(part / sum(share)), amount(measure, part)) for part in share
+            ],
+        }
+        for measure, share in shares.items()
+    ]
+    return {"kind": "shares", "parts": _PARTS, "rows": rows}
+
+
+def _finding(finding: Finding, context: Context) -> Json:
+    own = [line for line in finding.lines if line.distance == finding.lines[0].distance][:_QUOTED_LINES]
+    return {
+        "kind": "finding",
+        "tone": finding.kind,
+        "title": finding.title,
+        "figures": finding.figures,
+        "detail": finding.detail,
+        "lines": [_quote(line, next(op for op in finding.ops if op.source == line)) for line in own],
+        "moreLines": len(finding.lines) - len(own),
+        "link": {"why": [op.name for op in finding.pair]} if finding.pair and context.is_live else None,
+    }
+
+
+def _line_blocks(survey: Survey) -> Iterator[Json]:
+    lines = [
+        _quote(line.frame, line.op)
+        | {"figure": percent(line.time_share) if "time" in survey.shares else size_text(line.bytes)}
+        for line in survey.lines
+    ]
+    if lines:
+        yield blocks.heading("Lines that fusion affects most")
+        yield {"kind": "quotes", "lines": lines}
+
+
+def _quote(line: Frame, op: Op) -> Json:
+    return {"place": line.short, "file": line.file, "text": line.text, "link": source_link(op.name)}
+
+
+def source_link(op: str) -> Json:
+    return {"panel": "source", "op": op, "options": {"phase": "", "near": op}}
+
+
+def _plan_blocks(plan: Plan, context: Context) -> Iterator[Json]:
+    if plan.changes:
+        before, after = plan.before, plan.after
+        figures = [
+            (
+                "launches",
+                f"{before.launches:,}",
+                f"{after.launches:,}",
+                _change(before.launches, after.launches),
+            ),
+            (
+                "bytes moved",
+                size_text(before.bytes),
+                size_text(after.bytes),
+                _change(before.bytes, after.bytes),
+            ),
+        ]
+        yield {"kind": "gains", "figures": figures}
+        yield blocks.table(
+            "", [{"flag": each.flag, "adds to the rest": each.effect} for each in plan.changes]
+        )
+    else:
+        yield blocks.text(plan.text, "good" if plan.is_settled else "warning")
+    for purpose, command in plan.commands.items():
+        preview = {"settings": {"flags": plan.flags}} if command == plan.line and context.is_live else None
+        yield blocks.text(f"{purpose}:", "muted")
+        yield blocks.code(command, preview, "Preview")
+    yield from (blocks.text(note, "muted") for note in plan.notes)
+
+
+def _change(before: int, after: int) -> str:
+    if before == after or not before:
+        return "no change" if before == after else ""
+    share = abs(after - before) / before
+    return f"{'−' if after < before else '+'}{share:.{1 if share < 0.1 else 0}%}"

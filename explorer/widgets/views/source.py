@@ -1,0 +1,94 @@
+"""The user's source, as far as the dump quotes it: each line with its kernels and its boundaries."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from explorer.analysis.advise.cells import PHASES
+from explorer.analysis.advise.finding import sentence
+from explorer.analysis.advise.lines import SourceLine, source_lines
+from explorer.analysis.cost import size_text
+from explorer.analysis.summary import op_types
+from explorer.analysis.why import Boundary, boundaries
+from explorer.drawing.colours import HUES
+from explorer.fusion.kernel import Kernel
+from explorer.fusion.reason import counted
+from explorer.graph.naming import written_type
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.cells import placed_ops
+from explorer.widgets.views.context import Context
+
+ALL = "all"
+_SHOWN_CUTS, _SHOWN_KERNELS = 6, 40
+_LEGEND = "Lines with one tag share a kernel. A dashed tag is a plain op. At ✂ a value goes through memory."
+
+
+def panel(context: Context) -> Panel:
+    fusion, placed = context.fusion, placed_ops(context)
+    present = {phase for phase, _ in placed.values()}
+    phases = [phase for phase in PHASES if phase in present]
+    near = context.option("near", "")
+    phase = context.option("phase", "") or next((p for op, (p, _) in placed.items() if op.name == near), "")
+    phase = phase if phase in (*phases, ALL) else phases[0] if phases and context.is_live else ALL
+    rows = [] if fusion.model.is_outline else context.kept("boundaries", lambda: boundaries(fusion))
+    lines = source_lines(fusion, rows, {op for op, place in placed.items() if phase in (ALL, place[0])})
+    if not lines and phase in (ALL, *phases[:1]):
+        way_out = "Dumps have them under MS_DEV_DUMP_IR_FORMAT=2, which `capture` sets."
+        return Panel([blocks.text(f"This input quotes no source lines. {way_out}", "lead")])
+    repeats = {uses[0]: uses for line in lines for uses in line.kernels}
+    colours = {first: number % len(HUES) for number, first in enumerate(repeats)}
+    files = [
+        {"file": file, "lines": [_line(line, colours, context) for line in own]}
+        for file, own in groupby(lines, lambda line: line.frame.file)
+    ]
+    return Panel(
+        [blocks.text(_LEGEND, "muted"), {"kind": "source", "files": files}],
+        [blocks.control("phase", "show", phase, [*phases, ALL])]
+        if len(phases) > 1 and context.is_live
+        else [],
+        scene="ops" if context.is_live else None,
+        groups=[
+            blocks.group([op.name for op in kernel.body.ops], kernel.short_name, colours[first])
+            for first, uses in repeats.items()
+            for kernel in uses
+        ],
+    )
+
+
+def _line(line: SourceLine, colours: Mapping[Kernel, int], context: Context) -> Json:
+    own, cuts = set(line.ops), dict[tuple[str, ...], list[Boundary]]()
+    for row in line.boundaries:
+        cuts.setdefault((written_type(row.producer), written_type(row.consumer), row.reason.code), []).append(
+            row
+        )
+    plain = {op.type: op for op in reversed(line.plain)}
+    return {
+        "number": line.frame.line,
+        "text": line.frame.text,
+        "ops": [op.name for op in line.ops],
+        "kernels": [
+            {
+                "name": uses[0].short_name,
+                "count": len(uses),
+                "colour": colours[uses[0]],
+                "title": op_types(uses[0].body, range(len(uses[0].body.ops))),
+                "op": next(op.name for op in uses[0].body.ops if op in own),
+            }
+            for uses in line.kernels[:_SHOWN_KERNELS]
+        ],
+        "moreKernels": max(len(line.kernels) - _SHOWN_KERNELS, 0),
+        "plain": [(op_type, op.name) for op_type, op in reversed(plain.items())],
+        "boundaries": len(line.boundaries),
+        "cuts": [_cut(rows, context) for rows in list(cuts.values())[:_SHOWN_CUTS]],
+    }
+
+
+def _cut(rows: Sequence[Boundary], context: Context) -> Json:
+    first, size = rows[0], sum(row.bytes or 0 for row in rows)
+    place = f" ({first.consumer.source.short})" if first.consumer.source else ""
+    return {
+        "title": f"{written_type(first.producer)} → {written_type(first.consumer)}{place}",
+        "figures": ", ".join([counted(len(rows), "time")] * (len(rows) > 1) + [size_text(size)] * bool(size)),
+        "text": f"{sentence(first.reason.text)}.",
+        "link": {"why": [first.producer.name, first.consumer.name]} if context.is_live else None,
+    }
