@@ -1,4 +1,4 @@
-"""Memory for a log of a gigabyte, and how loading and splitting grow from 10,000 ops to 100,000."""
+"""Memory for a huge log and profile, and how loading and splitting grow from 10,000 ops to 100,000."""
 
 import gzip
 import re
@@ -18,16 +18,17 @@ MEMORY_TARGET_MB = 300
 GROWTH_TARGET = 15
 
 _LOAD_AND_REPORT = """
-import resource, sys
+import resource, sys, time
 from explorer.readers import load
 model = load(sys.argv[1])
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(len(model.recorded), peak // (2**20 if sys.platform == "darwin" else 2**10))
+peak //= 2**20 if sys.platform == "darwin" else 2**10
+print(len(model.recorded), peak, round(time.process_time(), 1))
 """
 
 
 def unpacked(path: Path) -> str:
-    return gzip.decompress(path.read_bytes()).decode()
+    return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode()
 
 
 def measure_log(folder: Path) -> None:
@@ -39,13 +40,24 @@ def measure_log(folder: Path) -> None:
         for text in (real.encode(), b""):
             file.writelines([filler] * (LOG_BYTES // 2 // len(filler)))
             file.write(text)
-    started = time.perf_counter()
-    clusters, peak = subprocess.check_output([sys.executable, "-c", _LOAD_AND_REPORT, log], text=True).split()
-    seconds = time.perf_counter() - started
-    print(
-        f"1 GB log, {clusters} clusters: {seconds:.1f} s, peak {peak} MB (target: under {MEMORY_TARGET_MB})"
-    )
+    clusters, peak, seconds = loaded_apart(log)
+    print(f"1 GB log, {clusters} clusters: {seconds} s, peak {peak} MB (target: under {MEMORY_TARGET_MB})")
     log.unlink()
+
+
+def measure_profile(folder: Path) -> None:
+    """A million launches of a thousand kernels, in Ascend's columns."""
+    table = folder / "kernel_details.csv"
+    step = "".join(f"Default/GraphKernel_Mul_Add_fusion-op{n},Dvm,{n}.25,12.5,0\n" for n in range(1000))
+    with table.open("w", encoding="utf-8") as file:
+        file.writelines(["Name,Type,Start Time(us),Duration(us),Wait Time(us)\n", *[step] * 1000])
+    _, peak, seconds = loaded_apart(table)
+    print(f"a profile of a million rows: {seconds} s, peak {peak} MB")
+
+
+def loaded_apart(file: Path) -> list[str]:
+    """In a process of its own: the clusters with a record, the peak in MB, and the CPU seconds."""
+    return subprocess.check_output([sys.executable, "-c", _LOAD_AND_REPORT, file], text=True).split()
 
 
 def repeated(dump: str, copies: int) -> str:
@@ -74,8 +86,8 @@ def repeated(dump: str, copies: int) -> str:
     )
 
 
-def measure_growth(folder: Path, case: str) -> None:
-    source = DATA / "split" / f"{case}.ir.gz"
+def measure_growth(folder: Path, source: Path) -> None:
+    case = source.name.partition(".ir")[0]
     ops = sum(1 for _ in load(source).graphs[0].latest.leaves())
     totals = []
     for size in (10_000, 100_000):
@@ -98,5 +110,10 @@ def load_and_split(dump: Path) -> tuple[float, float]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         measure_log(Path(scratch))
-        for name in ("bert-train.cpu", "forces.cpu"):
-            measure_growth(Path(scratch), name)
+        measure_profile(Path(scratch))
+        for name in (
+            "split/bert-train.cpu.ir.gz",
+            "split/forces.cpu.ir.gz",
+            "whole-graph/mlp/3-after-split.ir",
+        ):
+            measure_growth(Path(scratch), DATA / name)

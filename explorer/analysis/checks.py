@@ -21,7 +21,8 @@ _NAMED = 3
 _WHAT_IS_MISSING: Mapping[Shows, str] = {
     "bodies": "{file} has each kernel's ops, but not which kernel reads which: each is replayed alone, and "
     "can only be split further. For the edges, add graph_build_*.ir; for the reasons, {wanted}.",
-    "labels": "{file} names each kernel's ops, but not how they are wired, so they are shown in a row. "
+    "labels": "{file} names each kernel's ops, but not how they are wired, so they are shown in a row, "
+    "from all its inputs to all its results. "
     "For their dtypes and lines, add graph_kernel_dump/dvm_kernel_*.txt; for reasons, {wanted}.",
     "names": "A profile has only names and times. For edges, lines, reasons and other flags, add {wanted}.",
     "clusters": "{file} has the clusters before they are split, and no shapes. Each is shown as one area, "

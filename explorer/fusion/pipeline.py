@@ -22,6 +22,8 @@ from explorer.fusion.recorded import (
     as_recorded,
     differing,
     misses_under_own_settings,
+    names_by_label,
+    names_by_ops,
     recorded_kernels,
 )
 from explorer.fusion.reuse import LATER_FLAGS, known_splits
@@ -97,12 +99,9 @@ class Fusion:
     @cached_property
     def kernel_names(self) -> Mapping[Kernel, str]:
         """MindSpore's final name for each kernel that the real run had too."""
-        results = (
-            each.result for each in self.model.graphs if each.result and each.result.shows != "clusters"
-        )
-        names = {frozenset(k.ops): each.final_names[k.name] for each in results for k in each.kernels}
-        early = {k: names[ops] for k in self.kernels if names and (ops := frozenset(k.body.ops)) in names}
-        return early | {kernel: name for kernel, name in self.late_names.items() if name}
+        by_label = names_by_label(self.model, self.kernels) if self.has_own_settings else {}
+        late = {kernel: name for kernel, name in self.late_names.items() if name}
+        return by_label | names_by_ops(self.model, self.kernels) | late
 
     @cached_property
     def _differing(self) -> tuple[Split, ...]:

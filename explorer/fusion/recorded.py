@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import Reason
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.op_classes import OPAQUE, op_classes
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
 from explorer.graph import Graph, Model, Op
+from explorer.graph.graph import FUSED
 from explorer.graph.records import RecordedKernel, Shows
 
 WANTED = "*stage3_split_*_shape_ops_splitter*.ir, which MS_DEV_SAVE_GRAPHS=2 writes"
@@ -94,6 +97,21 @@ def misses_under_own_settings(
 def kernel_ops(split: Split) -> set[frozenset[Op]]:
     ops = split.graph.ops
     return {frozenset(ops[number] for number in area.ops) for area in split.areas if area.mode == "composite"}
+
+
+def names_by_ops(model: Model, kernels: Iterable[Kernel]) -> dict[Kernel, str]:
+    results = (each.result for each in model.graphs if each.result and each.result.shows != "clusters")
+    names = {frozenset(k.ops): each.final_names[k.name] for each in results for k in each.kernels}
+    return {k: names[ops] for k in kernels if names and (ops := frozenset(k.body.ops)) in names}
+
+
+def names_by_label(model: Model, kernels: Sequence[Kernel]) -> dict[Kernel, str]:
+    """Where a dump gives only names, a kernel has one if no other shares its label."""
+    names = [name for each in model.graphs for name in each.final_names if f"/{FUSED}_" in name]
+    stems = [name.rpartition(f"/{FUSED}_")[2].rpartition("-op")[0] for name in names]
+    by_label, counts = dict(zip(stems, names, strict=True)), Counter(stems)
+    counts.update(kernel.label for kernel in kernels if names)
+    return {k: by_label[k.label] for k in kernels if names and k.label in by_label and counts[k.label] == 2}
 
 
 def as_recorded(split: Split, kernels: Sequence[RecordedKernel]) -> Split:

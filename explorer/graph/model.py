@@ -24,6 +24,8 @@ class CompiledGraph:
     """As it enters the splitter: each fused node is a cluster."""
     result: Result | None = None
     """What the compiler made of `clustered`."""
+    final_names: tuple[str, ...] = ()
+    """The nodes of a late dump that cannot be traced to these ops, where there is no `result`."""
     dumps: tuple[PassDump, ...] = ()
     """The graph after each pass from expansion up to `clustered`. Only `verify` asks for them."""
 

@@ -83,6 +83,7 @@ class Profile:
     file: str
     timings: tuple[Timing, ...]
     """The longest first."""
+    target: str | None = None
 
     @property
     def seconds(self) -> float:

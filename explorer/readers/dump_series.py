@@ -18,7 +18,6 @@ LAST_BEFORE_THE_SPLITTER = ("shape_ops_splitter", "symbol_engine_builder", "shri
 """The later two run only with DVM, and add the names of unknown dimensions."""
 
 _PASS_FILE = re.compile(r"stage(\d+)_[a-z0-9]+_(\d+)_(\w+?)(?:_\d+)?\.ir")
-_FINAL_FILE = re.compile(r"graph_build_|trace_code_graph")
 _JUST_BEFORE_THE_SPLITTER = ("extend_output_for_update_state", "convert_input_to_attr")
 
 
@@ -78,6 +77,10 @@ def pass_of(file: Path) -> Pass | None:
     return Pass(int(match[1]), int(match[2]), match[3]) if match else None
 
 
+def is_final(file: Path) -> bool:
+    return "graph_build_" in file.name or "trace_code_graph" in file.name
+
+
 def is_late_input(found: Found) -> bool:
     return bool((made_by := pass_of(found.path)) and made_by.is_late_input)
 
@@ -94,7 +97,7 @@ def choose_dumps(files: Sequence[Found], log_has_late_split: bool, notes: list[s
     named = {(each.found.entry, each.role) for each in chosen if each.found.is_named}
     chosen = [each for each in chosen if each.found.is_named or (each.found.entry, each.role) not in named]
     others = [found for found in files if not pass_of(found.path)]
-    finals = [found for found in others if _FINAL_FILE.search(found.path.name)]
+    finals = [found for found in others if is_final(found.path)]
     for entry in dict.fromkeys(found.entry for found in finals):
         namesakes = [found for found in finals if found.entry == entry]
         _refuse_several_runs(namesakes)

@@ -11,7 +11,8 @@ from explorer.graph import CompiledGraph, Graph, InputError, Op
 from explorer.graph.graph import FUSED, UniqueNames, own_name
 from explorer.graph.progress import Progress
 from explorer.graph.records import PassDump, Result, Shows
-from explorer.readers.dump_series import SPLITTER_INPUT, Chosen, Pass, Role, pass_of
+from explorer.readers.debug_log import LATE_SPLITTER
+from explorer.readers.dump_series import SPLITTER_INPUT, Chosen, Pass, Role, is_final, pass_of
 from explorer.readers.ir_dump import build_graph
 from explorer.readers.ir_listing import Listing, read_listing
 from explorer.readers.outlines import with_bodies
@@ -33,12 +34,17 @@ class _Reader:
 
     def compiled(self, dumps: Mapping[Role, Listing]) -> CompiledGraph:
         unfused = self.graph(dumps[Role.UNFUSED], Role.UNFUSED) if Role.UNFUSED in dumps else None
-        clustered, result = None, None
+        after = dumps.get(Role.RESULT)
         if Role.INPUT in dumps:
             clustered = recover_sources(self.graph(dumps[Role.INPUT], Role.INPUT), unfused)
-            result = self._beside_input(dumps[Role.RESULT], clustered) if Role.RESULT in dumps else None
-        elif Role.RESULT in dumps:
-            clustered, result = self._alone(dumps[Role.RESULT], unfused)
+            if after and _keeps_the_splitters_ops(after):
+                return CompiledGraph(unfused, clustered, self._beside_input(after, clustered))
+            return CompiledGraph(unfused, clustered, final_names=tuple(node_names(after)) if after else ())
+        if after is None:
+            return CompiledGraph(unfused)
+        clustered, result = self._alone(after, unfused)
+        if unfused and result.shows == "labels":  # a prediction can answer more
+            return CompiledGraph(unfused, final_names=tuple(node_names(after)))
         return CompiledGraph(unfused, clustered, result)
 
     def graph(self, listing: Listing, role: Role) -> Graph:
@@ -54,13 +60,11 @@ class _Reader:
         except InputError as error:
             self.notes.append(f"Skipped {error}")
             return None
-        if _has_primitive_kernels(listing):  # it names the kernels, but not their ops
-            return None
         if (result := result_of(listing.file, "split", after, clustered)) is None:
             self.notes.append(f"Skipped {listing.file.name}: its ops are not those of the splitter's input.")
         return result
 
-    def _alone(self, listing: Listing, unfused: Graph | None) -> tuple[Graph, Result | None]:
+    def _alone(self, listing: Listing, unfused: Graph | None) -> tuple[Graph, Result]:
         names = self.names[Role.INPUT]
         clustered = after = self.graph(listing, Role.INPUT)
         is_whole = True
@@ -141,7 +145,7 @@ def _by_graph(chosen: Sequence[Chosen], notes: list[str], progress: Progress) ->
         if refusal := _wrong_pass_by_content(listing):
             refusals.append(refusal)
             continue
-        role = role if role in _MAIN else _role_by_content(listing, role is Role.FINAL)
+        role = role if role in _MAIN else _role_by_content(listing)
         identity = (listing.entry, *(_parameter(text) for _, text in listing.parameters))
         other = graphs[identity].setdefault(role, listing)
         if other is not listing and not (role is Role.RESULT or (pass_of(other.file) and not found.is_named)):
@@ -161,18 +165,19 @@ def _parameter(text: str) -> str:
     return name.strip(" :") + types.partition("(")[2].partition(")")[0]
 
 
-def _role_by_content(listing: Listing, is_final: bool) -> Role:
-    labels = [
-        each.attrs["graph_kernel"] for each in listing.subgraphs.values() if "graph_kernel" in each.attrs
-    ]
-    is_split = any("node_name" in each.attrs for each in listing.subgraphs.values())
-    if (
-        is_split
-        or _has_primitive_kernels(listing)
-        or any(x.endswith(("_split", "_parallel")) for x in labels)
-    ):
+def _role_by_content(listing: Listing) -> Role:
+    fused = [each.attrs for each in listing.subgraphs.values() if "graph_kernel" in each.attrs]
+    is_split = any("node_name" in a or a["graph_kernel"].endswith(("_split", "_parallel")) for a in fused)
+    if is_split or _has_primitive_kernels(listing) or (fused and is_final(listing.file)):
         return Role.RESULT
-    return Role.UNFUSED if not labels else Role.RESULT if is_final else Role.INPUT
+    return Role.INPUT if fused else Role.UNFUSED
+
+
+def _keeps_the_splitters_ops(result: Listing) -> bool:
+    """Later passes add ops to kernels, and the final graph has all names counted afresh."""
+    if made_by := pass_of(result.file):
+        return made_by.stage == 3 or made_by.name == LATE_SPLITTER
+    return not (is_final(result.file) or _has_primitive_kernels(result))
 
 
 def _target(result: Listing) -> str | None:
@@ -219,7 +224,11 @@ def _doubts(listing: Listing, graph: Graph) -> list[str]:
     ]
     if others:
         doubts.append(f"{name} has {len(others)} control-flow subgraphs, which have dumps of their own.")
-    is_guess = not pass_of(listing.file) and _role_by_content(listing, is_final=False) is Role.INPUT
+    if is_final(listing.file) and _role_by_content(listing) is Role.UNFUSED:
+        doubts.append(
+            f"{name} has no fused kernel: fusion was off, or found nothing. This is what it would do."
+        )
+    is_guess = not pass_of(listing.file) and _role_by_content(listing) is Role.INPUT
     bodies = (node.body for node in graph.fused_nodes if node.body and is_guess)
     if any(
         op.type == "Reshape" and len(users) > 1

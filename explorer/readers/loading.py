@@ -16,7 +16,7 @@ from explorer.graph.records import Profile, Shows
 from explorer.readers import limits, release_signs
 from explorer.readers.capture_record import CaptureRecord
 from explorer.readers.composite import read_composite
-from explorer.readers.debug_log import Log, read_logs
+from explorer.readers.debug_log import Log
 from explorer.readers.dump_series import choose_dumps, freshness, is_late_input, pass_of
 from explorer.readers.dumps import read_dumps
 from explorer.readers.dvm_dump import read_dvm_dump
@@ -33,9 +33,9 @@ from explorer.readers.log_listing import read_cluster
 from explorer.readers.log_settings import logged_flags, logged_target
 from explorer.readers.outlines import loose_graph, profiled_graph, read_cluster_list
 from explorer.readers.profile import read_profile
-from explorer.readers.recordings import best_log, recorded_in_log, recorded_in_split_dump
+from explorer.readers.recordings import choose_log, logs_in, recorded_in_log, recorded_in_split_dump
 from explorer.readers.results import result_of
-from explorer.readers.survey import EXPECTED, Found, Kind, Survey, survey
+from explorer.readers.survey import EXPECTED, Kind, Survey, survey
 from explorer.readers.tbe import is_tbe, read_tbe
 from explorer.readers.text import AnyPath
 
@@ -72,7 +72,7 @@ class _Loader:
 
     def model(self, path: AnyPath, every_pass: bool) -> Model:
         found, notes = self._found, self._notes
-        logs = _read_logs(found.of_kind(Kind.LOG), self._progress)
+        logs = logs_in(found.of_kind(Kind.LOG), self._progress)
         has_late_split = any(log.has_late_split for log in logs)
         dumps = choose_dumps(found.of_kind(Kind.DUMP), has_late_split, notes)
         split_dumps = found.of_kind(Kind.GPU_SPLIT)
@@ -86,7 +86,7 @@ class _Loader:
             for record in read_split_dump(each.path, self._names, self._progress)
         ]
         graphs = graphs or _loose([node for node, _ in records])
-        log = _choose_log([log.of_stage(is_late) for log in logs], _clusters(graphs), notes)
+        log = choose_log([log.of_stage(is_late) for log in logs], _clusters(graphs), notes)
         graphs = graphs or self._logged(log) or self._from_lesser_files()
         if not graphs:
             raise _nothing_found(path, found, log)
@@ -194,8 +194,10 @@ class _Loader:
         return replace(graph, result=result, dumps=dumps)
 
     def _target_of_results(self, graphs: Sequence[CompiledGraph]) -> str | None:
-        marked = (each.result.target for each in graphs if each.result)
-        return "ascend-dvm" if self._found.of_kind(Kind.DVM_KERNELS) else next(marked, None)
+        if self._found.of_kind(Kind.DVM_KERNELS):
+            return "ascend-dvm"
+        marked = (*(each.result for each in graphs), self._profile)
+        return next((each.target for each in marked if each and each.target), None)
 
 
 def _as_result(file: Path | None, shows: Shows, graph: Graph) -> tuple[CompiledGraph, ...]:
@@ -208,33 +210,6 @@ def _unreadable_notes(found: Survey) -> list[str]:
         if (made_by := pass_of(Path(error.file or ""))) and made_by.is_splitter_input:
             raise error
     return [f"Skipped {error}" for error in found.unreadable[:10]]
-
-
-def _read_logs(files: Sequence[Found], progress: Progress) -> list[Log]:
-    logs = []
-    for found in files:
-        processes = read_logs(found.path, progress)
-        if found.is_named and not processes:
-            hint = 'A log needs MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}" and fusion switched on'
-            raise InputError(f"nothing about fusion is in it: expected {EXPECTED}. {hint}", found.path)
-        logs += processes
-    return logs
-
-
-def _choose_log(logs: Sequence[Log], clusters: Sequence[Op], notes: list[str]) -> Log | None:
-    if not logs:
-        return None
-    log = best_log(logs, clusters)
-    log.check_complete()
-    if (count := sum(bool(each.clusters) for each in logs)) > 1:
-        notes.append(
-            f"{count} runs or processes logged splits; the one at {log.file}:{log.clusters[0].line} is used."
-        )
-    if log.flags_changed:
-        notes.append("The flags changed during the run; those of the first split are used.")
-    if len({cluster.uses_python_splitter for cluster in log.clusters}) > 1:
-        notes.append("This run split its static clusters as target gpu, and its dynamic ones as gpu-dynamic.")
-    return log
 
 
 def _clusters(graphs: Sequence[CompiledGraph]) -> list[Op]:
@@ -259,8 +234,8 @@ def _kernel_graphs(kernels: Sequence[KernelFile]) -> tuple[CompiledGraph, ...]:
 
 
 def _nothing_found(path: AnyPath, found: Survey, log: Log | None) -> InputError:
-    if found.unusable:  # a failed compile tells most
-        return max(found.unusable, key=lambda error: ("failed" in error.cause, "dump is" in error.cause))
+    if found.unusable:  # a dump tells more than a checkpoint beside it
+        return max(found.unusable, key=lambda error: str(error.file).endswith((".ir", ".dat")))
     if found.unreadable:
         return found.unreadable[0]
     if log:

@@ -18,7 +18,7 @@ from explorer.readers.text import read_lines
 
 CLUSTER_LIST_START = "Source nodes of "
 
-_LISTED_NODE = re.compile(r"(\S+) = @\S+?:([^\s{]+)\{\[0\]: ValueNode<(\w+)> (\w+)(.*)\}")
+_LISTED_NODE = re.compile(r"(\S+) = @[^\s:]+:([^\s{]+)\{\[0\]: ValueNode<(\w+)> (\w+)(.*)\}")
 _LISTED_OPERAND = re.compile(r", \[\d+\]: (?!ValueNode<)([^\s,]+)")
 
 
@@ -68,9 +68,12 @@ def outline(node: Op, names: UniqueNames) -> Op:
     ops: list[Op] = []
     for number, op_type in enumerate(types):
         name = names.claim(f"{node.name}/{op_type}-op{number}")
-        outputs = node.outputs if number == len(types) - 1 else (_unknown(name),)
+        results = node.outputs if number == len(types) - 1 else ()
+        outputs = (
+            results if len(results) == 1 else (_unknown(name), *results)
+        )  # which is its own is not known
         ops.append(
-            Op(name, op_type, ops[-1].outputs if ops else node.inputs, outputs, {}, OUTLINE, node.stack)
+            Op(name, op_type, (ops[-1].output,) if ops else node.inputs, outputs, {}, OUTLINE, node.stack)
         )
     return fused_node(node.name, label, ops, node.outputs)
 

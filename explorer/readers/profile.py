@@ -20,7 +20,7 @@ COLUMNS = "a column such as full_op_name, Name or Op Name, or one such as op_tot
 _NAME_COLUMNS = ("fullopname", "opname", "name")
 _TIME_COLUMN = re.compile(r"(?:optotaltime|taskduration|duration)\((ms|us|μs|ns)\)")
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
-_LAUNCHED = re.compile(r"(?:\w+::)*(.*-op\d+)(?:/[^/]*)?")
+_LAUNCHED = re.compile(r"(?:\w+::)*+(.*-op\d+)(?:/[^/]*)?")
 """Ascend prints `Kernel::KernelLaunch::Default/Add-op0/aclnnAdd`, once for each task of the op."""
 _NUMBERS = {
     point: re.compile(rf"(\d+|[1-9]\d{{0,2}}([{group}' \u202f]\d{{3}})+)?(\{point}\d*)?([eE][-+]?\d{{1,2}})?")
@@ -38,8 +38,16 @@ class _Header(NamedTuple):
     width: int
 
 
+class _Row(NamedTuple):
+    line: int
+    name: str
+    time: str
+    calls: int
+
+
 def is_profile(head: str) -> bool:
-    return any(map(_header, head.split("\n", 20)[:20]))
+    has_time = re.search("duration|total", head[:20_000], re.IGNORECASE)
+    return bool(has_time) and any(map(_header, head.split("\n", 20)[:20]))
 
 
 def _plain(cell: str) -> str:
@@ -60,65 +68,66 @@ def _header(line: str) -> _Header | None:
 
 
 def read_profile(file: Path, progress: Progress) -> Profile:
-    """The table is streamed, and summed under both decimal marks until a number rules one out."""
-    totals: dict[str, dict[str, float]] = {point: {} for point in _NUMBERS}
-    calls, comma = Counter[str](), None
-    for number, name, time, count, unit in _rows(file, progress):
-        for point in list(totals):
-            if (value := _number(time, point)) is None:
-                del totals[point]
-            else:
-                totals[point][name] = totals[point].get(name, 0.0) + value * unit
-        if not totals:
-            raise InputError(
-                f"the time {time[:40]!r} is not a plain number, or has another decimal mark", file, number
-            )
-        comma = comma or ("," in time and (time, number))
-        calls[name] += count
-        if len(calls) > limits.MODEL_OPS:
-            raise InputError(
-                f"the profile has more names than the limit of {limits.MODEL_OPS:,}", file, number
-            )
-    if comma and len(totals) > 1:
-        cause = f"the comma in {comma[0]!r} may be a decimal mark or group digits; save times with a point"
-        raise InputError(cause, file, comma[1])
-    seconds = next(iter(totals.values()))
-    if not any(seconds.values()):
-        raise InputError("the profile has no times", file)
-    timings = (Timing(name, each, calls[name]) for name, each in seconds.items())
-    return Profile(str(file), tuple(sorted(timings, key=lambda timing: (-timing.seconds, timing.name))))
-
-
-def _rows(file: Path, progress: Progress) -> Iterator[tuple[int, str, str, int, float]]:
     lines = read_lines(file, limits.DUMP_BYTES, progress, strip=" ")
-    number, header = next(((n, found) for n, line in lines if (found := _header(line))), (0, None))
-    if header is None:
-        raise InputError("the profile has no header with a name and a duration", file)
+    if (header := next(filter(None, (_header(line) for _, line in lines)), None)) is None:
+        raise InputError(f"the table lacks {COLUMNS}", file)
+    totals, calls = _summed(_rows(lines, header, file), file)
+    if not any(totals.values()):
+        raise InputError("the profile has no times", file)
+    timings = [Timing(name, total * header.unit, calls[name]) for name, total in totals.items()]
+    timings.sort(key=lambda timing: (-timing.seconds, timing.name))
+    # Other devices count in microseconds. They write this table too, but fuse nothing on the host.
+    is_cpu = header.unit == _SECONDS["ms"] and any(timing.is_fused for timing in timings)
+    return Profile(str(file), tuple(timings), "cpu" if is_cpu else None)
+
+
+def _rows(lines: Iterator[tuple[int, str]], header: _Header, file: Path) -> Iterator[_Row]:
+    number = 0
 
     def texts() -> Iterator[str]:
         nonlocal number
         for number, line in lines:  # noqa: B007
             yield line
 
+    fewest = min(max(header.name, header.time + 1, header.calls or 0) + 1, header.width)
     try:
         for row in csv.reader(texts(), delimiter=header.delimiter, skipinitialspace=True):
             cells = [cell.strip().removeprefix("'") for cell in row]
-            if sum(map(bool, cells)) < 2:  # an empty row, or a remark
+            if sum(map(bool, cells)) < 2 or cells[0].casefold() in ("total", "sum"):  # what a reader added
                 continue
-            if len(cells) <= max(header.name, header.time, header.calls or 0) or any(cells[header.width :]):
+            if len(cells) < fewest or any(cells[header.width :]):
                 raise InputError(f"the row has {len(cells)} cells, not {header.width}", file, number)
             name, time = cells[header.name], cells[header.time]
-            if (
-                name.casefold() in ("", "total", "sum")
-                or (time[-1:] == ")" and _plain(name) in _NAME_COLUMNS)
-                or time == "N/A"
-            ):
-                continue
-            count = re.sub(r"[.,]0{1,2}$|\D", "", "1" if header.calls is None else cells[header.calls])
-            launched = _LAUNCHED.fullmatch(name)
-            yield number, launched[1] if launched else name, time, int(count[:18] or 1), header.unit
+            is_header = time[-1:] == ")" and _plain(name) in _NAME_COLUMNS
+            if name.casefold() not in ("", "total", "sum") and time != "N/A" and not is_header:
+                calls = "" if header.calls is None else re.sub(r"[.,]0{1,2}$|\D", "", cells[header.calls])
+                launched = _LAUNCHED.fullmatch(name)
+                yield _Row(number, launched[1] if launched else name, time, int(calls[:18] or 1))
     except csv.Error as error:
         raise InputError(f"not a valid table: {error}", file, number) from None
+
+
+def _summed(rows: Iterator[_Row], file: Path) -> tuple[dict[str, float], Counter[str]]:
+    """The rows are streamed, and summed under both decimal marks until a number rules one out."""
+    totals: dict[str, dict[str, float]] = {point: {} for point in _NUMBERS}
+    calls, with_comma = Counter[str](), None
+    for row in rows:
+        for point in list(totals):
+            if (value := _number(row.time, point)) is None:
+                del totals[point]
+            else:
+                totals[point][row.name] = totals[point].get(row.name, 0.0) + value
+        if not totals:
+            cause = f"the time {row.time[:40]!r} is not a plain number, or has another decimal mark"
+            raise InputError(cause, file, row.line)
+        with_comma = with_comma or (row if "," in row.time else None)
+        calls[row.name] += row.calls
+        if len(calls) > limits.MODEL_OPS:
+            raise InputError(f"the profile has more names than the limit of {limits.MODEL_OPS:,}", file)
+    if with_comma and len(totals) > 1:
+        cause = f"the comma in {with_comma.time!r} may be a decimal mark or group digits"
+        raise InputError(f"{cause}; save the times with a point", file, with_comma.line)
+    return next(iter(totals.values())), calls
 
 
 def _number(text: str, point: str) -> float | None:

@@ -8,11 +8,40 @@ from math import prod
 
 from explorer.graph import Graph, InputError, Op, RecordedSplit
 from explorer.graph.graph import own_name
-from explorer.readers.debug_log import Log, LoggedCluster
+from explorer.graph.progress import Progress
+from explorer.readers.debug_log import Log, LoggedCluster, read_logs
 from explorer.readers.log_listing import listed_ops
+from explorer.readers.survey import EXPECTED, Found
 
 
-def best_log(logs: Sequence[Log], clusters: Sequence[Op]) -> Log:
+def logs_in(files: Sequence[Found], progress: Progress) -> list[Log]:
+    logs = []
+    for found in files:
+        processes = read_logs(found.path, progress)
+        if found.is_named and not processes:
+            hint = 'A log needs MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}" and fusion switched on'
+            raise InputError(f"nothing about fusion is in it: expected {EXPECTED}. {hint}", found.path)
+        logs += processes
+    return logs
+
+
+def choose_log(logs: Sequence[Log], clusters: Sequence[Op], notes: list[str]) -> Log | None:
+    if not logs:
+        return None
+    log = _best_log(logs, clusters)
+    log.check_complete()
+    if (count := sum(bool(each.clusters) for each in logs)) > 1:
+        notes.append(
+            f"{count} runs or processes logged splits; the one at {log.file}:{log.clusters[0].line} is used."
+        )
+    if log.flags_changed:
+        notes.append("The flags changed during the run; those of the first split are used.")
+    if len({cluster.uses_python_splitter for cluster in log.clusters}) > 1:
+        notes.append("This run split its static clusters as target gpu, and its dynamic ones as gpu-dynamic.")
+    return log
+
+
+def _best_log(logs: Sequence[Log], clusters: Sequence[Op]) -> Log:
     """The process that split most of these clusters. Among equals the last, since it overwrote the dumps."""
 
     def merit(log: Log) -> tuple[int, bool, bool]:

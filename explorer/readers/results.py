@@ -28,10 +28,10 @@ def result_of(file: Path, shows: Shows, after: Graph, clustered: Graph) -> Resul
     counts = Counter(map(own_name, places))
     places |= {own_name(name): place for name, place in places.items() if counts[own_name(name)] == 1}
     kernels = [_found(node, places) for node in after.fused_nodes]
-    plain = {own_name(op.name) for op in clustered.leaves()}
     names = [own_name(op.name) for op in after.ops if op.type not in PLUMBING]
-    is_foreign = sum(name in plain for name in names) + len(kernels) < len(names) / 2
-    if is_foreign or not all(kernels):
+    placed = {own_name(op.name) for kernel in kernels if kernel for op in kernel.ops}.union(names)
+    is_lost = any(own_name(op.name) not in placed and op.type not in PLUMBING for op in clustered.leaves())
+    if is_lost or not all(kernels):
         return None
     return Result(str(file), shows, tuple(filter(None, kernels)), {name: name for name in names})
 
@@ -48,7 +48,9 @@ def _found(node: Op, places: Mapping[str, tuple[Graph, Op]]) -> RecordedKernel |
         for own, theirs in zip(op.inputs, originals[op].inputs, strict=False):
             if own in node.body.producer and theirs in cluster.producer:
                 maker = node.body.ops[node.body.producer[own]]  # a copy is read where its original was
-                originals.setdefault(maker, cluster.ops[cluster.producer[theirs]])
+                original = cluster.ops[cluster.producer[theirs]]
+                if originals.setdefault(maker, original) is not original:
+                    return None
     ops = tuple(dict.fromkeys(originals[op] for op in node.body.ops))
     return RecordedKernel(own_name(node.name), ops, frozenset(ops).difference(op for _, op in named.values()))
 

@@ -37,7 +37,7 @@ def test_all_of_a_real_profile_is_laid_over_its_run(folder, table):
     assert (run.profile["matched_share"], run.profile["unmatched"]) == (1, [])
     assert run.profile["fused_share"] == pytest.approx(sum(fused.values()) / sum(seconds.values()))
     assert dict(zip(run.kernels["kernel"], run.kernels["seconds"], strict=True)) == pytest.approx(fused)
-    assert "31%" in run.notes[-1]
+    assert (run.model.target, run.notes) == ("cpu", ["In the profile, fused kernels take 31% of the time."])
 
 
 def test_renumbered_ops_get_their_own_times(folder):

@@ -126,6 +126,23 @@ def test_a_folder_gives_the_final_names_and_the_packs(name):
     assert list(run.model.graphs[0].result.packs or ()) == facts["packs"]
 
 
+@pytest.mark.parametrize("earlier", ["*shrink_only*", "*stage0_preprocess_7*"])
+def test_a_final_graph_names_the_kernels_of_an_earlier_dump(earlier):
+    run = fx.fuse(fx.load(of_run(earlier), of_run("graph_build*"), of_run("run.log")))
+    assert run.fidelity == ("predicted" if "stage0" in earlier else "exact")
+    assert list(run.kernels["kernel"]) == run_facts("simple.ascend.2.10")["names"]
+
+
+def test_an_op_that_is_on_no_list_is_explained_in_a_final_graph():
+    run = fx.fuse(of_run("graph_build*", "block16.ascend.2.10"))
+    assert (run.why("MatMulExt-op0").reason.code, run.why("MatMulExt-op0").fixes) == ("not-listed", ())
+
+
+def test_a_final_graph_without_kernels_says_that_fusion_may_have_been_off(tmp_path):
+    run = fx.fuse(write(tmp_path / "graph_build_0_0001.ir", text_of(of_run("*stage0_preprocess_7*"))))
+    assert run.fidelity == "predicted" and any("fusion was off" in note for note in run.notes)
+
+
 def test_names_are_counted_afresh_along_the_graph():
     earlier = ["a/Sum-op1", "a/Add-op3", "a/Sum-op0", "b/Exp-op7", "b/Exp-op5", "b/Neg-op0", "b/Neg-op1"]
     later = ["a/Sum-op0", "a/Sum-op1", "a/Add-op0", "b/Exp-op5", "b/Exp-op7", "b/Neg-op1"]

@@ -78,7 +78,7 @@ class Explainer:
         """Why an edge is cut."""
         if split := self.placement.cluster(edge.producer, edge.consumer):
             return self.within(split).edge(edge.producer, edge.consumer)
-        return self.unknown or self._edge_outside(edge)
+        return (self.outsider(*edge[:2]) or self.unknown) if self.unknown else self._edge_outside(edge)
 
     def pair(self, first: Op, second: Op) -> Cause:
         placement = self.placement
@@ -90,7 +90,7 @@ class Explainer:
         if split and placement.kernel(first, second):
             return self.within(split).fused(first, second)
         if self.unknown and not split:
-            return self.unknown
+            return self.outsider(first, second) or self.unknown
         route = placement.route(first, second)
         cuts = [edge for edge in route if placement.is_cut(edge)]
         if len(cuts) == len(route) == 1:
@@ -103,10 +103,10 @@ class Explainer:
     def outsider(self, *ops: Op) -> Cause | None:
         """Why the first of the ops that is in no cluster is not. None if all are in clusters."""
         for op in ops:
-            if self.unknown and self.placement.places[op].split is None:
-                return self.unknown
             if self.placement.places[op].split is None:
                 rule = self._refusal(op)
+                if self.unknown and (self.fusion.model.is_loose or not isinstance(rule, NotListed)):
+                    return self.unknown
                 because = f"MindSpore neither expands nor clusters {op.type} on this target"
                 because = because if self._is_on_no_list(rule) else self.placement.after(op, str(rule))
                 return Cause(rule, f"{self.placement.label(op)} is left out of fusion, as {because}", (op,))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from explorer.fusion.cluster.refusals import Refusal
 from explorer.fusion.reason import Reason, counted, listed
+from explorer.fusion.recorded import Recorded
 from explorer.fusion.split.op_classes import OpClass
 from explorer.fusion.split.reasons import TooHeavy
 from explorer.graph import Op
@@ -36,6 +37,8 @@ class Cause:
             return f"{self.rule.op.type} is left out of fusion ({self.code})"
         if isinstance(self.rule, TooHeavy | NoPattern) and len(self.blame) == 1:
             return f"A kernel ends at {self.blame[0].type} ({self.code})"
+        if isinstance(self.rule, Recorded):
+            return "The input does not show the cause (recorded)"
         return self.code.replace("-", " ").capitalize()
 
     def __str__(self) -> str:

@@ -68,6 +68,7 @@ def _by_cause(context: Context) -> Iterator[Json]:
     times = {cause: sum(each.seconds or 0 for each in rows) for cause, rows in groups.items()}
     for cause in sorted(groups, key=lambda cause: (times[cause], sizes[cause]), reverse=True):
         title = f"{cause}: {counted(len(groups[cause]), 'edge')}, {size_text(sizes[cause])}"
+        title += f", {seconds_text(times[cause])}" if times[cause] else ""
         yield blocks.fold(title, [_table(cause, groups[cause], context)])
 
 
