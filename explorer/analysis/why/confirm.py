@@ -118,11 +118,14 @@ def _are_fused(own: Explainer, fix: Fix, real: Explainer) -> bool | None:
     parts = [predicted.follow(own, op) for op in fix.subjects]
     links = predicted.placement.links(parts[0], parts[-1])
     if fused := [link[:2] for link in links if not predicted.placement.is_cut(link[2])]:
-        parts = list(zip(*fused, strict=True))[: len(parts)]
-    sources = (predicted, parts), (own, [(op,) for op in fix.subjects])
+        parts = [tuple(ops) for ops in zip(*fused, strict=True)][: len(parts)]
+    sources: list[tuple[Explainer, list[tuple[Op, ...]]]] = [
+        (predicted, parts),
+        (own, [(op,) for op in fix.subjects]),
+    ]
     for (run, ends), graph in product(sources, real.placement.graphs):
         source = run.placement.graphs[own.placement.places[fix.subjects[0]].graph]
-        found: list[tuple[Op, ...]] = [counterparts(ops, source, graph) for ops in ends]
+        found = [counterparts(ops, source, graph) for ops in ends]
         if all(found):
             return real.placement.share_a_kernel(found[0], found[-1])
     return None
