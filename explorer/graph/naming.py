@@ -11,6 +11,7 @@ from explorer.graph.graph import Op
 
 _Choice = TypeVar("_Choice")
 _SHOWN = 6
+_SHOWN_CHARACTERS = 300
 _EXPANSION = re.compile(r"\b[Ee]xpand[_/]")
 """In the scope of an expanded op's parts, where it is no reason for `exp` to find them."""
 _PYTHON = re.compile(r"^(?:(?:mindspore|ms|nn|ops|mint|functional|Tensor|self|P|F)\.)+|\(\)$")
@@ -52,9 +53,11 @@ def typed_name(name: object) -> str:
 def ambiguous(
     name: str, found: Sequence[_Choice], show: Callable[[_Choice], str], noun: str = "op"
 ) -> ExplorerError:
-    more = f" and {len(found) - _SHOWN:,} more" if len(found) > _SHOWN else ""
-    shown = ", ".join(map(show, found[:_SHOWN]))
-    return ExplorerError(f"{name!r} fits {len(found):,} {noun}s: {shown}{more}. Name one of them.")
+    texts = list(map(show, found[:_SHOWN]))
+    while len(texts) > 2 and sum(map(len, texts)) > _SHOWN_CHARACTERS:
+        texts.pop()
+    more = f" and {len(found) - len(texts):,} more" if len(found) > len(texts) else ""
+    return ExplorerError(f"{name!r} fits {len(found):,} {noun}s: {', '.join(texts)}{more}. Name one of them.")
 
 
 def written_type(op: Op) -> str:

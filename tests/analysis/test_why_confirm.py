@@ -96,3 +96,8 @@ def test_on_the_command_line(compiler):
 def test_bad_options_name_their_cause(options, message):
     result = CliRunner().invoke(main, ["why", "example:size-limit", "Neg", "Add", *options])
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_path_with_a_space_needs_no_quotes(tmp_path):
+    (script := tmp_path / "my net.py").touch()
+    assert confirm.Compiler.of(str(script), None).script.path == script

@@ -71,6 +71,19 @@ def test_each_choice_of_an_ambiguous_name_can_be_typed_back(name, count):
         find_op(fusion("bert-layer"), name)
 
 
+def test_a_part_of_only_one_name_means_that_op():
+    assert len(find_ops(fusion("mlp.cpu.2.10"), "BiasAdd")) == 2
+    assert find_op(fusion("mlp.cpu.2.10"), "BiasAdd").ops[0].name.endswith("expand_BiasAdd/Add-op0")
+
+
+def test_long_choices_are_listed_briefly():
+    g = fx.GraphBuilder()
+    x = g.input("x", (8,))
+    ops = [g.op("Exp", x, name=f"{number}-Layer/{'inner-Block/' * 10}Exp-op0") for number in range(12)]
+    with pytest.raises(fx.ExplorerError, match=r"fits 12 ops: .* and 10 more"):
+        fx.fuse(g.build(*ops)).why("exp")
+
+
 def test_the_unfused_model_is_searched_alike():
     ops = fusion("bert-layer").model.graphs[0].unfused.ops
     assert [op_named(ops, name).type for name in ("nn.Softmax", "gelu")] == ["Softmax", "GeLU"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
+from os.path import lexists
 
 from explorer.analysis.build import builds, cached_build
 from explorer.analysis.why.answer import Answer
@@ -96,12 +97,12 @@ class Compiler:
 
 
 def _words(command: Command) -> list[str]:
+    if isinstance(command, PathLike) or (isinstance(command, str) and lexists(command)):
+        return [str(command)]
     try:
         words = shlex.split(command) if isinstance(command, str) else command
     except ValueError as error:
         raise ExplorerError(f"The script and its arguments, {command!r}, cannot be read: {error}.") from None
-    if isinstance(words, PathLike):
-        return [str(words)]
     if not isinstance(words, Sequence) or not words:
         raise ExplorerError(
             f'Give the script and its arguments, such as "train.py --epochs 1", not {command!r}.'

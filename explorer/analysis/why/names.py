@@ -41,6 +41,9 @@ def find_op(fusion: Fusion, name: str) -> Named:
     if not found:
         line = _SOURCE_LINE.fullmatch(name := name.strip())
         raise _no_such_line(explainer, line[1], int(line[2])) if line else _no_such_name(explainer, name)
+    if len(found) > 1:  # a part of only one op's name means that op, even if others are of that type too
+        spelt = [op for op in explainer.placement.places if name.strip().lower() in op.name.lower()]
+        found = [each for each in found if len(spelt) == 1 and spelt[0] in each.ops] or found
     if len(found) > 1:
         raise ambiguous(name, found, lambda each: cited(each.name, *each.ops[:1]), found[0].kind)
     if not found[0].ops:
