@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 
 from explorer.analysis.markup import brief
 from explorer.fusion.pipeline import Fusion, fuse
-from explorer.fusion.reason import counted
+from explorer.fusion.reason import counted, listed
 from explorer.fusion.recorded import WANTED, own_settings
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Model
 from explorer.graph.graph import PLUMBING
-from explorer.graph.records import Shows
+from explorer.graph.records import Result, Shows
 
 _NAMED = 3
 _WHAT_IS_MISSING: Mapping[Shows, str] = {
@@ -41,11 +41,8 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
         yield _splitter_note(fusion, is_rejoined) if fusion.misses or is_rejoined else None
     if fusion.model.is_outline and not fusion.has_own_settings:
         yield "These are the recorded kernels: without their shapes, no other settings can be tried."
-    ours = set(fusion.late_names.values())
-    if (
-        added := [n for result in results for n in result.added if n not in ours]
-    ) and fusion.has_own_settings:
-        yield f"After the splitter MindSpore made {counted(len(added), 'more kernel')}: {_some(added)}."
+    if results and fusion.has_own_settings:
+        yield from _later_notes(fusion, results)
     graphs = zip(fusion.model.graphs, fusion.prepared, strict=True)
     if any(compiled.unfused and compiled.clustered and not ours.exact for compiled, ours in graphs):
         yield _prediction_note(fusion.model, own_settings(fusion.model, fusion.settings))
@@ -68,6 +65,29 @@ def _splitter_note(fusion: Fusion, is_rejoined: bool) -> str:
             f"Our splitter differs from MindSpore in {where}. Its kernels are shown, without decisions.{hint}"
         )
     return f"Under the run's own settings our splitter differs from MindSpore in {where}, and may here.{hint}"
+
+
+def _later_notes(fusion: Fusion, results: Sequence[Result]) -> Iterator[str]:
+    ours = set(fusion.late_names.values())
+    if added := [name for result in results for name in result.added if name not in ours]:
+        yield f"After the splitter MindSpore made {counted(len(added), 'more kernel')}: {_some(added)}."
+    if packs := sum("_parallel-op" in kernel.name for result in results for kernel in result.kernels):
+        yield f"Parallel fusion made {counted(packs, 'pack')}, each of which is shown as one kernel."
+    elif difference := pack_difference(fusion):
+        yield "MindSpore made {}, but our parallel fusion makes {}.".format(*difference)
+
+
+def pack_difference(fusion: Fusion) -> tuple[str, str] | None:
+    """The compiler's packs and ours, in words, if a dump shows that they differ."""
+    results = [each.result for each in fusion.model.graphs]
+    if not all(each and each.shows == "split" and each.packs is not None for each in results):
+        return None
+    theirs = sorted(size for each in results if each for size in each.packs or ())
+    if not theirs and not fusion.settings["enable_parallel_fusion"]:
+        return None
+    ours = sorted(len(window.members) for window in fusion.parallel().packed)
+    real, own = (f"packs of {listed([*map(str, sizes)])}" if sizes else "no pack" for sizes in (theirs, ours))
+    return None if theirs == ours else (real, own)
 
 
 def _prediction_note(model: Model, own: Settings) -> str | None:

@@ -85,9 +85,8 @@ def _print_kernels(fusion: Fusion, kernels: _Facts) -> None:
     rows = []
     for kernel in fusion.kernels:
         dtypes = dict.fromkeys(op.output.dtype for op in kernel.body.ops if not kernel.body.is_outline)
-        row = {key: kernel_row(kernel)[key] for key in ("ops", "types", "source")} | {
-            "dtypes": " ".join(dtypes)
-        }
+        known = kernel_row(kernel) | {"dtypes": " ".join(dtypes)}
+        row = {key: known[key] for key in ("ops", "types", "dtypes", "source")}
         rows.append({"kernel": kernel.split.name} | kernels[kernel.split, kernel.area.id] | row)
     say()
     _print_rows(rows)

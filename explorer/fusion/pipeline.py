@@ -150,7 +150,7 @@ class Fusion:
     def packs(self) -> tuple[int, ...]:
         """The number of kernels in each parallel launch, rising: the compiler's own where the input tells."""
         recorded = [each.result.packs if each.result else None for each in self.model.graphs]
-        if None not in recorded and self.has_own_settings:
+        if self.model.is_outline or (None not in recorded and self.has_own_settings):
             return tuple(sorted(size for sizes in recorded for size in sizes or ()))
         return tuple(sorted(len(window.members) for window in self.parallel().packed))
 

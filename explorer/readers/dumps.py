@@ -12,7 +12,7 @@ from explorer.graph.graph import FUSED, UniqueNames, own_name
 from explorer.graph.progress import Progress
 from explorer.graph.records import PassDump, Result, Shows
 from explorer.readers.debug_log import LATE_SPLITTER
-from explorer.readers.dump_series import SPLITTER_INPUT, Chosen, Pass, Role, is_final, pass_of
+from explorer.readers.dump_series import SPLITTER_INPUT, Chosen, Pass, Role, is_final, is_late_input, pass_of
 from explorer.readers.ir_dump import build_graph
 from explorer.readers.ir_listing import Listing, read_listing
 from explorer.readers.outlines import with_bodies
@@ -100,7 +100,8 @@ def read_dumps(
                 graph = replace(
                     graph, result=_followed(graph.result, dumps[Role.RESULT], each, notes, progress)
                 )
-        if every_pass and graph.unfused and graph.clustered and Role.INPUT in dumps:
+        is_first_split = Role.INPUT in dumps and not any(is_late_input(each.found) for each in own)
+        if every_pass and graph.unfused and graph.clustered and is_first_split:
             files = [found.path for found, role in own if role is Role.BETWEEN]
             between = ((file, build_graph(read_listing(file, progress), UniqueNames())) for file in files)
             graphs = (*between, (dumps[Role.INPUT].file, graph.clustered))

@@ -104,7 +104,7 @@ class _Loader:
             target = target if target == "cpu" else "gpu-dynamic"
             notes.append(_LATE_NOTES[has_late_split or target != "cpu"])
         record = next((CaptureRecord.read(each.path) for each in found.of_kind(Kind.CAPTURE)), None)
-        dating = release_signs.of_version(record and record.mindspore)
+        dating = release_signs.of_version(record.mindspore if record else None)
         if not dating.release:
             passes = {pass_of(each.path) for each in found.of_kind(Kind.DUMP)}
             dating = release_signs.of_files(log, [each for each in passes if each])

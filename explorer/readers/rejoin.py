@@ -34,26 +34,26 @@ def rejoin(graph: Graph, basic: Collection[Op], names: UniqueNames) -> Graph:
         if op.type == "TupleGetItem" and op.inputs and _is_from_kernel(graph, op.inputs[0])
     }
     groups = _without_circles(graph, _groups(graph, basic, picked), picked)
-    members = {node for group in groups for node in group.nodes}
-    home = {tensor: group for group in groups for node in group.nodes for tensor in node.outputs}
     own = {node: group for group in groups for node in group.nodes}
+    home = {tensor: group for node, group in own.items() for tensor in node.outputs}
     inner = {
-        node: {t: picked[t] for t in node.inputs if t in picked and home.get(picked[t]) is own[node]}
-        for node in members
+        node: {t: picked[t] for t in node.inputs if t in picked and home.get(picked[t]) is group}
+        for node, group in own.items()
     }
-    # What the rest of the graph still needs, in the order in which it first does.
-    needed, wanted = dict.fromkeys(graph.outputs), set(graph.outputs)
-    for op in reversed(graph.ops):
-        if op in members or op.output not in picked or op.output in wanted:
-            read = [t for t in op.inputs if t not in inner.get(op, ()) and home.get(t, op) is not own.get(op)]
-            wanted.update(read)
-    order = [tensor for op in graph.ops for tensor in op.inputs if tensor in wanted]
+    unread = (op for op, users in zip(graph.ops, graph.users, strict=True) if not users)
+    ends = [*graph.outputs, *(tensor for op in unread for tensor in op.outputs)]
+    wanted = set(ends)
+    for op in reversed(graph.ops):  # a TupleGetItem is left only for readers outside its cluster
+        if op.output not in picked or op.output in wanted:
+            wanted.update(
+                t for t in op.inputs if t not in inner.get(op, ()) and home.get(t, op) is not own.get(op)
+            )
     outputs: dict[_Cluster, list[Tensor]] = {group: [] for group in groups}
-    for tensor in dict.fromkeys([*order, *needed]):
+    for tensor in dict.fromkeys([*(t for op in graph.ops for t in op.inputs if t in wanted), *ends]):
         if tensor in home:
             outputs[home[tensor]].append(tensor)
-    clusters = [_joined(group, inner, outputs[group], names) for group in groups if outputs[group]]
-    return replace(graph, ops=needed_ops([*(op for op in graph.ops if op not in members), *clusters], needed))
+    clusters = [_joined(group, inner, outputs[group], names) for group in groups]
+    return replace(graph, ops=needed_ops([*(op for op in graph.ops if op not in own), *clusters], ends))
 
 
 def _is_from_kernel(graph: Graph, tensor: Tensor) -> bool:

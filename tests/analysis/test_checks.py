@@ -133,3 +133,16 @@ def test_why_and_sweep_on_a_replay_are_predictions():
     dump = of_run("*_kernel_splitter*")
     asked = ("split", dump), ("why", dump, "Mul", "Neg"), ("sweep", dump)
     assert [printed(*each)[1]["fidelity"] for each in asked] == ["recorded", "predicted", "predicted"]
+
+
+def test_packs_are_checked_too(tmp_path):
+    name = "mlp-parallel.gpu.2.10"
+    folder = changed_run(
+        tmp_path, "run.log", '"enable_parallel_fusion":true', '"enable_parallel_fusion":false', name
+    )
+    split, (status, verified) = printed("split", folder)[1], printed("verify", folder)
+    assert (
+        split["packs"] == run_facts(name)["packs"]
+        and "but our parallel fusion makes no pack" in split["notes"][0]
+    )
+    assert (status, verified["first_pass"]) == (1, "parallel_fusion")

@@ -26,7 +26,7 @@ def sizes(model):
     [([RUN], [3, 4, 7], 9), ([SECOND, LOG], [3, 4, 7], 9), ([FIRST, LOG], [7], 5)],
 )
 def test_each_split_is_verified_against_its_own_part_of_the_log(paths, ops, matches):
-    model = load(*paths)
+    model = load(*paths, every_pass=True)
     result = verify(model, Settings.for_model(model))
     assert (model.target, sizes(model), result.matches) == ("cpu", ops, matches)
     assert not result.divergences and not result.unrecorded
