@@ -1,74 +1,88 @@
-"""The recommended limit beside the default one, on the real compiler: python -m benchmarks.recommendation
+"""The measured sweep's limit against whole runs on the real compiler: python -m benchmarks.recommendation
 
-Prints the table of docs/tuning.md. It takes several minutes and needs a quiet machine. Name networks as
+Prints the table of docs/tuning.md. It takes a quarter of an hour and needs a quiet machine. Name networks as
 arguments to measure only those.
 """
 
+import os
 import sys
+import tempfile
+import time
 from pathlib import Path
 
+import explorer as fx
 from benchmarks.real_pass import mindspore_python
-from explorer.analysis.sweep import Measurement, sweep
-from explorer.fusion.pipeline import fuse
-from explorer.fusion.settings import Settings
-from explorer.live.capture import capture
+from explorer.analysis.sweep import Measurement
+from explorer.analysis.sweep.timing import BUDGET, Timing, allowance
 from explorer.live.measure import at_limit, measure
 from explorer.live.script import Script
 from explorer.readers.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
-NETWORKS = ("forces", "lorenz", "mixture")
-TIMEOUT = 540
-LEAST_SPEEDUP, MOST_SLOWDOWN = 5.0, 0.20
-"""The targets for `forces`. The other networks are only reported."""
+NETWORKS = ("forces", "lorenz", "mixture", "options", "oscillators", "series")
+LIMITS = (10, 25, 50, 100, 200)
+TIMEOUT = 45
+"""For a whole run. That is far beyond any compile that the budget allows."""
+MOST_SLOWDOWN = 0.15
 
 
-def compare(network: str) -> tuple[Measurement, Measurement]:
-    """The default limit and the recommended one, measured as `fusion-explorer measure` does."""
-    python = mindspore_python()
-    model = capture(SCRIPT, [network], python=python).model
-    swept = sweep(fuse(model, Settings.for_model(model)))
-    if not swept.binds:
-        sys.exit(f"The limit does not bind on {network}.")
-    wanted = [at_limit(swept.fusion.settings, limit) for limit in (swept.limit, swept.recommend().limit)]
-    default, recommended = measure(Script.of(SCRIPT, [network], python), wanted, timeout=TIMEOUT)
-    for each, label in ((default, "default"), (recommended, "recommended")):
-        counts = swept.at(each.limit).counts
-        cells = [f"`{network}`", f"{each.limit} ({label})", counts.distinct_kernels, each.real_kernels]
-        if each.failure:
-            print(each.failure, file=sys.stderr)
-            cells[-1:] = ["", "failed, or ran out of time", ""]
-        else:
-            cells += [seconds_text(each.compile_seconds), seconds_text(each.step_seconds)]
-        cells.append(verdict(default, recommended) if each is recommended else "")
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
-    return default, recommended
-
-
-def ratios(default: Measurement, recommended: Measurement) -> tuple[float, float] | None:
-    """How many times as fast the compile is, and by which share the step is slower."""
-    if default.failure or recommended.failure:
-        return None
+def cell(run: Measurement) -> str:
     return (
-        default.compile_seconds / recommended.compile_seconds,
-        recommended.step_seconds / default.step_seconds - 1,
+        "stopped" if run.failure else f"{seconds_text(run.compile_seconds)}, {seconds_text(run.step_seconds)}"
     )
 
 
-def verdict(default: Measurement, recommended: Measurement) -> str:
-    found = ratios(default, recommended)
-    return f"compiles {found[0]:.1f}× as fast, step {found[1]:+.0%}" if found else ""
+def compare(network: str) -> bool:
+    """Prints its row. True if the targets are met."""
+    python = mindspore_python()
+    model = fx.capture(SCRIPT, [network], python=python)
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["XDG_CACHE_HOME"] = empty
+        started = time.perf_counter()
+        swept = fx.sweep(model, measure=True, python=python)
+        sweep_seconds = time.perf_counter() - started
+    if not swept.binds:
+        sys.exit(f"The limit does not bind on {network}.")
+    advice = swept.recommend()
+    wanted = [at_limit(swept.fusion.settings, limit) for limit in dict.fromkeys([*LIMITS, advice.limit])]
+    runs = {
+        each.limit: each for each in measure(Script.of(SCRIPT, [network], python), wanted, timeout=TIMEOUT)
+    }
+    allowed = allowance(map(Timing.of_run, runs.values()), BUDGET)
+    steps = {
+        limit: run.step_seconds
+        for limit, run in runs.items()
+        if not run.failure and run.compile_seconds <= allowed
+    }
+    slowdown = steps[advice.limit] / min(steps.values()) - 1 if advice.limit in steps else None
+    whole_seconds = sum(runs[limit].total_seconds or TIMEOUT for limit in LIMITS)
+    cells = [
+        f"`{network}`",
+        *(cell(runs[limit]) for limit in LIMITS),
+        f"**{advice.limit}:** {cell(runs[advice.limit])}",
+        f"{seconds_text(advice.timing.compile_seconds)}, {seconds_text(advice.timing.step_seconds)}",
+        "over the budget" if slowdown is None else f"{slowdown:+.0%}",
+        f"{sweep_seconds:.0f} s of {whole_seconds:.0f} s",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"load {os.getloadavg()[0]:.1f}", file=sys.stderr)
+    return slowdown is not None and slowdown <= MOST_SLOWDOWN and sweep_seconds < whole_seconds
 
 
 def main(networks: list[str]) -> None:
-    print("| Network | Limit | Distinct kernels | Real kernels | Compile | Step | Against the default |")
-    print("|---|---|---:|---:|---:|---:|---|")
-    results = {network: ratios(*compare(network)) for network in networks}
-    if "forces" in results:
-        found = results["forces"]
-        is_met = found and found[0] >= LEAST_SPEEDUP and found[1] <= MOST_SLOWDOWN
-        target = f"at least {LEAST_SPEEDUP:g}× as fast to compile, a step at most {MOST_SLOWDOWN:.0%} slower"
-        print(f"\nTarget for forces ({target}): {'met' if is_met else 'MISSED'}")
+    columns = [
+        "Network",
+        *map(str, LIMITS),
+        "Recommended",
+        "Its estimate",
+        "Step against the best",
+        "Sweep against runs",
+    ]
+    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    met = sum(map(compare, networks))
+    print(
+        f"\nWithin {MOST_SLOWDOWN:.0%} of the best step, and quicker than the runs: {met} of {len(networks)}"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Networks on which the size limit binds, for MindSpore's own Python. Usage: timed_networks.py NAME
 
-Each is compiled with fusion on and then timed, and the median step is printed for `fusion-explorer measure`.
+Each is compiled with fusion on and then timed, in spells. The step that is printed is the median
+of the best spell, which is the one that other work on the machine disturbed least.
 """
 
 import statistics
@@ -11,8 +12,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-WARM_UP_SECONDS = 0.5
-TIMED_SECONDS = 3.0
+SPELLS, SPELL_SECONDS = 20, 0.1
 
 
 class Forces(nn.Cell):
@@ -67,10 +67,53 @@ class Mixture(nn.Cell):
         return ops.log(density).sum()
 
 
+class Options(nn.Cell):
+    """Black-Scholes prices at six strikes, with a polynomial for the normal distribution: wide and deep."""
+
+    def normal(self, d):
+        k = 1.0 / (1.0 + 0.2316 * ops.abs(d))
+        tail = k * (0.3194 + k * (-0.3566 + k * (1.7815 + k * (-1.8213 + k * 1.3303))))
+        return 1.0 - tail * ops.exp(d * d * -0.5) * 0.3989
+
+    def construct(self, spot, years):
+        spread, value = ops.sqrt(years + 0.1) * 0.3, 0.0
+        for n in range(6):
+            d = (ops.log((spot + 1.0) * (1.0 / (1.1 + 0.1 * n))) + years * 0.065) / spread
+            value = (
+                value
+                + spot * self.normal(d)
+                - ops.exp(years * -0.02) * (1.1 + 0.1 * n) * self.normal(d - spread)
+            )
+        return value
+
+
+class Oscillators(nn.Cell):
+    """Leapfrog steps of Duffing oscillators with friction: two chains that reuse every value."""
+
+    def construct(self, x, v):
+        for step in range(28):
+            v = v * 0.999 + (x - x * x * x + 0.01 * step) * 0.01
+            x = x + v * 0.01
+        return x * x + v * v
+
+
+class Series(nn.Cell):
+    """The error of a series of 18 damped terms against a target. Its gradient keeps many values alive."""
+
+    def construct(self, x, target):
+        fit = 0.0
+        for k in range(18):
+            fit = fit + ops.exp(x * (-0.2 * (k + 1))) * ops.sqrt(x + (1.0 + 0.1 * k)) * (1.0 / (k + 2))
+        return ((fit - target) * (fit - target)).sum()
+
+
 NETWORKS = {
     "forces": lambda: (Gradient(Forces()), [(32, 3), (32,)]),
     "lorenz": lambda: (Lorenz(), [(16384,)] * 3),
     "mixture": lambda: (Mixture(), [(128, 128)] * 2),
+    "options": lambda: (Options(), [(65536,)] * 2),
+    "oscillators": lambda: (Oscillators(), [(64, 64)] * 2),
+    "series": lambda: (Gradient(Series()), [(8192,)] * 2),
 }
 
 
@@ -92,8 +135,8 @@ def main(name):
     random = np.random.default_rng(0)
     inputs = [Tensor(random.random(shape, np.float32)) for shape in shapes]
     net(*inputs)
-    step_times(net, inputs, WARM_UP_SECONDS)
-    print(f"fusion-explorer step_seconds={statistics.median(step_times(net, inputs, TIMED_SECONDS))}")
+    step = min(statistics.median(step_times(net, inputs, SPELL_SECONDS)) for _ in range(SPELLS))
+    print(f"fusion-explorer step_seconds={step}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ from explorer.analysis import advise as advising
 from explorer.analysis import build as building
 from explorer.analysis import diff as diffs
 from explorer.analysis import sweep as sweeps
+from explorer.analysis.sweep.measuring import measured, reach_for_measuring
+from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.timing import BUDGET
 from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.analysis.tables import data_frame
 from explorer.api.run import Run
@@ -24,6 +27,7 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
 from explorer.live.back_end import KERNEL_TIMEOUT
+from explorer.live.installation import interpreter
 from explorer.live.script import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
 from explorer.widgets.progress_bar import progress_bar
@@ -109,17 +113,28 @@ def explore(
     step: int | None = None,
     tab: str | None = None,
     predict: bool = False,
+    python: AnyPath | None = None,
     **settings: Any,
 ) -> Explorer:
-    """The widget. `settings` are those of `fuse`; the other arguments say where it opens."""
+    """The widget. `settings` are those of `fuse`; the next four arguments say where it opens.
+
+    Only with `python`, an interpreter that has MindSpore, does the page offer to build and time kernels.
+    """
     from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
+    from explorer.widgets.views.context import Opened
 
     run = as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
     number = None if cluster is None else run._fusion.cluster_numbers[run._split(cluster).name]
     if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
         step = run._split(cluster).step_index(step) + 1
     place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
-    return Explorer(run._fusion, Run, **{name: value for name, value in place.items() if value is not None})
+    fusion = run._fusion
+    opened = Opened(
+        fusion.model, fusion.settings, fusion.custom, python=None if python is None else interpreter(python)
+    )
+    return Explorer(
+        fusion, Run, opened, **{name: value for name, value in place.items() if value is not None}
+    )
 
 
 def advise(
@@ -140,12 +155,22 @@ def sweep(
     cluster: int | str | None = None,
     max_limit: int | None = None,
     progress: Progress | None = None,
+    measure: bool = False,
+    python: AnyPath | None = None,
+    budget: float = BUDGET,
     **settings: Any,
 ) -> sweeps.Sweep:
-    """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s."""
-    run = as_run(source, settings)
+    """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s.
+
+    With `measure`, the MindSpore of `python` builds kernels. The recommendation is then the fastest step
+    that compiles within `budget` times the quickest.
+    """
+    run, rule = as_run(source, settings), Rule(budget=budget)
+    if measure and max_limit is None:
+        max_limit = reach_for_measuring(run._fusion.settings)
     with progress_bar() as bar:
         found = sweeps.sweep(run._fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
+        found = measured(found, python, rule, progress or bar) if measure else found
     return _ChartedSweep.of(found)
 
 

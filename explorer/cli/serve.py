@@ -15,6 +15,7 @@ from explorer.cli.server import HOST, free_port, new_token, serve
 from explorer.examples import FIRST_EXAMPLE
 from explorer.examples.sources import EXAMPLE_PREFIX, open_source
 from explorer.graph import ExplorerError
+from explorer.live.installation import interpreter
 from explorer.widgets.app_page import TEMPLATE, write_app
 from explorer.widgets.progress_bar import progress_bar
 
@@ -29,16 +30,20 @@ _browser_option = click.option("--no-browser", is_flag=True, help="Only print th
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @settings_options
+@click.option("--python", metavar="EXE", help="An interpreter that has MindSpore, to build and time kernels.")
 @_port_option
 @_browser_option
-def app(paths: tuple[str, ...], choice: Choice, port: int | None, no_browser: bool) -> None:
+def app(
+    paths: tuple[str, ...], choice: Choice, python: str | None, port: int | None, no_browser: bool
+) -> None:
     """Open the explorer in a browser, on your model or on an example."""
+    python = python and interpreter(python)
     port, token = free_port(port), new_token()
     with progress_bar() as progress:
         model = open_source(paths or [EXAMPLE_PREFIX + FIRST_EXAMPLE], progress)
     with TemporaryDirectory(prefix="fusion-explorer-") as scratch:
         folder = Path(scratch)
-        notebook = write_app(folder, model, choice.settings(model))
+        notebook = write_app(folder, model, choice.settings(model), python)
         config = folder / "voila.json"  # a file, since anyone on the machine can read a command line
         config.write_text(json.dumps({"Voila": {"token": token}, "MappingKernelManager": _CULLING}))
         options = [f"--Voila.ip={HOST}", f"--port={port}", "--Voila.port_retries=0", f"--template={TEMPLATE}"]

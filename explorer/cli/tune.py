@@ -15,8 +15,10 @@ from explorer.analysis.export import Destination, check_writable, suffix_of, to_
 from explorer.analysis.markup import brief
 from explorer.analysis.summary import remarks
 from explorer.analysis.sweep import Recommendation, Sweep
-from explorer.analysis.sweep.recommend import Rule
-from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS, TRIED_COLUMNS
+from explorer.analysis.sweep.measuring import measured, reach_for_measuring
+from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.result import MEASURED_COLUMNS, TRIED_COLUMNS
+from explorer.analysis.sweep.timing import BUDGET
 from explorer.analysis.sweep.whole_runs import REPEAT, measure_script
 from explorer.cli.options import (
     Choice,
@@ -81,12 +83,21 @@ def _file_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--size-weight",
     type=float,
-    default=Rule.size_weight,
     metavar="W",
-    help="How much the largest kernel counts against traffic in the recommendation. Default: 1.",
+    help="Recommend by counts alone, with this weight on the largest kernel against traffic.",
 )
 @click.option("--max-kernel", type=_WHOLE, metavar="N", help="Recommend no kernel of more ops.")
 @click.option("--up-to", type=_WHOLE, metavar="N", help="Recommend up to this limit. Default: the current.")
+@click.option("--measure", is_flag=True, help="Build kernels on the real compiler, and recommend from times.")
+@click.option("--python", metavar="EXE", help="For --measure: an interpreter that has MindSpore.")
+@click.option(
+    "--budget",
+    type=float,
+    default=BUDGET,
+    show_default=True,
+    metavar="X",
+    help="Allow a compile X times the quickest.",
+)
 @click.option("--all", "show_all", is_flag=True, help="Print every plateau, however many.")
 @_file_options
 @json_option
@@ -95,7 +106,10 @@ def sweep(
     choice: Choice,
     cluster: str | None,
     max_limit: int | None,
-    size_weight: float,
+    size_weight: float | None,
+    measure: bool,
+    python: str | None,
+    budget: float,
     max_kernel: int | None,
     up_to: int | None,
     show_all: bool,
@@ -103,12 +117,15 @@ def sweep(
     as_json: bool,
 ) -> None:
     """Show the exact result for every size limit, and recommend one."""
-    rule = Rule(size_weight, max_kernel, up_to)
+    rule = Rule(size_weight, max_kernel, up_to, budget)
     fusion = choice.fuse(paths)
     if max_limit is None and up_to and up_to > 2 * fusion.settings.limit:
         max_limit = up_to
+    elif max_limit is None and measure:
+        max_limit = reach_for_measuring(fusion.settings)
     with progress_bar() as progress:
         swept = sweeping.sweep(fusion, cluster=cluster, max_limit=max_limit, progress=progress)
+        swept = measured(swept, python, rule, progress) if measure else swept
     advice = swept.recommend(**asdict(rule))
     files.write(swept, advice)
     if as_json:
@@ -189,15 +206,16 @@ def _print_findings(swept: Sweep) -> None:
 
 
 def _print_plateaus(swept: Sweep, advice: Recommendation, show_all: bool) -> None:
-    rows = swept.plateau_rows(advice)
+    columns, rows = swept.plateau_table(advice)
     if show_all or len(rows) <= _SHOWN_ROWS:
-        print_table(PLATEAU_COLUMNS, rows)
+        print_table(columns, rows)
         return
     last = swept.plateaus[-1].first
     samples = [round(last ** (step / _SHOWN_ROWS)) for step in range(_SHOWN_ROWS + 1)]  # as on a log axis
+    samples += [each.limit for each in swept.timings if each.basis == "built"]
     shown = {swept.at(limit) for limit in (*samples, swept.limit, advice.limit)}
     rows = [row for plateau, row in zip(swept.plateaus, rows, strict=True) if plateau in shown]
-    print_table(PLATEAU_COLUMNS, rows)
+    print_table(columns, rows)
     say(f"These are {len(rows)} of {len(swept.plateaus):,} plateaus; --all or --csv gives every one.", "dim")
 
 

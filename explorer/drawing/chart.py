@@ -6,19 +6,17 @@ Text and axes take the page's colour. Every mark has a shape or a label of its o
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from explorer.analysis.sweep import Measurement, Plateau, Recommendation, Sweep
+from explorer.analysis.sweep import Plateau, Recommendation, Sweep
 from explorer.analysis.sweep.counts import LABELS
+from explorer.drawing.chart_panels import WARNING, Marks, Panel, panels_of, short_number
 from explorer.fusion.settings import NO_LIMIT
-from explorer.readers.measurements import seconds_text
 
 _ACCENT = "var(--fx-accent, #2563eb)"
 _GOOD = "var(--fx-good, #16a34a)"
-_WARNING = "var(--fx-warning, #d97706)"
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 24, 42
 _HEADING, _PLOT = 32, 96
@@ -34,15 +32,6 @@ _SHAPES = {
 _STYLE = ".fx-plateau:hover{fill:currentColor;fill-opacity:.14}"
 
 
-class _Marks(NamedTuple):
-    """Points of one kind, as (limit, value). Without a value, a point sits at the top."""
-
-    label: str
-    shape: str
-    colour: str
-    points: Sequence[tuple[int, float | None]]
-
-
 class _Marker(NamedTuple):
     """A limit that is marked through all panels."""
 
@@ -50,16 +39,6 @@ class _Marker(NamedTuple):
     limit: int
     colour: str
     dashes: str
-
-
-@dataclass(frozen=True)
-class _Panel:
-    title: str
-    number_text: Callable[[float], str]
-    count: str | None = None
-    """Which of a plateau's counts is drawn as steps."""
-    second_count: str | None = None
-    marks: list[_Marks] = field(default_factory=list)
 
 
 def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 640) -> str:
@@ -70,7 +49,7 @@ def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, w
 class _Chart:
     def __init__(self, sweep: Sweep, recommendation: Recommendation, width: int) -> None:
         self._sweep, self._recommendation, self._width = sweep, recommendation, width
-        self._panels = list(_panels(sweep))
+        self._panels = list(panels_of(sweep, recommendation))
         self._right, self._bottom = width - _RIGHT, _TOP + len(self._panels) * (_HEADING + _PLOT)
         last = sweep.plateaus[-1]
         # A last plateau without end gets a short stretch, unless something on it is worth showing.
@@ -117,7 +96,7 @@ class _Chart:
         for tick in (step * 10**decade for decade in decades for step in steps):
             if tick < self._end:
                 yield _line(self._uprights(self._x(tick)), opacity=0.1)
-                yield _text(self._x(tick), self._bottom + 16, _short(tick), "middle")
+                yield _text(self._x(tick), self._bottom + 16, short_number(tick), "middle")
         yield _text(
             (_LEFT + self._right) / 2, self._bottom + 35, "composite_op_limit_size (log scale)", "middle"
         )
@@ -130,7 +109,7 @@ class _Chart:
         for top in self._plots():
             yield (
                 f'<rect class="fx-cap" x="{x:.1f}" y="{top}" width="{self._right - x:.1f}" height="{_PLOT}" '
-                f'style="fill:{_WARNING}" fill-opacity=".16"/>'
+                f'style="fill:{WARNING}" fill-opacity=".16"/>'
             )
         yield _text(self._right, self._bottom + 35, f"shaded: DVM caps at {cap}", "end")
 
@@ -151,32 +130,44 @@ class _Chart:
             yield _line(f"M{x:.1f} {_TOP - 6}v10{self._uprights(x)}", marker.colour, 1.5, marker.dashes)
             yield _text(centre, _TOP - 11, marker.label, "middle", bold=True)
 
-    def _panel(self, panel: _Panel, index: int) -> Iterator[str]:
+    def _panel(self, panel: Panel, index: int) -> Iterator[str]:
         top, plateaus = self._plots()[index], self._sweep.plateaus
         values = [getattr(each.counts, panel.count) for each in plateaus] if panel.count else []
         values += [value for marks in panel.marks for _, value in marks.points if value]
-        highest = _rounded_up(max(values, default=0))
+        highest = _rounded_up(panel.highest or max(values, default=0))
 
         def y(value: float | None) -> float:
-            return top + (6 if value is None else _PLOT * (1 - value / highest))
+            return top + (6 if value is None else _PLOT * (1 - min(value / highest, 1)))
 
         for value, opacity in ((0, 0.5), (highest, 0.1)):
             yield _line(f"M{_LEFT} {y(value):.1f}H{self._right}", opacity=opacity)
             yield _text(_LEFT - 6, y(value) + 4, panel.number_text(value) if value else "0", "end")
-        if panel.second_count:
-            yield _line(self._steps(panel.second_count, y), _ACCENT, 1.5, "2 2")
-        if panel.count:
-            yield _line(self._steps(panel.count, y), _ACCENT, 2)
+        for count, width, dashes in ((panel.second_count, 1.5, "2 2"), (panel.count, 2, "none")):
+            if count:
+                yield _line(
+                    self._steps(y(getattr(each.counts, count)) for each in plateaus), _ACCENT, width, dashes
+                )
+        if panel.curve:
+            yield _line(self._steps(y(each) if each <= highest else None for each in panel.curve), _ACCENT, 2)
+        if panel.allowed:
+            yield _line(f"M{_LEFT} {y(panel.allowed):.1f}H{self._right}", dashes="2 3", opacity=0.7)
+            yield _text(_LEFT + 4, y(panel.allowed) - 4, f"allowed: {panel.number_text(panel.allowed)}")
         for marks in panel.marks:
             lift = 12 if marks.shape == "triangle" else 0
             yield from (_mark(marks, self._x(limit), y(value) - lift) for limit, value in marks.points)
         yield from self._heading(panel, top - 10)
 
-    def _steps(self, count: str, y: Callable[[float], float]) -> str:
-        levels = [(y(getattr(each.counts, count)), self._edges(each)[1]) for each in self._sweep.plateaus]
-        return f"M{_LEFT} {levels[0][0]:.1f}" + "".join(f"V{level:.1f}H{x:.1f}" for level, x in levels)
+    def _steps(self, heights: Iterable[float | None]) -> str:
+        """None leaves a gap."""
+        path, is_open = "", False
+        for y, plateau in zip(heights, self._sweep.plateaus, strict=True):
+            left, right = self._edges(plateau)
+            if y is not None:
+                path += f"{'V' if is_open else f'M{left:.1f} '}{y:.1f}H{right:.1f}"
+            is_open = y is not None
+        return path
 
-    def _heading(self, panel: _Panel, baseline: float) -> Iterator[str]:
+    def _heading(self, panel: Panel, baseline: float) -> Iterator[str]:
         title = panel.title
         if panel.count:
             counts = self._sweep.current, self._recommendation.counts
@@ -199,7 +190,8 @@ class _Chart:
         note = self._sweep.note(plateau, self._recommendation)
         lines = [f"Limit {plateau.span}" + (f" ({note})" if note else "")]
         lines += [f"{label}: {getattr(plateau.counts, name):,}" for name, label in LABELS.items()]
-        measured = (each.text for each in self._sweep.measured_limits if plateau.holds(each.limit))
+        measured = [each.text for each in self._sweep.measured_limits if plateau.holds(each.limit)]
+        measured += [timing.text] if (timing := self._sweep.timing(plateau)) else []
         lines += "\n".join(measured).splitlines()
         title = escape("\n".join("".join(filter(str.isprintable, line)) for line in lines))  # else not XML
         return (
@@ -207,37 +199,6 @@ class _Chart:
             f'width="{right - left:.2f}" height="{self._bottom - _TOP}" fill="transparent">'
             f"<title>{title}</title></rect>"
         )
-
-
-def _panels(sweep: Sweep) -> Iterator[_Panel]:
-    def measured(label: str, shape: str, value: Callable[[Measurement], float | None]) -> _Marks:
-        points = [(each.limit, value(each)) for each in sweep.measured_limits if value(each) is not None]
-        return _Marks(label, shape, "currentColor", points)
-
-    rises = [(each.first, each.counts.kernels) for each in sweep.plateaus if each.kernels_gained]
-    real = measured("real", "diamond", lambda each: each.real_kernels)
-    yield _Panel(
-        "Kernels",
-        _short,
-        "kernels",
-        "distinct_kernels",
-        [_Marks("more kernels", "triangle", _WARNING, rises), real],
-    )
-    yield _Panel("Ops in the largest kernel", _short, "largest_kernel")
-    if any(each.counts.unsized_tensors for each in sweep.plateaus):
-        yield _Panel("Boundary tensors", _short, "boundary_tensors")
-    else:
-        yield _Panel("Boundary bytes", _bytes_text, "boundary_bytes")
-    if sweep.measured_limits:
-        failures = [(each.limit, None) for each in sweep.measured_limits if each.failure]
-        times = [
-            measured("whole script", "ring", lambda each: each.total_seconds),
-            measured("compile", "diamond", lambda each: each.compile_seconds),
-            _Marks("did not finish", "cross", _WARNING, failures),
-        ]
-        yield _Panel("Measured time", _time_text, marks=times)
-    if (steps := measured("step", "diamond", lambda each: each.step_seconds)).points:
-        yield _Panel("Measured step", _time_text, marks=[steps])
 
 
 def _spread(places: Sequence[float], halves: Sequence[float], width: float) -> list[float]:
@@ -258,19 +219,6 @@ def _rounded_up(value: float) -> float:
     return next((step * decade for step in steps if step * decade >= value), value)
 
 
-def _short(number: float) -> str:
-    return f"{number:,.0f}" if number < 1e6 else f"{number:.3g}".replace("e+0", "e").replace("e+", "e")
-
-
-def _bytes_text(size: float) -> str:
-    power = min(int(math.log10(max(size, 1))) // 3, 5)
-    return f"{float(f'{size / 1000**power:.3g}'):g} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
-
-
-def _time_text(seconds: float) -> str:
-    return seconds_text(seconds) or ""
-
-
 def _text(x: float, y: float, text: str, anchor: str = "start", *, bold: bool = False) -> str:
     emphasis = 'font-weight="600"' if bold else 'fill-opacity=".8"'
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {emphasis}>{escape(text)}</text>'
@@ -285,7 +233,7 @@ def _line(
     )
 
 
-def _mark(marks: _Marks, x: float, y: float) -> str:
+def _mark(marks: Marks, x: float, y: float) -> str:
     is_solid = marks.shape in ("triangle", "diamond")
     paint = f"fill:{marks.colour}" if is_solid else f"fill:none;stroke:{marks.colour};stroke-width:1.6"
     return f'<path class="fx-{marks.shape}" d="M{x:.1f} {y:.1f}{_SHAPES[marks.shape]}" style="{paint}"/>'

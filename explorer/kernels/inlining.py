@@ -7,7 +7,7 @@ the expression grow exponentially. docs/tuning.md has the trials behind these nu
 from explorer.graph import Graph
 
 SLOW_SIZE = 10_000
-SAFE_SIZE = 3_000
+SAFE_SIZE = 1_000
 _STORED_DISCOUNT = 100
 """A value that the kernel also returns is stored rather than written out, which costs AKG far less."""
 

@@ -29,14 +29,15 @@ class _View(NamedTuple):
     settings: Settings
     traits: dict[str, Any]
     directory: Path
+    python: str | None
 
 
-def write_app(folder: Path, model: Model, settings: Settings) -> Path:
+def write_app(folder: Path, model: Model, settings: Settings, python: str | None = None) -> Path:
     """Fill a private folder with what Voila needs, and return the notebook. JUPYTER_PATH must name it."""
     shutil.copytree(Path(__file__).with_name("app"), folder, dirs_exist_ok=True)
     # Pickled, so that a large input is read once and not again for every browser tab.
     _store(folder / f"{_START}.model", (model, settings))
-    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, {}, Path.cwd()))
+    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, {}, Path.cwd(), python))
     kernel = folder / "kernels" / _KERNEL
     kernel.mkdir(parents=True)
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -68,7 +69,8 @@ def show() -> Any:
     wanted = parse_qs(os.environ.get("QUERY_STRING", "")).get("view", [_START])[0]
     view: _View = pickle.loads(views.get(wanted, views[_START]).read_bytes())
     os.chdir(view.directory)
-    first = Opened(*pickle.loads((folder / view.model_file).read_bytes()))
+    model, settings = pickle.loads((folder / view.model_file).read_bytes())
+    first = Opened(model, settings, python=view.python)
     widget = Explorer(
         first.fuse(view.settings, silent), lambda run: run, first, _bookmark=bookmark, **view.traits
     )
@@ -83,7 +85,7 @@ def show() -> Any:
             traits = {name: getattr(channel, name) for name in (*SHARED, "options")}
             _store(
                 folder / f"{bookmark}.view",
-                _View(model_file, session.fusion.settings, traits, view.directory),
+                _View(model_file, session.fusion.settings, traits, view.directory, view.python),
             )
 
     widget._channel.observe(keep, ["run", "options", *SHARED])

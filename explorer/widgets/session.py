@@ -16,7 +16,6 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.readers import load
 from explorer.widgets.views.blocks import Json
-from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
 
 _UPLOADED = "uploaded files"
@@ -37,8 +36,8 @@ class Session:
         return self.viewer.fusion
 
     def with_model(self, model: Model, progress: Progress) -> "Session":
-        """The user's own patterns stay."""
-        opened = Opened(model, Settings.for_model(model), self.viewer.opened.patterns)
+        """The user's own patterns and interpreter stay."""
+        opened = replace(self.viewer.opened, model=model, settings=Settings.for_model(model), kept={})
         return Session(
             Viewer(opened.fuse(opened.settings, progress), opened), self.serial + 1, self.opening + 1
         )

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -8,10 +7,8 @@ import explorer as fx
 from explorer.analysis.build import build, builds, cached_build
 from explorer.cli import main
 from explorer.graph import GraphBuilder
-from explorer.live.akg import Akg
-from explorer.live.installation import Installation
 from explorer.live.kernel_cache import Built
-from tests.analysis.tuning import chain, run_of
+from tests.analysis.tuning import chain, fake_compiler, run_of
 from tests.recordings import DATA, mindspore_python, run_folder
 
 
@@ -22,20 +19,13 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def compiled(monkeypatch):
-    """In AKG's place, a compiler that fails on Abs and takes a second for each op. It lists what it got."""
-    seen = []
-
-    def compile_kernels(self, requests, timeout, on_built):
-        for request in requests:
-            seen.append(types := [op["name"] for op in request.description["op_desc"]])
-            built = Built(overran=timeout) if len(types) > timeout else Built(len(types), 1e-6)
-            if on_built(request, Built(failure="no Abs") if "Abs" in types else built):
-                return
-
-    monkeypatch.setattr(Akg, "compile", compile_kernels)
-    monkeypatch.setattr(Installation, "find", lambda python: Installation("python", Path(), "2.10.0"))
-    return seen
+def compiled(monkeypatch, cache):
+    """The compiler fails on Abs, and takes a second for each op."""
+    return fake_compiler(
+        monkeypatch,
+        cache,
+        lambda types: Built(failure="no Abs") if "Abs" in types else Built(len(types), 1e-6),
+    )
 
 
 def with_abs():

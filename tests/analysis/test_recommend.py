@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 
-from explorer.analysis.sweep import sweep
+from explorer.analysis.sweep import Measurement, sweep
 from explorer.graph import ExplorerError
-from tests.analysis.tuning import chain, run_of
+from tests.analysis.tuning import chain, doubling, run_of
 
 
 @pytest.fixture(scope="module")
@@ -16,14 +16,14 @@ def long_chain():
 
 def test_the_knee_is_where_an_op_stops_paying_for_itself(long_chain):
     cost = {limit: (math.ceil(60 / limit) - 2) / (60 - 2) + limit / 200 for limit in range(1, 41)}
-    advice = long_chain.recommend()
+    advice = long_chain.recommend(size_weight=1)
     assert (advice.limit, advice.is_current) == (min(cost, key=cost.get), False)
     assert advice.counts == long_chain.at(advice.limit).counts
 
 
 def test_the_line_to_paste_keeps_the_other_flags(long_chain):
     flags = "--opt_level=2 --composite_op_limit_size=15 --dump_as_text"
-    advice = long_chain.recommend()
+    advice = long_chain.recommend(size_weight=1)
     assert advice.flags == flags
     assert shlex.split(advice.line) == ["export", f"MS_DEV_GRAPH_KERNEL_FLAGS={flags}"]
 
@@ -43,8 +43,8 @@ def test_the_rule_is_adjustable(long_chain, rule, limit):
 
 
 def test_taking_the_advice_does_not_lower_the_advice(long_chain):
-    limit = long_chain.recommend().limit
-    again = sweep(run_of(chain(60), limit=limit)).recommend()
+    limit = long_chain.recommend(size_weight=1).limit
+    again = sweep(run_of(chain(60), limit=limit)).recommend(size_weight=1)
     assert (again.limit, again.is_current) == (limit, True)
 
 
@@ -53,19 +53,28 @@ def test_it_goes_above_the_current_limit_only_when_asked():
     assert (swept.recommend().limit, swept.recommend(up_to=6).limit) == (3, 6)
 
 
-def test_a_limit_that_does_not_bind_stays_unless_a_kernel_is_large():
+def test_a_limit_that_does_not_bind_stays_unless_size_is_given_a_weight():
     small, large = sweep(run_of(chain(15))), sweep(run_of(chain(60)))
     assert (small.binds, small.recommend().limit, small.recommend(max_kernel=5).limit) == (False, 200, 5)
-    assert (large.binds, large.recommend().limit) == (False, 15)
+    assert (large.binds, large.recommend(size_weight=1).limit) == (False, 15)
 
 
 def test_with_unknown_sizes_it_counts_tensors():
-    assert sweep(run_of(chain(60, shape=("n",)), "gpu-dynamic", limit=40)).recommend().limit == 15
+    assert (
+        sweep(run_of(chain(60, shape=("n",)), "gpu-dynamic", limit=40)).recommend(size_weight=1).limit == 15
+    )
 
 
 @pytest.mark.parametrize(
     "rule",
-    [{"size_weight": -1}, {"size_weight": math.nan}, {"size_weight": "1"}, {"max_kernel": 0}, {"up_to": 1.5}],
+    [
+        {"size_weight": -1},
+        {"size_weight": math.nan},
+        {"size_weight": "1"},
+        {"max_kernel": 0},
+        {"up_to": 1.5},
+        {"budget": 0.5},
+    ],
 )
 def test_a_bad_rule_is_refused(long_chain, rule):
     with pytest.raises(ExplorerError):
@@ -73,5 +82,42 @@ def test_a_bad_rule_is_refused(long_chain, rule):
 
 
 def test_advice_that_adds_kernels_warns_of_the_step_time(long_chain):
-    assert "measure" in long_chain.recommend().advice
+    assert "measure" in long_chain.recommend(size_weight=1).advice
     assert "measure" not in long_chain.recommend(size_weight=0).advice
+
+
+def test_size_alone_never_lowers_the_limit(long_chain):
+    advice, unbound = long_chain.recommend(), sweep(run_of(chain(150)))
+    assert (advice.limit, advice.is_current) == (40, True)
+    assert "sweep PATH --measure" in advice.advice
+    assert unbound.recommend().is_current
+    assert "not the lever" in unbound.findings[0]
+
+
+def test_an_expression_that_explodes_when_inlined_lowers_it_even_where_it_does_not_bind():
+    swept = sweep(run_of(doubling(22)))
+    advice = swept.recommend()
+    assert (swept.binds, advice.limit) == (False, 8)  # up to 9 ops are safe, so three kernels
+    assert "Mul×22" in advice.advice
+    assert "lever" not in swept.findings[0]
+
+
+def test_the_sign_is_not_used_on_a_back_end_that_it_was_not_tested_on():
+    advice = sweep(run_of(doubling(22), "ascend-dvm")).recommend()
+    assert advice.is_current
+    assert "no sign" in advice.rule_text
+
+
+RUNS = [
+    Measurement(10, compile_seconds=5, step_seconds=4e-3),
+    Measurement(20, compile_seconds=10, step_seconds=3e-3),
+    Measurement(30, compile_seconds=11, step_seconds=2e-3),
+    Measurement(40, failure="it was stopped"),
+]
+
+
+@pytest.mark.parametrize(("rule", "limit"), [({}, 20), ({"budget": 3}, 30), ({"max_kernel": 15}, 10)])
+def test_whole_runs_give_the_fastest_step_within_the_budget(long_chain, rule, limit):
+    advice = long_chain.with_measurements(RUNS).recommend(**rule)
+    assert (advice.limit, advice.timing.basis) == (limit, "whole run")
+    assert "At 40: it was stopped" in advice.advice

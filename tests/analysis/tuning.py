@@ -1,8 +1,14 @@
 """What the tests of the sweep, the chart and the comparison share."""
 
+from pathlib import Path
+
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import GraphBuilder
+from explorer.live.akg import Akg
+from explorer.live.installation import Installation
+from explorer.live.kernel_cache import Built
+from explorer.live.overheads import Overheads
 from tests.recordings import DATA
 
 _STAND_IN = """
@@ -60,6 +66,34 @@ def chain(length, shape=(8,), name="chain"):
     for _ in range(length):
         value = g.op("Exp", value)
     return g.build(value)
+
+
+def doubling(length):
+    """Each op reads the one before twice, so the inlined expression has 2**length - 1 ops."""
+    g = GraphBuilder("doubling")
+    value = g.input("x", (8,))
+    for _ in range(length):
+        value = g.op("Mul", value, value)
+    return g.build(value)
+
+
+def fake_compiler(monkeypatch, cache, built_from):
+    """In AKG's place, a function from a kernel's op types to its `Built`. Gives the list of what it got."""
+    seen = []
+
+    def compile_kernels(self, requests, timeout, on_built):
+        for request in requests:
+            seen.append(types := [op["name"] for op in request.description["op_desc"]])
+            built = built_from(types)
+            if on_built(request, Built(overran=timeout) if (built.compile_seconds or 0) > timeout else built):
+                return
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    monkeypatch.setattr(Akg, "compile", compile_kernels)
+    monkeypatch.setattr(Installation, "find", lambda python: Installation("python", Path(), "2.10.0"))
+    monkeypatch.setattr(Overheads, "of", lambda *_: Overheads(2, 0, 1e-4, 1e-4, 1e-4))
+    monkeypatch.setattr("explorer.analysis.sweep.estimate.cores", lambda: 2)
+    return seen
 
 
 def run_of(model, target="cpu", release=None, flags=None, limit=None):

@@ -1,7 +1,7 @@
 """The exact result for every size limit."""
 
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.analysis.sweep.recommend import Recommendation
+from explorer.analysis.sweep.recommendation import Recommendation
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.search import sweep
 from explorer.readers.measurements import Measurement, read_measurements

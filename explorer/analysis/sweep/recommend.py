@@ -1,24 +1,25 @@
-"""Which limit to use, judged by counts alone.
+"""Which limit to use: from times if there are any, else from the one tested sign of a slow compile.
 
-Each op that a kernel may hold saves traffic, but less and less, while the time to compile a kernel grows
-faster than its size. The rule looks for the knee between the two.
+Counts cannot tell a large kernel that compiles in seconds from one that never does, so size alone lowers
+the limit only for a user who gives it a weight.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from numbers import Real
-from typing import Any
+from dataclasses import replace
 
-from explorer.analysis.markup import paragraphs
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.fusion.flags import LIMIT, export_line, with_flag
+from explorer.analysis.sweep.recommendation import Recommendation, Rule
+from explorer.analysis.sweep.slow_kernels import SlowKernels
+from explorer.analysis.sweep.timing import Timing, allowance, fastest
+from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
-from explorer.graph.errors import is_whole
+from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE
+from explorer.readers.measurements import seconds_text
 
 SIZE_SCALE = 200
 """The size axis spans the default limit. Were it the current one, taking the advice would lower it again."""
@@ -27,118 +28,157 @@ WORTHWHILE_OPS = 20
 _CAUTION = " More kernels can slow each step: take this only if compiling is slow, and measure both."
 
 
-@dataclass(frozen=True)
-class Rule:
-    size_weight: float = 1.0
-    """How much the largest kernel counts against traffic. At 0, traffic alone decides."""
-    max_kernel: int | None = None
-    """No kernel may have more ops."""
-    up_to: int | None = None
-    """The highest limit to consider, if not the current one."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.size_weight, Real | float) or not 0 <= self.size_weight < math.inf:
-            raise ExplorerError(f"The size weight must be a number from 0 up, not {self.size_weight!r}.")
-        for name, value in (("largest kernel", self.max_kernel), ("highest limit", self.up_to)):
-            if value is not None and (not is_whole(value) or value < 1):
-                raise ExplorerError(f"The {name} must be a whole number from 1 up, not {value!r}.")
-
-
-@dataclass(frozen=True, repr=False)
-class Recommendation:
-    limit: int
-    flags: str
-    """The whole flag string to use."""
-    is_current: bool
-    counts: Counts
-    advice: str
-    rule: Rule
-    rule_text: str
-
-    @property
-    def line(self) -> str:
-        return export_line(self.flags)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "limit": self.limit,
-            "flags": self.flags,
-            "line": self.line,
-            "is_current": self.is_current,
-            "text": self.advice,
-            "rule": {**asdict(self.rule), "text": self.rule_text},
-            **self.counts._asdict(),
-        }
-
-    def __repr__(self) -> str:
-        return "\n".join([self.advice, self.rule_text, *([] if self.is_current else [self.line])])
-
-    def _repr_html_(self) -> str:
-        line = "" if self.is_current else paragraphs([self.line], "pre")
-        return paragraphs([self.advice, self.rule_text]) + line
-
-
-def recommend(
-    plateaus: Sequence[Plateau], settings: Settings, current: Counts, binds: bool, rule: Rule
-) -> Recommendation:
-    highest = max(settings.limit, 1) if rule.up_to is None else rule.up_to
-    reached = [plateau for plateau in plateaus if plateau.first <= highest]
-    has_sizes = not any(plateau.counts.unsized_tensors for plateau in reached)
-    knee = _knee(reached, rule, "boundary_bytes" if has_sizes else "boundary_tensors")
-    may_stay = settings.limit <= highest and current.largest_kernel <= (rule.max_kernel or math.inf)
-    is_not_worth_it = not binds and current.largest_kernel - knee.counts.largest_kernel < WORTHWHILE_OPS
-    is_current = may_stay and (knee.holds(settings.limit) or is_not_worth_it)
-    limit, counts = (settings[LIMIT], current) if is_current else (knee.first, knee.counts)
-    if not is_current:
-        advice = f"Recommended limit: {limit}. {_effect(current, counts, has_sizes)}"
-        advice += _CAUTION if counts.kernels > current.kernels else ""
-    elif binds:
-        advice = f"Keep the limit at {limit}: it is at the knee."
-    else:
-        advice = f"Keep the limit at {limit}: it does not bind, and there is little to gain from a lower one."
-    last = highest if reached[-1].is_final else min(highest, reached[-1].last)
-    flags = with_flag(settings.flags.text, LIMIT, limit)
-    return Recommendation(limit, flags, is_current, counts, advice, rule, _words(rule, last, has_sizes))
-
-
-def _knee(plateaus: Sequence[Plateau], rule: Rule, measure: str) -> Plateau:
-    traffic = {plateau.first: getattr(plateau.counts, measure) for plateau in plateaus}
-    least = min(traffic.values())
-    avoidable = max(traffic.values()) - least or 1
-
-    def cost(plateau: Plateau) -> float:
-        share: float = (traffic[plateau.first] - least) / avoidable
-        return share + rule.size_weight * plateau.counts.largest_kernel / SIZE_SCALE
-
-    fitting = [each for each in plateaus if each.counts.largest_kernel <= (rule.max_kernel or math.inf)]
-    if not fitting:
-        smallest = min(plateau.counts.largest_kernel for plateau in plateaus)
-        raise ExplorerError(f"No limit keeps every kernel to {rule.max_kernel} ops; the best is {smallest}.")
-    return min(fitting, key=cost)
-
-
-def _effect(now: Counts, then: Counts, has_sizes: bool) -> str:
-    if has_sizes:
-        traffic = f"boundary bytes {now.boundary_bytes:,} → {then.boundary_bytes:,}"
-    else:
-        traffic = f"boundary tensors {now.boundary_tensors:,} → {then.boundary_tensors:,}"
-    return (
-        f"Largest kernel {now.largest_kernel:,} → {counted(then.largest_kernel, 'op')}, "
-        f"kernels {now.kernels:,} → {then.kernels:,}, {traffic}."
-    )
-
-
-def _words(rule: Rule, last: int, has_sizes: bool) -> str:
-    among = "all limits" if last > 2**62 else f"limits 1 to {last}"
-    if rule.max_kernel:
-        among += f" with no kernel over {counted(rule.max_kernel, 'op')}"
-    traffic = "boundary bytes" if has_sizes else "boundary tensors (some sizes are unknown)"
-    if rule.size_weight:
-        price = f"{100 * rule.size_weight / SIZE_SCALE:.3g}%"
-        choice = (
-            f"the knee of {traffic} against the largest kernel, where one more op in that kernel "
-            f"must save {price} of the traffic that fusion can remove"
+class Recommender:
+    def __init__(
+        self, plateaus: Sequence[Plateau], settings: Settings, current: Counts, binds: bool, rule: Rule
+    ) -> None:
+        self._plateaus, self._settings, self._current, self._binds, self._rule = (
+            plateaus,
+            settings,
+            current,
+            binds,
+            rule,
         )
-    else:
+        self._highest = max(settings.limit, 1) if rule.up_to is None else rule.up_to
+        self._reached = [plateau for plateau in plateaus if plateau.first <= self._highest]
+        self._fitting = list(filter(rule.admits, self._reached))
+        if not self._fitting:
+            smallest = min(plateau.counts.largest_kernel for plateau in self._reached)
+            raise ExplorerError(
+                f"No limit keeps every kernel to {rule.max_kernel} ops; the best is {smallest}."
+            )
+        self._keep = f"Keep the limit at {settings[LIMIT]}"
+        self._has_sizes = not any(plateau.counts.unsized_tensors for plateau in self._reached)
+        self._may_stay = settings.limit <= self._highest and current.largest_kernel <= (
+            rule.max_kernel or math.inf
+        )
+
+    def by_times(self, timings: Sequence[Timing]) -> Recommendation | None:
+        """Only among limits whose kernels were all measured. None if none has times."""
+        homes = {
+            each: next(filter(lambda plateau: plateau.holds(each.limit), self._plateaus), None)
+            for each in timings
+        }
+        wanted = {each: plateau for each, plateau in homes.items() if plateau and self._rule.admits(plateau)}
+        own = next(
+            (each for each, plateau in homes.items() if plateau and plateau.holds(self._settings.limit)), None
+        )
+        known = [each for each in wanted if each.basis != "estimated"]
+        allowed = max(allowance(wanted, self._rule.budget), allowance(known, 1))
+        if not (best := fastest(known, allowed, own)):
+            return self._nothing_builds([own, *known] if own else known)
+        is_current = best is own and self._may_stay
+        if is_current:
+            advice = f"{self._keep}: {best.text}."
+        else:
+            advice = f"Recommended limit: {best.limit}: {best.text}."
+            advice += f" At {self._settings[LIMIT]}: {own.text}." if own and own is not best else ""
+        if own and own.slowest_kernel and (own.compile_seconds or math.inf) > allowed:
+            advice += f" There the cause is {own.slowest_kernel}."
+        source = "whole runs" if best.basis == "whole run" else "kernels built alone, without plain ops' work"
+        rule_text = (
+            f"Rule: the fastest step among the limits{self._bound_text()} that compile within "
+            f"{seconds_text(allowed)}, {self._rule.budget:g} times the quickest. Times are from {source}."
+        )
+        chosen = self._choose(None if is_current else wanted[best], advice, rule_text, best)
+        return replace(chosen, allowed_seconds=allowed)
+
+    def by_signs(self, slow: SlowKernels | None, how_to_measure: str) -> Recommendation:
+        """`slow` is None on targets for which no sign has been tested."""
+        rule_text = "Rule: without times, a lower limit is advised only for a kernel known to compile slowly"
+        rule_text += (
+            f": one whose expression has {SLOW_SIZE:,} ops or more once inlined."
+            if slow
+            else ", and no sign of that is known on this target."
+        )
+        is_safe = not (slow and slow.worst)
+        gains = (
+            each
+            for each in self._fitting
+            if each.first > self._settings.limit and self._traffic(each.counts) < self._traffic(self._current)
+        )
+        ranked = sorted(
+            gains if self._may_stay and is_safe else self._fitting,
+            key=lambda each: self._traffic(each.counts),
+        )
+        chosen = next((each for each in ranked if not slow or slow.is_safe_at(each.first)), None)
+        if chosen is None and not self._may_stay:
+            chosen = ranked[-1]
+        if chosen:
+            cause = (
+                f" {slow.warning} At {chosen.first} none is over {SAFE_SIZE:,}."
+                if slow and slow.worst
+                else ""
+            )
+            advice = (
+                f"Recommended limit: {chosen.first}.{cause} {self._effect(chosen.counts)} {how_to_measure}"
+            )
+        elif self._binds:
+            advice = f"{self._keep} for now: it binds, but only times can tell the fastest. {how_to_measure}"
+        else:
+            advice = f"{self._keep}: it does not bind, so it is not what limits fusion here."
+        return self._choose(chosen, advice, rule_text)
+
+    def by_knee(self, weight: float) -> Recommendation:
+        traffic = [self._traffic(plateau.counts) for plateau in self._reached]
+        least, avoidable = min(traffic), max(traffic) - min(traffic) or 1
+
+        def cost(plateau: Plateau) -> float:
+            share = (self._traffic(plateau.counts) - least) / avoidable
+            return share + weight * plateau.counts.largest_kernel / SIZE_SCALE
+
+        knee = min(self._fitting, key=cost)
+        gain = self._current.largest_kernel - knee.counts.largest_kernel
+        if self._may_stay and (
+            knee.holds(self._settings.limit) or (not self._binds and gain < WORTHWHILE_OPS)
+        ):
+            why = (
+                "it is at the knee"
+                if self._binds
+                else "it does not bind, and there is little to gain from a lower one"
+            )
+            return self._choose(None, f"{self._keep}: {why}.", self._knee_text(weight))
+        advice = f"Recommended limit: {knee.first}. {self._effect(knee.counts)}"
+        advice += _CAUTION if knee.counts.kernels > self._current.kernels else ""
+        return self._choose(knee, advice, self._knee_text(weight))
+
+    def _nothing_builds(self, timings: Sequence[Timing]) -> Recommendation | None:
+        if not (failed := next((each for each in timings if each.failure and each.slowest_kernel), None)):
+            return None
+        advice = f"No limit that was tried builds. At {failed.limit}, {failed.slowest_kernel}: {failed.text}."
+        return self._choose(None, advice, "To find other flags that build, run: fusion-explorer build PATH")
+
+    def _choose(
+        self, plateau: Plateau | None, advice: str, rule_text: str, timing: Timing | None = None
+    ) -> Recommendation:
+        """No plateau keeps the current limit."""
+        limit = (timing.limit if timing else plateau.first) if plateau else self._settings[LIMIT]
+        flags = with_flag(self._settings.flags.text, LIMIT, limit)
+        counts = plateau.counts if plateau else self._current
+        return Recommendation(limit, flags, not plateau, counts, advice, self._rule, rule_text, timing)
+
+    def _traffic(self, counts: Counts) -> int:
+        return counts.boundary_bytes if self._has_sizes else counts.boundary_tensors
+
+    def _effect(self, then: Counts) -> str:
+        now, unit = self._current, "bytes" if self._has_sizes else "tensors"
+        return (
+            f"Largest kernel {now.largest_kernel:,} → {counted(then.largest_kernel, 'op')}, "
+            f"kernels {now.kernels:,} → {then.kernels:,}, "
+            f"boundary {unit} {self._traffic(now):,} → {self._traffic(then):,}."
+        )
+
+    def _bound_text(self) -> str:
+        return f" with no kernel over {counted(self._rule.max_kernel, 'op')}" if self._rule.max_kernel else ""
+
+    def _knee_text(self, weight: float) -> str:
+        last = self._highest if self._reached[-1].is_final else min(self._highest, self._reached[-1].last)
+        among = ("all limits" if last > 2**62 else f"limits 1 to {last}") + self._bound_text()
+        traffic = "boundary bytes" if self._has_sizes else "boundary tensors (some sizes are unknown)"
         choice = f"the lowest with the fewest {traffic}"
-    return f"Rule: among {among}, {choice}. These are counts, not times."
+        if weight:
+            choice = (
+                f"the knee of {traffic} against the largest kernel, where one more op in that kernel "
+                f"must save {100 * weight / SIZE_SCALE:.3g}% of the traffic that fusion can remove"
+            )
+        return f"Rule: among {among}, {choice}. These are counts, not times."

@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import html_table, paragraphs
-from explorer.analysis.sweep.counts import LABELS, Counts, Plateau
-from explorer.analysis.sweep.recommend import Recommendation, Rule, recommend
+from explorer.analysis.sweep.counts import LABELS, Plateau
+from explorer.analysis.sweep.plateaus import Plateaus
+from explorer.analysis.sweep.recommend import Recommender
+from explorer.analysis.sweep.recommendation import Recommendation, Rule
+from explorer.analysis.sweep.timing import BUDGET, Timing
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reason import counted, listed
+from explorer.fusion.reason import counted
 from explorer.readers.measurements import TIMES, Measurement, seconds_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Stop = Literal["settled", "twice-the-limit", "max-limit"]
-
-PLATEAU_COLUMNS = ("limits", *LABELS.values(), "note")
 MEASURED_COLUMNS = (
     "limit",
     "compile",
@@ -35,51 +34,49 @@ MEASURED_COLUMNS = (
     "note",
 )
 TRIED_COLUMNS = ("setting", "flags", "compile", "step", "spread", "runs", "against the script's own")
-_NAMED_RISES = 5
+_TIMED_LABELS = {name: LABELS[name] for name in ("kernels", "largest_kernel")}
+_TIME_COLUMNS = ("compile", "step", "basis")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
-    """The exact result of a run at every size limit, as plateaus."""
+class Sweep(Plateaus):
+    """The result of a run at every size limit, with any times that were measured."""
 
-    fusion: Fusion
-    cluster: str | None
-    """None for the whole model."""
-    plateaus: tuple[Plateau, ...]
-    stop: Stop
-    current: Counts
-    """At the run's own limit, which may lie beyond the plateaus."""
-    bound_clusters: tuple[str, ...]
-    """The clusters in which a higher limit would change a decision."""
-    dvm_cap: int | None
-    """The cap that overrides higher limits, if this target and release have one."""
     measurements: tuple[Measurement, ...] = ()
-
-    @property
-    def limit(self) -> int:
-        """The run's own limit, as the splitter applies it."""
-        return self.fusion.settings.limit
-
-    @property
-    def binds(self) -> bool:
-        return bool(self.bound_clusters)
-
-    def at(self, limit: int) -> Plateau | None:
-        """The plateau of that limit, if the sweep went so far."""
-        return next((plateau for plateau in self.plateaus if plateau.holds(limit)), None)
+    """Of whole runs."""
+    timings: tuple[Timing, ...] = ()
+    """For each plateau, from its kernels."""
+    budget: float = BUDGET
+    """The one for which the timings were sought."""
 
     def recommend(
-        self, *, size_weight: float = 1.0, max_kernel: int | None = None, up_to: int | None = None
+        self,
+        *,
+        size_weight: float | None = None,
+        max_kernel: int | None = None,
+        up_to: int | None = None,
+        budget: float | None = None,
     ) -> Recommendation:
-        """The knee of boundary traffic against the largest kernel.
+        """With times, the fastest step that compiles within `budget` times the quickest, by default twice.
 
-        A higher `size_weight` favours small kernels, which compile faster; at 0 traffic alone decides.
-        `max_kernel` bounds a kernel's ops. Only `up_to` admits limits above the current one.
+        Without, the limit is lowered only for a kernel that is known to compile slowly. A `size_weight`
+        asks for the knee of boundary traffic against the largest kernel instead. `max_kernel` bounds a
+        kernel's ops, and `up_to` the limit.
         """
-        rule = Rule(size_weight, max_kernel, up_to)
-        found = recommend(self.plateaus, self.fusion.settings, self.current, self.binds, rule)
+        rule = Rule(size_weight, max_kernel, up_to, self.budget if budget is None else budget)
+        chooser = Recommender(self.plateaus, self.fusion.settings, self.current, self.binds, rule)
+        if size_weight is not None:
+            found = chooser.by_knee(size_weight)
+        else:
+            runs = list(map(Timing.of_run, self.measured_limits))
+            found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs(
+                self._slow_kernels, self._how_to_measure
+            )
         warning = None if found.is_current else switch_warning(self.fusion.settings, self.fusion.model)
         return replace(found, advice=f"{found.advice} {warning}") if warning else found
+
+    def timing(self, plateau: Plateau) -> Timing | None:
+        return self._timings.get(plateau.first)
 
     def with_measurements(self, measurements: Iterable[Measurement]) -> Sweep:
         return replace(
@@ -93,12 +90,6 @@ class Sweep:
     def measured_limits(self) -> list[Measurement]:
         """The measurements that lie on its plateaus, since they differ in the limit alone."""
         return [each for each in self.measurements if each.is_of_a_limit]
-
-    @cached_property
-    def findings(self) -> tuple[str, ...]:
-        """Sentences. The first says whether the limit binds."""
-        found = (self._binding(), self._extent(), self._rises(), self._cap(), self._unsized())
-        return tuple(filter(None, found))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -114,7 +105,7 @@ class Sweep:
         if not self.measurements:
             return table
         last = ["measured_limit", *(field.name for field in fields(Measurement)[1:])]
-        table = table[[*self._row(self.plateaus[0]), *last]]
+        table = table[list(dict.fromkeys([*self._row(self.plateaus[0]), *last]))]
         return table.convert_dtypes().astype(dict.fromkeys((*TIMES, "step_spread"), "Float64"))
 
     def to_json(self, recommendation: Recommendation | None = None) -> dict[str, Any]:
@@ -131,12 +122,20 @@ class Sweep:
             "measurements": [asdict(each) for each in self.measurements],
         }
 
-    def plateau_rows(self, recommendation: Recommendation) -> list[Sequence[object]]:
-        """For a reader, under `PLATEAU_COLUMNS`."""
-        return [
-            (each.span, *(getattr(each.counts, name) for name in LABELS), self.note(each, recommendation))
-            for each in self.plateaus
-        ]
+    def plateau_table(self, recommendation: Recommendation) -> tuple[Sequence[str], list[Sequence[object]]]:
+        """For a reader: the columns, and a row for each plateau. Times take the place of most counts."""
+        labels = _TIMED_LABELS if self.timings else LABELS
+        rows: list[Sequence[object]] = []
+        for plateau in self.plateaus:
+            cells = [plateau.span, *(getattr(plateau.counts, name) for name in labels)]
+            notes = [self.note(plateau, recommendation)]
+            if timing := self.timing(plateau):
+                cells += [timing.compile_text, seconds_text(timing.step_seconds), timing.basis]
+                notes.append(timing.failure or "")
+            elif self.timings:
+                cells += [None] * len(_TIME_COLUMNS)
+            rows.append([*cells, ", ".join(filter(None, notes))])
+        return ("limits", *labels.values(), *(_TIME_COLUMNS if self.timings else ()), "note"), rows
 
     def measured_rows(self, recommendation: Recommendation) -> list[Sequence[object]]:
         """For a reader, under `MEASURED_COLUMNS`."""
@@ -174,7 +173,22 @@ class Sweep:
         }
         return ", ".join(text for text, applies in notes.items() if applies)
 
+    @cached_property
+    def _timings(self) -> dict[int, Timing]:
+        return {each.limit: each for each in self.timings}
+
+    @property
+    def _how_to_measure(self) -> str:
+        command = (
+            "sweep PATH --measure --python EXE"
+            if self.is_on_akg_for_cpu
+            else "measure SCRIPT --limits 50,200"
+        )
+        return f"For times, run: fusion-explorer {command}"
+
     def _row(self, plateau: Plateau) -> dict[str, Any]:
+        timing = self.timing(plateau)
+        times = {name: value for name, value in asdict(timing).items() if name != "limit"} if timing else {}
         return {
             "from": plateau.first,
             "to": plateau.last,
@@ -182,44 +196,8 @@ class Sweep:
             "kernels_gained": plateau.kernels_gained,
             "capped": plateau.capped,
             "current": plateau.holds(self.limit),
+            **times,
         }
-
-    def _binding(self) -> str:
-        flag, subject = self.fusion.settings[LIMIT], "this cluster" if self.cluster else "this model"
-        largest = f"the largest kernel has {counted(self.current.largest_kernel, 'op')}"
-        if self.binds:
-            where = "" if self.cluster else f" in {counted(len(self.bound_clusters), 'cluster')}"
-            trims = counted(self.current.trims, "proposal")
-            return f"The limit of {flag} binds{where}: it trims {trims}, and {largest}."
-        cause = f"DVM's cap of {self.dvm_cap} decides" if self.current.trims else largest
-        return f"The limit of {flag} does not bind on {subject}: {cause}, and raising it changes nothing."
-
-    def _extent(self) -> str:
-        last, found = self.plateaus[-1], counted(len(self.plateaus), "plateau")
-        if self.stop == "settled":
-            return f"{found}; from limit {last.first} up, nothing changes any more."
-        why = "twice the current limit" if self.stop == "twice-the-limit" else "as asked"
-        return f"{found}; the sweep stops at {last.last}, {why}. Higher limits still change decisions."
-
-    def _rises(self) -> str | None:
-        rises = [f"{each.first} (+{each.kernels_gained})" for each in self.plateaus if each.kernels_gained]
-        if len(rises) > _NAMED_RISES:
-            rises[_NAMED_RISES:] = [counted(len(rises) - _NAMED_RISES, "other limit")]
-        return f"A higher limit gives more kernels at {listed(rises)}." if rises else None
-
-    def _cap(self) -> str | None:
-        if self.dvm_cap is None:
-            return None
-        trims = self.plateaus[-1].counts.trims
-        effect = f", and there trims {counted(trims, 'proposal')}" if self.plateaus[-1].capped else ""
-        return (
-            f"In this release DVM caps an area at {self.dvm_cap} ops: it overrides any higher limit{effect}."
-        )
-
-    def _unsized(self) -> str | None:
-        if not any(plateau.counts.unsized_tensors for plateau in self.plateaus):
-            return None
-        return "Some shapes are dynamic: the boundary bytes leave out the tensors of unknown size."
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings, repr(self.recommend()), *(m.text for m in self.measurements)])
@@ -227,6 +205,9 @@ class Sweep:
     def _repr_html_(self) -> str:
         advice = self.recommend()
         parts = [paragraphs(self.findings), advice._repr_html_()]
-        measured = (TRIED_COLUMNS, self.tried_rows()), (MEASURED_COLUMNS, self.measured_rows(advice))
+        measured = (
+            (TRIED_COLUMNS, self.tried_rows()),
+            (MEASURED_COLUMNS, self.measured_rows(advice)),
+        )
         parts += [html_table(columns, rows) for columns, rows in measured if rows]
-        return "".join([*parts, html_table(PLATEAU_COLUMNS, self.plateau_rows(advice))])
+        return "".join([*parts, html_table(*self.plateau_table(advice))])

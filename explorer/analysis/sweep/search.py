@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 from explorer.analysis.clusters import find_cluster
 from explorer.analysis.sweep.counts import Plateau, Tally, tally, total
-from explorer.analysis.sweep.result import Stop, Sweep
+from explorer.analysis.sweep.plateaus import Stop
+from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
 from explorer.fusion.graph_kernel_splitter import split_cluster
 from explorer.fusion.pipeline import Fusion

@@ -2,7 +2,7 @@
 
 JOB is a JSON file: `akg`, the folder of that package; a list of `kernels`; the number of
 `processes`; and one kernel's limits, `seconds` and `bytes`. For each kernel it prints `built NUMBER FACTS`.
-Times are CPU times, which other work on the machine does not stretch.
+Times are CPU times, which other work on the machine stretches least.
 """
 
 import json
@@ -107,7 +107,7 @@ def cause_in(output, ended_by):
         if line and not re.search(r"\[bt\]|Traceback \(most|^Stack trace|^File \"", line)
     ]
     crash = [f"AKG crashed ({signal.Signals(ended_by).name})."] if ended_by else []
-    return " ".join(crash + told[-4:])[:600] or "AKG ended without a word"
+    return " ".join(crash + told[-4:])[:600].rstrip(": ") or "AKG ended without a word"
 
 
 def main():

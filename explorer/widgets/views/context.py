@@ -28,6 +28,8 @@ class Opened:
     patterns: Sequence[CustomPattern] = ()
     """The user's own."""
     kept: dict[Hashable, Any] = field(default_factory=dict)
+    python: str | None = None
+    """The interpreter with MindSpore that the user gave at the start. Without it no compiler is started."""
 
     def fuse(self, settings: Settings, progress: Progress) -> Fusion:
         misplaced = self.misplaced(settings)

@@ -1,10 +1,14 @@
 """The Tune panel: the sweep over the size limit, and its recommendation."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from explorer.analysis.sweep import Measurement, Sweep, read_measurements, sweep
-from explorer.analysis.sweep.result import MEASURED_COLUMNS, PLATEAU_COLUMNS
+from explorer.analysis.sweep.measuring import with_saved_timings
+from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.result import MEASURED_COLUMNS, TRIED_COLUMNS
+from explorer.analysis.sweep.timing import BUDGET
 from explorer.drawing.chart import sweep_chart
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
@@ -12,6 +16,7 @@ from explorer.graph import InputError
 from explorer.graph.errors import user_path
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.compiler import Compiler
 from explorer.widgets.views.context import Context
 
 _SCOPES = {"model": "the whole model", "cluster": "the stepper's cluster"}
@@ -25,24 +30,27 @@ def panel(context: Context) -> Panel:
     start = (
         fusion if is_as_opened else context.kept("as opened", lambda: opened.fuse(settings, context.progress))
     )
-    advice = _sweep(context, start).recommend(
-        size_weight=context.option("size weight", 1.0), up_to=_reach(context)
-    )
+    rule = _rule(context)
+    compiler = Compiler(context)
+    compiler.run_if_asked(_sweep(context, start), rule)
+    advice = _sweep(context, start).recommend(**asdict(rule))
     found, limit = _sweep(context, fusion), fusion.settings[LIMIT]
     on_screen = replace(advice, flags=fusion.settings.with_limit(limit).flags.text)
     advice = replace(advice, is_current=advice.limit == limit)
     apply = None if advice.is_current else {"settings": {"limit": advice.limit}}
     about = "" if is_as_opened else f"The model came with limit {settings[LIMIT]}. "
-    plateaus = [dict(zip(PLATEAU_COLUMNS, row, strict=True)) for row in found.plateau_rows(advice)]
-    measured = [dict(zip(MEASURED_COLUMNS, row, strict=True)) for row in found.measured_rows(advice)]
+    plateaus = _keyed(*found.plateau_table(advice))
     return Panel(
         [
+            *compiler.failures(),
             blocks.text(found.findings[0], "lead"),
             blocks.text(about + advice.advice, "good", apply, f"Use {advice.limit}"),
             blocks.text(advice.rule_text, "muted"),
             blocks.heading(f"To run with the setting on screen, limit {limit}"),
             blocks.code(on_screen.line),
-            blocks.table("Measured", measured),
+            *compiler.times(found),
+            blocks.table("Flags tried", _keyed(TRIED_COLUMNS, found.tried_rows())),
+            blocks.table("Whole runs", _keyed(MEASURED_COLUMNS, found.measured_rows(advice))),
             blocks.table(
                 "Plateaus",
                 plateaus,
@@ -58,12 +66,22 @@ def panel(context: Context) -> Panel:
     )
 
 
+def _keyed(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Json]:
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _rule(context: Context) -> Rule:
+    weight = context.option("size weight", 0.0) if context.option("size weight", "") else None
+    return Rule(weight, up_to=_reach(context), budget=context.option("budget", BUDGET))
+
+
 def _controls(context: Context) -> list[Json]:
-    weight = "How much a large kernel counts against traffic; at 0, traffic alone decides"
+    budget = "With times: how many times as long as the quickest a compile may take"
     return [
         blocks.control("scope", "sweep", context.option("scope", "model"), _SCOPES),
         blocks.control("up to", "up to", context.option("up to", ""), hint="twice the limit"),
-        blocks.control("size weight", "size weight", context.option("size weight", 1.0), hint=weight),
+        blocks.control("budget", "compile budget", context.option("budget", BUDGET), hint=budget),
+        blocks.control("size weight", "size weight", context.option("size weight", ""), hint="none"),
         blocks.control(
             "measured",
             "measured",
@@ -89,6 +107,7 @@ def _sweep(context: Context, fusion: Fusion) -> Sweep:
         ("sweep", fusion, cluster, extent),
         lambda: sweep(fusion, cluster=cluster, max_limit=extent, progress=context.progress, memory=memory),
     )
+    found = with_saved_timings(found)
     path = context.option("measured", "").strip()
     return found.with_measurements(_measurements(user_path(path))) if path else found
 

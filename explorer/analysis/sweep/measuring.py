@@ -1,0 +1,177 @@
+"""`sweep --measure`: times for every plateau, from building only the kernels of those that could win."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cache
+
+from explorer.analysis.build.result import kernel_description
+from explorer.analysis.cost import is_launched
+from explorer.analysis.sweep.estimate import Estimator, Subject, Workload
+from explorer.analysis.sweep.limit_kernels import splits_at
+from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.result import Sweep
+from explorer.analysis.sweep.timing import Timing, allowance, fastest
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.kernel import kernel_of
+from explorer.fusion.settings import Settings
+from explorer.fusion.split.trace import Split
+from explorer.graph import ExplorerError
+from explorer.graph.progress import Progress, silent
+from explorer.kernels.composite import kernel_identity
+from explorer.live.akg import Akg
+from explorer.live.back_end import KERNEL_TIMEOUT, Request
+from explorer.live.installation import Installation
+from explorer.live.kernel_cache import Built, KernelCache, digest, is_time
+from explorer.live.overheads import Overheads
+from explorer.readers.text import AnyPath
+
+_MOST_ROUNDS = 6
+"""Each builds the kernels of one plateau."""
+_WORTHWHILE = 0.95
+"""Another plateau is built only if it promises this share of the best step so far."""
+
+
+def why_not_measurable(swept: Sweep) -> str | None:
+    settings = swept.fusion.settings
+    if swept.fusion.model.is_outline:
+        return "This input names its kernels but lacks their shapes, so they cannot be built."
+    if not swept.is_on_akg_for_cpu:
+        return (
+            f"Kernels can be timed alone only on CPU with AKG, not on {settings.target.name} with "
+            f"{settings['kernel_generator']}. "
+            "On the device, run: fusion-explorer measure SCRIPT --limits 50,200"
+        )
+    return None
+
+
+def reach_for_measuring(settings: Settings) -> int | None:
+    """A low limit may itself be what slows the step, so the sweep goes on to the default one at least."""
+    default = settings.with_flag(LIMIT, None).limit
+    return default if 2 * settings.limit < default else None
+
+
+def measured(swept: Sweep, python: AnyPath | None, rule: Rule, progress: Progress = silent) -> Sweep:
+    """The sweep with a `Timing` for each plateau. They are also kept for `with_saved_timings`."""
+    if cause := why_not_measurable(swept):
+        raise ExplorerError(cause)
+    akg = Akg(Installation.require(python), progress)
+    search = _Search(swept, akg, rule, progress)
+    for _ in range(_MOST_ROUNDS):
+        if not search.build_next():
+            break
+    timings = tuple(search.timings())
+    akg.cache.write(_key(swept), list(map(asdict, timings)))
+    return replace(swept, timings=timings, budget=rule.budget)
+
+
+def with_saved_timings(swept: Sweep) -> Sweep:
+    """With the times that were last measured for this model and these flags on this machine, if any."""
+    kept = KernelCache.of_release(swept.fusion.settings.release.name)
+    with suppress(TypeError):
+        timings = tuple(Timing(**entry) for entry in (kept.read(_key(swept)) if kept else ()))
+        if all(
+            is_time(value or 0)
+            for each in timings
+            for value in (each.limit, each.compile_seconds, each.step_seconds)
+        ):
+            return replace(swept, timings=tuple(each for each in timings if swept.at(each.limit)))
+    return swept
+
+
+def _key(swept: Sweep) -> str:
+    ops = [(op.name, op.type, op.output.type_text) for split in swept.splits for op in split.graph.ops]
+    return f"sweep-{digest([ops, swept.fusion.settings.with_flag(LIMIT, None).to_json()])}"
+
+
+class _Search:
+    def __init__(self, swept: Sweep, akg: Akg, rule: Rule, progress: Progress) -> None:
+        self._fusion, self._akg, self._budget = swept.fusion, akg, rule.budget
+        self._workloads = dict(_workloads(swept, progress))
+        self._own_limit = next((each.first for each in swept.plateaus if each.holds(swept.limit)), None)
+        self._wanted = {each.first for each in swept.plateaus if rule.admits(each)}
+        self._built: dict[Subject, Built] = {}
+        self._estimator = Estimator(Overheads.of(akg.mindspore, progress), self._built)
+        self._tried: set[int] = set()
+        self._describe = cache(
+            lambda subject: kernel_description(f"Fused_{subject.kernel.label}", [subject.kernel])
+        )
+
+    def timings(self) -> Iterator[Timing]:
+        for limit, workload in self._workloads.items():
+            results = {subject: self._built.get(subject) for subject in workload.kernels}
+            if faulty := next((each for each, built in results.items() if built and built.fault), None):
+                yield Timing(limit, None, None, "built", self._built[faulty].fault, self._describe(faulty))
+                continue
+            slowest = max(results, key=self._estimator.kernel_compile_seconds, default=None)
+            yield Timing(
+                limit,
+                self._estimator.compile_seconds(workload),
+                self._estimator.step_seconds(workload),
+                "built" if all(results.values()) else "estimated",
+                slowest_kernel=self._describe(slowest) if slowest else None,
+            )
+
+    def build_next(self) -> bool:
+        """False if no plateau is worth it."""
+        timings = [each for each in self.timings() if each.limit in self._wanted]
+        allowed = allowance(timings, self._budget)
+        if (limit := self._most_promising(timings, allowed)) is None:
+            return False
+        self._tried.add(limit)
+        workload = self._workloads[limit]
+        # The slowest first: if it overruns, the others are spared.
+        subjects = sorted(
+            dict.fromkeys(workload.kernels), key=self._estimator.kernel_compile_seconds, reverse=True
+        )
+        is_allowance_known = any(each.basis == "built" and not each.failure for each in timings)
+        timeout = allowed - self._estimator.fixed_seconds(workload) if is_allowance_known else KERNEL_TIMEOUT
+        requests = {Request.of(each.kernel, self._fusion): each for each in subjects}
+        results = self._akg.build(requests, max(timeout, 1), stop_at_fault=True)
+        self._built |= {requests[request]: built for request, built in results.items()}
+        self._estimator = Estimator(self._estimator.overheads, self._built)
+        return True
+
+    def _most_promising(self, timings: Sequence[Timing], allowed: float) -> int | None:
+        """First the quickest to compile, which sets the allowance. Then the fastest that should fit it."""
+        built = [each for each in timings if each.basis == "built"]
+        others = [each for each in timings if each.basis != "built" and each.limit not in self._tried]
+        if not (best := fastest(built, allowed)):
+            quickest = min(others, key=lambda each: each.compile_seconds or 0, default=None)
+            return quickest.limit if quickest else None
+        own = next((each for each in others if each.limit == self._own_limit), None)
+        if own and fastest([best, *others], allowed, own) is own:  # no change is better than a needless one
+            return own.limit
+        rival = fastest(others, allowed)
+        is_promising = rival and (rival.step_seconds or 0) < _WORTHWHILE * (best.step_seconds or 0)
+        return rival.limit if rival and is_promising else None
+
+
+def _workloads(swept: Sweep, progress: Progress) -> Iterator[tuple[int, Workload]]:
+    fusion, subjects = swept.fusion, dict[Hashable, Subject]()
+    outside = (
+        [] if swept.cluster else [op for each in fusion.prepared for op in each.graph.ops if op.body is None]
+    )
+    ops = len(outside) + sum(len(split.graph.ops) for split in swept.splits)
+
+    def launches_of(split: Split) -> tuple[list[Subject], int]:
+        kernels, plain = [], 0
+        for area in (split.result.areas[number] for number in split.result.order):
+            if area.mode != "composite":
+                plain += sum(is_launched(split.graph.ops[number]) for number in area.ops)
+                continue
+            kernel = kernel_of(split, area)
+            if (identity := kernel_identity(kernel)) not in subjects:
+                subjects[identity] = Subject.of(kernel)
+            kernels.append(subjects[identity])
+        return kernels, plain
+
+    limits, known = [plateau.first for plateau in swept.plateaus], dict[Split, tuple[list[Subject], int]]()
+    for done, (limit, splits) in enumerate(zip(limits, splits_at(fusion, swept.splits, limits), strict=True)):
+        progress("Listing the kernels of each limit", done / len(limits))
+        known = {split: known.get(split) or launches_of(split) for split in splits}
+        kernels = [subject for launched, _ in known.values() for subject in launched]
+        plain = sum(map(is_launched, outside)) + sum(count for _, count in known.values())
+        yield limit, Workload(kernels, plain, ops)

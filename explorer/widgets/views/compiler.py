@@ -1,0 +1,72 @@
+"""The real compiler's part of the Tune panel: what it found before, and the ways to ask it.
+
+It is started only by a click, and only if the user named an interpreter when starting the page.
+"""
+
+import secrets
+import shlex
+from collections.abc import Iterator
+
+from explorer.analysis.build import Build, build, cached_build
+from explorer.analysis.sweep import Sweep
+from explorer.analysis.sweep.measuring import measured, why_not_measurable
+from explorer.analysis.sweep.recommendation import Rule
+from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json
+from explorer.widgets.views.context import Context
+
+_SHOWN_FAILURES = 5
+
+
+class Compiler:
+    def __init__(self, context: Context) -> None:
+        self._context, self._python, self._kept = context, context.opened.python, context.opened.kept
+
+    def run_if_asked(self, swept: Sweep, rule: Rule) -> None:
+        """A button's ticket is good for one run, since its option outlives a cancellation and a reload."""
+        context = self._context
+        job, _, ticket = context.option("compile", "").partition(" ")
+        if not self._python or ticket != self._kept.get("ticket"):
+            return
+        del self._kept["ticket"]
+        if job == "measure":
+            measured(swept, self._python, rule, context.progress)
+        else:
+            self._kept["build", context.fusion.settings] = build(
+                context.fusion, self._python, progress=context.progress
+            )
+
+    def times(self, swept: Sweep) -> Iterator[Json]:
+        yield blocks.heading("Times")
+        if cause := why_not_measurable(swept):
+            yield blocks.text(cause, "muted")
+        elif self._python:
+            about = "Build the kernels of the limits that could win, and time them. It takes a minute or so."
+            yield blocks.text(about, "muted", self._button("measure"), "Measure")
+        else:
+            about = "To measure" if not swept.timings else "These were measured earlier. To measure again"
+            yield blocks.text(f"{about}, start the page with --python, or run this and reload:", "muted")
+            yield blocks.code(f"fusion-explorer sweep PATH {self._options(swept)} --measure --python EXE")
+
+    def failures(self) -> Iterator[Json]:
+        fusion = self._context.fusion
+        built: Build | None = self._kept.get(("build", fusion.settings)) or cached_build(fusion)
+        if not built or not built.failures:
+            return
+        may_search = self._python and not built.fixes
+        search = self._button("build") if may_search else None
+        yield blocks.text(built.headline, "bad", search, "Find flags that build")
+        for kernel in built.failures[:_SHOWN_FAILURES]:
+            yield blocks.text(f"{kernel.description}: {kernel.failure}")
+        for fix in built.fixes:
+            yield blocks.text(fix.text, "good", {"settings": {"flags": fix.flags}}, "Use these")
+        if not self._python:
+            yield blocks.code(f"fusion-explorer build PATH {self._options()} --python EXE")
+
+    def _button(self, job: str) -> Json:
+        return {"options": {"compile": f"{job} {self._kept.setdefault('ticket', secrets.token_hex(4))}"}}
+
+    def _options(self, swept: Sweep | None = None) -> str:
+        settings = self._context.fusion.settings
+        cluster = [f"--cluster={swept.cluster}"] if swept and swept.cluster else []
+        return shlex.join([f"--target={settings.target.name}", f"--flags={settings.flags.text}", *cluster])
