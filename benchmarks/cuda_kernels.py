@@ -1,4 +1,4 @@
-"""Has AKG generate CUDA for kernel JSON files, and nvcc compile it. It needs no GPU.
+"""Has AKG generate CUDA for kernel JSON files. It needs no GPU, and leaves out nvcc.
 
 It runs in a Python that has MindSpore, with its `lib/plugin/gpu11.6` and `lib` on LD_LIBRARY_PATH.
 For each file it prints `built FILE` or `failed FILE CAUSE`.
@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path[0] = str(Path(find_spec("mindspore").origin).with_name("_akg"))
 
 composite = import_module("akg.composite")
-import_module("tvm.autotvm.measure.measure_methods").set_cuda_target_arch("sm_80")
+import_module("tvm").register_func("tvm_callback_cuda_compile", lambda code: bytearray(b"//"), override=True)
 for file in sys.argv[1:]:
     if child := os.fork():
         if status := os.waitpid(child, 0)[1]:

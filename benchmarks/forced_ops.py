@@ -1,7 +1,7 @@
 """Which ops each back end builds when flags force them on it: the source of analysis/forceable.toml.
 
 Usage: forced_ops.py cpu|gpu|ascend-dvm DTYPE[,DTYPE...] [OP...]
-The CPU takes one dtype at a time. The GPU needs nvcc, and bfloat16 needs NumPy 1.
+The CPU takes one dtype at a time. For bfloat16, MindSpore needs NumPy 1.
 """
 
 import json

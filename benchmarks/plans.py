@@ -6,6 +6,7 @@ FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are also timed
 import argparse
 import hashlib
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def compiled(device: str, step: str, flags: str, keep: Path) -> tuple[Model, str
     folder = folder_of(device, step, flags, keep)
     outcome = folder.with_name(f"{folder.name}.txt")
     if not outcome.exists():
+        shutil.rmtree(folder, ignore_errors=True)
         done = capture(
             SCRIPT, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
         )

@@ -28,19 +28,19 @@ def advise(paths: tuple[str, ...], choice: Choice, sizes: str | None, as_json: b
     fusion = choice.fuse(paths)
     with progress_bar() as progress:
         survey = advising.Survey(fusion, advising.Sizes.of(sizes, fusion.model), progress)
-    if not as_json:
-        print_run(fusion)
-        say()
-        for finding in survey.findings:
-            say(finding.heading, _STYLES[finding.kind])
-            for line in filter(None, (finding.detail, finding.where and f"From {finding.where}.")):
-                say(f"  {line}")
-    with progress_bar() as progress:
         plan = survey.plan(progress)
     if as_json:
         print_json({**run_json(fusion), **advising.Advice(survey, plan).to_json()})
-    else:
-        _print_plan(plan)
+        return
+    print_run(fusion)
+    say()
+    for finding in survey.findings(plan):
+        say(finding.heading, _STYLES[finding.kind])
+        for line in filter(None, (finding.detail, finding.where and f"From {finding.where}.")):
+            say(f"  {line}")
+    if survey.lines:
+        say(f"Fusion affects these lines most: {', '.join(line.frame.short for line in survey.lines)}.")
+    _print_plan(plan)
 
 
 def _print_plan(plan: Plan) -> None:

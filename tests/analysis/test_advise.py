@@ -72,6 +72,12 @@ def test_it_is_left_as_it_is_where_nothing_safe_pays(model):
     assert "Leave it as it is" in repr(advice) and advice.to_json()["plan"]["line"] is None
 
 
+def test_ops_that_do_not_pay_are_one_line():
+    advice = fx.advise(chain("Exp", "Softmax", "Neg"))
+    assert codes(advice) == ["share", "does-not-pay", "limit-idle"]
+    assert "Softmax (1)" in finding(advice, "does-not-pay").text and advice.flags == ""
+
+
 def test_ops_that_no_flag_fuses_are_one_line():
     advice = fx.advise(chain("Exp", "MatMul", "Neg", "MatMul"))
     assert codes(advice) == ["share", "limit-idle", "library-ops"]
@@ -95,6 +101,11 @@ def test_an_op_is_forced_only_as_it_was_tried(model):
 def test_a_hazard_of_the_users_is_named_and_taken_out():
     advice = fx.advise(chain("Exp", "MatMul", "Neg"), flags="--enable_cluster_ops=MatMul --dump_as_text")
     assert (codes(advice)[0], advice.flags) == ("hazard", "--dump_as_text --opt_level=2")
+
+
+def test_a_hazard_that_the_model_does_not_meet_is_left_alone():
+    advice = fx.advise(chain("Exp", "Neg"), flags="--enable_cluster_ops=MatMul")
+    assert "hazard" not in codes(advice) and advice.flags == "--enable_cluster_ops=MatMul"
 
 
 def test_no_op_that_a_plan_may_force_is_a_hazard():
@@ -228,7 +239,13 @@ def test_on_a_real_run_the_plan_is_what_its_flags_give(name):
 
 def test_a_final_graph_alone_gets_findings_and_no_plan():
     advice = fx.advise(next((run_folder("simple.ascend.2.10") / "ir").glob("graph_build_*.ir")))
-    assert "share" in codes(advice) and "No plan can be made" in repr(advice)
+    assert advice.findings[0].title == "Fused kernels take 100% of the launches"
+    assert "No plan can be made" in repr(advice)
+
+
+def test_kernels_without_their_graph_give_no_share_and_no_word_on_the_limit():
+    advice = fx.advise(next((run_folder("simple.ascend.2.10") / "graph_kernel_dump").glob("dvm_kernel_*")))
+    assert [each.title for each in advice.findings] == ["How much fusion matters cannot be told"]
 
 
 def test_flags_stay_text_in_the_shell_and_in_html():

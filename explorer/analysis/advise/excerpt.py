@@ -9,6 +9,7 @@ from explorer.graph import CompiledGraph, Graph, Model, Op
 WHOLE_UP_TO = 6_000
 """Ops."""
 _STRETCHES, _STRETCH = 8, 400
+_GOLDEN = 0.618
 
 
 def trial_model(model: Model) -> tuple[Model, bool]:
@@ -16,13 +17,21 @@ def trial_model(model: Model) -> tuple[Model, bool]:
     starts = [each.unfused or each.latest for each in model.graphs]
     size = sum(len(op.body.ops) if op.body else 1 for graph in starts for op in graph.ops)
     if size > WHOLE_UP_TO:
-        places, period = count(), size // _STRETCHES
-        starts = [_excerpt(g, lambda: (next(places) + period // 2) % period < _STRETCH) for g in starts]
+        places, kept = count(), set(_places(size))
+        starts = [_excerpt(graph, lambda: next(places) in kept) for graph in starts]
     graphs = tuple(
         CompiledGraph(unfused=start) if each.unfused else CompiledGraph(clustered=start)
         for each, start in zip(model.graphs, starts, strict=True)
     )
     return replace(model, graphs=graphs, recorded={}, profile=None), size <= WHOLE_UP_TO
+
+
+def _places(size: int) -> Iterator[int]:
+    """The spacing is uneven, lest every stretch fall on the same part of a layer."""
+    period = size // _STRETCHES
+    for number in range(_STRETCHES):
+        first = number * period + int(number * _GOLDEN % 1 * (period - _STRETCH))
+        yield from range(first, first + _STRETCH)
 
 
 def _excerpt(graph: Graph, keeps_next: Callable[[], bool]) -> Graph:

@@ -36,9 +36,13 @@ class Finding:
 
     @cached_property
     def lines(self) -> list[Frame]:
-        """The user's own first, and then those with the most ops."""
-        counts = Counter(filter(None, (op.source for op in self.ops)))
-        return sorted(counts, key=lambda line: (line.distance, -counts[line], line))
+        """The user's own first, and then those with the most ops. A gradient's line is less sure."""
+        sources = [
+            (op.source, op.stack_is_approximate or op.name.startswith("Gradients/")) for op in self.ops
+        ]
+        counts = Counter(line for line, _ in sources if line)
+        sure = {line for line, is_doubtful in sources if not is_doubtful}
+        return sorted(counts, key=lambda line: (line.distance, line not in sure, -counts[line], line))
 
     @property
     def figures(self) -> list[str]:

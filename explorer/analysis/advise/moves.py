@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from explorer.analysis.hazards import known_hazards
+from explorer.analysis.hazards import Hazard, known_hazards
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.flags import DEFAULTS, FlagValue, flag_token
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op
 from explorer.graph.data import table
+from explorer.graph.naming import written_type
 
 _SWITCHES = {
     "gpu": ("enable_parallel_fusion", "enable_stitch_fusion"),
@@ -43,6 +44,14 @@ def with_moves(settings: Settings, moves: Iterable[Move]) -> Settings:
     for move in sorted(moves, key=str):
         settings = move.applied_to(settings)
     return settings
+
+
+def hazards_met(fusion: Fusion) -> list[Hazard]:
+    """Those of its flags that name an op which is in a kernel."""
+    if not (hazards := known_hazards(fusion.settings)):
+        return []
+    types = {name for k in fusion.kernels for op in k.body.ops for name in (op.type, written_type(op))}
+    return [hazard for hazard in hazards if hazard.op in types]
 
 
 def tried_release(settings: Settings) -> str | None:

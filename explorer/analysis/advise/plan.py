@@ -8,11 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from explorer.analysis.advise.excerpt import trial_model
-from explorer.analysis.advise.moves import Move, other_moves, tried_release, with_moves
+from explorer.analysis.advise.moves import Move, hazards_met, other_moves, tried_release, with_moves
 from explorer.analysis.advise.search import Outcome, Search
 from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.cost import Cost, size_text
-from explorer.analysis.hazards import known_hazards
 from explorer.fusion.flags import DEFAULTS, export_line
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.reason import counted
@@ -24,7 +23,7 @@ LEAVE = "Leave it as it is"
 _EARLY_DUMP = "the dump from before expansion (the last stage0 file)"
 _BUILT = {
     "cpu": "Each op that it forces has built, and given the right values, on MindSpore {}.",
-    "gpu": "AKG of MindSpore {} and nvcc have built each op that it forces; no GPU has run them.",
+    "gpu": "AKG of MindSpore {} has generated each op that it forces; no GPU has run them.",
     "ascend-dvm": "DVM of MindSpore {} has generated each op that it forces; no chip has run them.",
 }
 
@@ -39,13 +38,11 @@ class Change(NamedTuple):
     @property
     def effect(self) -> str:
         launches, size = self.saves.launches, self.saves.bytes
-        parts = [
-            f"{'−' if launches > 0 else '+'}{abs(launches):,} launch{'es' * (abs(launches) != 1)}"
-            if launches
-            else "",
-            f"{'−' if size > 0 else '+'}{size_text(abs(size))}" if size else "",
-        ]
-        return ", ".join(filter(None, parts)) or "no change"
+        amounts = f"{abs(launches):,} {'launch' if abs(launches) == 1 else 'launches'}", size_text(abs(size))
+        parts = zip((launches, size), amounts, strict=True)
+        return (
+            ", ".join(f"{'−' if saved > 0 else '+'}{text}" for saved, text in parts if saved) or "no change"
+        )
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,8 @@ class Plan:
     text: str
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
+    rejected: frozenset[Move] = frozenset()
+    """The moves that were tried, and did not pay."""
 
     @property
     def flags(self) -> str:
@@ -100,17 +99,18 @@ class Plan:
 
 def repaired(own: Fusion, progress: Progress) -> tuple[Fusion, list[str]]:
     """The run with fusion on and without hazards, and how its flags differ. All else of the user's stays."""
-    settings, repairs = own.settings, []
+    start, settings, repairs = own, own.settings, []
     if own.model.is_outline:
         return own, []
     if settings["opt_level"] == 0:
         settings = settings.with_flag("opt_level", DEFAULTS["opt_level"])
         repairs.append(str(Move("opt_level", settings["opt_level"])))
-    for hazard in known_hazards(settings):
+        start = fuse(own.model, settings, own.custom, progress)
+    for hazard in hazards_met(start):
         flag = f"{hazard.flag}_only" if settings[f"{hazard.flag}_only"] else hazard.flag
         settings = settings.with_flag(flag, tuple(name for name in settings[flag] if name != hazard.op))
         repairs.append(f"no {hazard.op} in --{flag}")
-    return (fuse(own.model, settings, own.custom, progress) if repairs else own), repairs
+    return (start if settings == start.settings else fuse(own.model, settings, own.custom, progress)), repairs
 
 
 def make_plan(
@@ -148,14 +148,15 @@ def make_plan(
         )
         changes = list(_contributions(search, chosen, None if is_whole else base.cost))
     if after.harms(base) or after.cost == base.cost:
-        settings, after, changes = start.settings, base, []
+        settings, after, changes, chosen = start.settings, base, [], frozenset()
+    rejected = frozenset(moves) - chosen
     notes = tuple(_notes(start, search, changes, base.cost, is_whole))
     changes = [Change(repair, _saved(before.cost, base.cost)) for repair in repairs] + changes
     if not changes:
         text = f"{LEAVE}: no flag that is known to build saves launches or bytes here."
-        return replace(unchanged, text=text, notes=notes)
+        return replace(unchanged, text=text, notes=notes, rejected=rejected)
     text = f"{after.cost.change_from(before.cost)}."
-    return Plan(_switched_on(settings), before.cost, after.cost, text, tuple(changes), notes)
+    return Plan(_switched_on(settings), before.cost, after.cost, text, tuple(changes), notes, rejected)
 
 
 def _saved(before: Cost, after: Cost) -> Cost:

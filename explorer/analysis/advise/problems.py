@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from explorer.analysis.advise.causes import LIMIT_CODE, Causes, types_text
 from explorer.analysis.advise.finding import Finding, sentence
+from explorer.analysis.advise.moves import hazards_met
 from explorer.analysis.advise.sizes import Sizes, dynamic_inputs
 from explorer.analysis.build import cached_build
 from explorer.analysis.cost import Weigh, bytes_moved, is_launched
-from explorer.analysis.hazards import known_hazards
 from explorer.analysis.times import times_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
@@ -26,7 +26,7 @@ def problems(fusion: Fusion, sizes: Sizes) -> Iterator[Finding]:
     """The gravest first."""
     settings = fusion.settings
     yield from _build_findings(fusion)
-    if hazards := known_hazards(settings):
+    if hazards := hazards_met(fusion):
         yield Finding("hazard", "Your flags are known to fail", f"{'; '.join(map(str, hazards))}.", "problem")
     if settings["opt_level"] == 0:
         yield Finding("fusion-off", "Fusion is off", "--opt_level=0 switches every pass off.", "problem")

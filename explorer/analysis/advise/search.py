@@ -14,7 +14,7 @@ from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import Model
 from explorer.graph.progress import Progress
-from explorer.kernels.inlining import is_slow_to_compile
+from explorer.kernels.inlining import SAFE_SIZE, inlined_size
 
 WORTHWHILE = 0.0025
 """What a move must save, as its share of the launches plus its share of the bytes."""
@@ -23,11 +23,12 @@ WORTHWHILE = 0.0025
 class Outcome(NamedTuple):
     cost: Cost
     slow_kernels: int
+    """Those that AKG may be slow to compile."""
 
     @classmethod
     def of(cls, fusion: Fusion, sizes: Sizes) -> Outcome:
         inlines = fusion.settings.target.name == "cpu"
-        slow = sum(is_slow_to_compile(kernel.body) for kernel in fusion.kernels) if inlines else 0
+        slow = sum(inlined_size(kernel.body) >= SAFE_SIZE for kernel in fusion.kernels) if inlines else 0
         return cls(sizes.cost(fusion), slow)
 
     def load(self, start: Outcome) -> float:

@@ -13,6 +13,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.graph import Op
 
 _LITTLE_TIME, _LITTLE_COUNT = 0.15, 0.3
+_CAUTION = "Convolutions and MatMuls take more time than they count for: add a profile to be sure."
 
 
 class Share(NamedTuple):
@@ -31,41 +32,45 @@ class Share(NamedTuple):
 
 def shares_of(fusion: Fusion, fixed: Collection[Op], sizes: Sizes) -> dict[str, Share]:
     """For `time`, `launches` and `bytes`, where each is known."""
-    parts: tuple[list[Op], ...] = ([], [], [])
-    for graph in fusion.final_graphs:
-        for op in graph.ops:
-            parts[0 if op.body else 2 if op in fixed else 1].append(op)
-    weigh = sizes.weigher(fusion.final_graphs)
-    costs = [cost_of(nodes, weigh) for nodes in parts]
+    plain = [op for graph in fusion.final_graphs for op in graph.ops if op.body is None]
+    parts = [op for op in plain if op not in fixed], [op for op in plain if op in fixed]
     shares = {}
     if times := times_of(fusion):
         total, fused = times.profile.seconds, times.fused_share * times.profile.seconds
-        fusible = min(sum(times.plain_ops.get(op, 0) for op in parts[1]), total - fused)
+        fusible = min(sum(times.plain_ops.get(op, 0) for op in parts[0]), total - fused)
         shares["time"] = Share(fused, fusible, total - fused - fusible)
-    shares["launches"] = Share(*(cost.launches for cost in costs))
-    if not fusion.model.is_outline:
-        shares["bytes"] = Share(*(cost.bytes for cost in costs))
+    if not fusion.model.is_loose:
+        weigh = sizes.weigher(fusion.final_graphs)
+        costs = sizes.cost(fusion), *(cost_of(ops, weigh) for ops in parts)
+        for measure in ("launches",) if fusion.model.is_outline else ("launches", "bytes"):
+            whole, *rest = (getattr(cost, measure) for cost in costs)
+            shares[measure] = Share(max(whole - sum(rest), 0), *rest)
     return {measure: share for measure, share in shares.items() if sum(share)}
 
 
 def share_finding(fusion: Fusion, shares: dict[str, Share], sizes: Sizes) -> Finding:
-    saved = _saving(fusion, sizes)
+    return Finding("share", *_verdict(fusion, shares, _saving(fusion, sizes)), "share")
+
+
+def _verdict(fusion: Fusion, shares: dict[str, Share], saved: str) -> tuple[str, str]:
+    if not shares:
+        return "How much fusion matters cannot be told", "This input shows no whole step: add a profile."
+    if fusion.model.is_outline or fusion.model.is_loose:
+        measure, share = next(iter(shares.items()))
+        unknown = "Which plain ops could join them cannot be told from this input."
+        return f"Fused kernels take {percent(share.fused / sum(share))} of the {measure}", unknown
     if time := shares.get("time"):
         verdict = "matters little" if time.reach < _LITTLE_TIME else "matters"
-        title = f"Fusion {verdict} here: it can affect {percent(time.reach)} of the time"
         fused, fusible = (percent(part / sum(time)) for part in time[:2])
         rest = f", and plain ops that could join them {fusible}" if time.fusible else ""
-        return Finding("share", title, f"Fused kernels take {fused}{rest}. {saved}".rstrip(), "share")
-    if not shares:
-        return Finding("share", "This model launches nothing", kind="share")
+        title = f"Fusion {verdict} here: it can affect {percent(time.reach)} of the time"
+        return title, f"Fused kernels take {fused}{rest}. {saved}".rstrip()
     reach = sum(share.reach for share in shares.values()) / len(shares)
     verdict = "probably matters little" if reach < _LITTLE_COUNT else "may matter" if reach < 1 else "matters"
     reaches = " and ".join(f"{percent(share.reach)} of the {measure}" for measure, share in shares.items())
-    caution = "Convolutions and MatMuls take more time than they count for: add a profile to be sure." * (
-        reach < 1
-    )
-    return Finding(
-        "share", f"Fusion {verdict} here", f"It can affect {reaches}. {saved}{caution}".strip(), "share"
+    return (
+        f"Fusion {verdict} here",
+        f"It can affect {reaches}. {saved}{_CAUTION if reach < 1 else ''}".rstrip(),
     )
 
 

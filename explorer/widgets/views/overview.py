@@ -25,11 +25,11 @@ def panel(context: Context) -> Panel:
     survey = context.kept(("survey", sizes), lambda: Survey(context.fusion, sizes, context.progress))
     if context.option("plan", False):
         plan = context.kept(("plan", sizes), lambda: survey.plan(context.progress))
-        return Panel(list(_plan_blocks(plan, context)))
+        return Panel(list(_plan_blocks(plan, context)), aside=list(_finding_blocks(survey, plan, context)))
     return Panel(
         [*fault, blocks.heading("What to try"), blocks.later(PLAN), *_line_blocks(survey)],
         _size_controls(context) if context.is_live else [],
-        aside=list(_finding_blocks(survey, context)),
+        aside=list(_finding_blocks(survey, None, context)),
     )
 
 
@@ -49,9 +49,11 @@ def _size_controls(context: Context) -> list[Json]:
     )
 
 
-def _finding_blocks(survey: Survey, context: Context) -> Iterator[Json]:
+def _finding_blocks(survey: Survey, plan: Plan | None, context: Context) -> Iterator[Json]:
+    findings = survey.findings(plan)
+
     def of_kind(*kinds: str) -> list[Finding]:
-        return [finding for finding in survey.findings if finding.kind in kinds]
+        return [finding for finding in findings if finding.kind in kinds]
 
     yield from (_finding(each, context) for each in of_kind("problem"))
     for finding in of_kind("share"):
@@ -83,7 +85,8 @@ def _shares(shares: Mapping[str, Share]) -> Json:
 
 
 def _finding(finding: Finding, context: Context) -> Json:
-    own = [line for line in finding.lines if line.distance == finding.lines[0].distance][:_QUOTED_LINES]
+    lines = [] if finding.kind == "settled" else finding.lines
+    own = [line for line in lines if line.distance == lines[0].distance][:_QUOTED_LINES]
     return {
         "kind": "finding",
         "tone": finding.kind,
@@ -91,7 +94,7 @@ def _finding(finding: Finding, context: Context) -> Json:
         "figures": finding.figures,
         "detail": finding.detail,
         "lines": [_quote(line, next(op for op in finding.ops if op.source == line)) for line in own],
-        "moreLines": len(finding.lines) - len(own),
+        "moreLines": len(lines) - len(own),
         "link": {"why": [op.name for op in finding.pair]} if finding.pair and context.is_live else None,
     }
 

@@ -14,6 +14,7 @@ from explorer.readers.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
+from explorer.widgets.views.overview import source_link
 
 _HINT = "click an op, or type softmax, a Cell, a kernel or file.py:52"
 _MOST_TAGS = 12
@@ -97,6 +98,8 @@ def _answer_blocks(answer: Answer, context: Context) -> Iterator[Json]:
     if link := context.step_link(answer.cluster, answer.step, answer.ops[0]):
         place = "its result" if answer.step is None else f"step {answer.step:,}"
         yield blocks.text("", link=link, action=f"Open cluster {link['cluster'] + 1} at {place}")
+    for source, op in {op.source: op for op in answer.subjects if op.source}.items():
+        yield blocks.code(f"{source.short}  {source.text}", source_link(op.name), "Source")
     yield from (blocks.text(note, "muted") for note in answer.notes)
     if answer.contents:
         yield from _contents_blocks(answer.contents)
