@@ -2,11 +2,13 @@
 
 import ast
 import re
+import shutil
 from functools import cache
 
 import pytest
 
-from tests.test_notebooks import BLANK, NOTEBOOKS, SOLUTION, read
+from tests.recordings import mindspore_python
+from tests.test_notebooks import BLANK, FOLDER, NOTEBOOKS, SOLUTION, read
 
 TRANSPOSE = 'g.op("Transpose", {}, perm=(1, 0))'.format
 IS_TRANSPOSE = 'lambda area: area.dominant == "Transpose"'
@@ -92,6 +94,15 @@ WRONG = {
         pattern(IS_TRANSPOSE, IS_LIGHT, ', direction="backward"'): "looks the other way",
         pattern(IS_TRANSPOSE, "lambda area, other: None"): "must answer True, False or a reason",
     },
+    "8/reason": {
+        '"not-listed"': "Which op would that be",
+        '"class"': "the only ops",
+        '"circle"': "every op on the way",
+    },
+    "8/flag": {
+        '"--enable_cluster_ops=Div"': "Sigmoid-op0",
+        '"--enable_expand_ops=sigmoid"': "did you mean Sigmoid",
+    },
 }
 UNFILLED = {
     "2/width": ["[...]"],
@@ -156,3 +167,57 @@ def test_the_last_widget_shows_the_readers_own_pattern_at_work():
     widget = eval(next(cell.source for cell in CELLS["7"] if cell.id == "watch"), after_run_all("7"))
     assert len(widget.run.kernels) == 12
     assert widget.run.explain(widget.step, widget.cluster).startswith("transpose_fwd: Area")
+
+
+@pytest.mark.mindspore
+def test_the_real_compiler_confirms_the_fix_of_the_last_lesson(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(FOLDER / "profiled.py", tmp_path)
+    cell = next(cell.source for cell in CELLS["8"] if cell.id == "confirm")
+    fix = eval(cell, after_run_all("8") | {"python": mindspore_python()}).to_json()["fixes"][0]
+    assert (fix["flags"], fix["confirmed"]["fused"], fix["confirmed"]["builds"]) == (
+        "--enable_expand_ops=Sigmoid",
+        True,
+        True,
+    )
+
+
+# What the prose says of what its cells show, by lesson.
+CLAIMS = {
+    "1": ["len(unfused.kernels) == 9", "fused.kernels.bytes.sum() < unfused.kernels.bytes.sum() / 10"],
+    "2": ["list(fx.fuse(model, limit=1).areas['class']) == ['ELEMWISE', 'BROADCAST', 'OPAQUE', 'REDUCE']"],
+    "3": ["len(run.kernels) == 3", "run.reach_table(refusal).loc[0, 1]"],
+    "4": [
+        "forces.kernels.ops.max() == 200",
+        "(moved := swept.table.set_index('from').boundary_bytes)[8] > moved[7]",
+        "round((moved[1] - moved[20]) / 1e6) == 3 and round((moved[20] - moved[60]) / 1e5) == 3",
+        "swept.recommend().limit < 200",
+    ],
+    "5": [
+        "dict(run.boundaries.code.value_counts()[1:]) == {'cluster-circle': 5, 'not-alone': 3}",
+        "run.boundaries.query('code == \"cluster-circle\"').consumer.str.contains('Norm').sum() == 4",
+        "len(fixed.kernels) == len(run.kernels) + 4",
+        "(run.fidelity, fixed.fidelity) == ('exact', 'predicted')",
+        "answer.fixes[0].before.launches == answer.fixes[0].after.launches",
+        "ratio.why('Exp', 'Tanh').fixes[0].flags == '--enable_cluster_ops=Div'",
+        "not run.why('softmax').fused",
+    ],
+    "6": [
+        "list(run.parallel().table.launch.fillna(0)) == [0, 1, 1, 1]",
+        "' '.join(fx.fuse('example:kernel-build').tbe().build().table.outcome[1::2]) == 'duplicate refused'",
+    ],
+    "7": [
+        "len(fx.fuse(rms).kernels) == 2 and len(fx.fuse(rms, patterns=[epilogue]).kernels) == 1",
+        "len(fx.fuse(norm, patterns=[early]).kernels) == 4",
+        "len(fx.fuse(fx.example('bert-layer')).kernels) == 15",
+    ],
+    "8": [
+        "0.25 < run.profile['fused_share'] < 1 / 3",
+        "'Sigmoid' in advice.flags and advice.flags.count('--') > 1",
+    ],
+}
+
+
+@pytest.mark.parametrize("lesson", CELLS)
+def test_the_prose_is_true_of_what_the_cells_show(lesson):
+    assert [claim for claim in CLAIMS[lesson] if not eval(claim, after_run_all(lesson))] == []
