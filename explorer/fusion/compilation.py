@@ -61,6 +61,8 @@ class Compilation:
     def __post_init__(self) -> None:
         self.settled = frozenset(node.name for node in self._graph.fused_nodes).difference(self.kernels)
         """The clusters that it came with."""
+        self.simplified: set[str] = set()
+        """The clusters that simplification changed, and so built anew."""
         self._editors: dict[Op, BodyEditor] = {}
         self._passed_in: dict[Tensor, Tensor] = {}
         self.held_back: dict[Tensor, Tensor] = {}
@@ -100,15 +102,15 @@ class Compilation:
             return op.name not in self.settled
         return op.type not in PLUMBING and (self.new_types is None or op.type in self.new_types)
 
-    def bodies(self, holding: str | None = None) -> Iterator[BodyEditor]:
-        """An editor for each new cluster; with `holding`, at least for those that have an op of that type."""
+    def bodies(self, holding: Collection[str] = ()) -> Iterator[BodyEditor]:
+        """An editor for each new cluster; with `holding`, at least for those with an op of these types."""
         for node in self._graph.ops:
             if node.body is None or node.name in self.settled or clears_memory(node):
                 continue
             if node not in self._editors:
-                if holding and all(op.type != holding for op in node.body.ops):
+                if holding and all(op.type not in holding for op in node.body.ops):
                     continue
-                self._editors[node] = BodyEditor(node.body, self.namer.claim, self.steps)
+                self._editors[node] = BodyEditor(node.name, node.body, self.namer.claim, self.steps)
             yield self._editors[node]
 
     def _close_editors(self) -> None:

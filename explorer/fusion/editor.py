@@ -10,15 +10,15 @@ from explorer.fusion.editing import integers, post_order, rebound
 from explorer.graph import Graph, Op, Tensor
 
 CAST_FORM = "cast_form"
-"""Casts that different passes write differ in their attributes, so they are never taken for the same."""
+"""Casts that different passes write differ in their operands, so they are never taken for the same."""
 
 
 class BodyEditor:
     """Keeps each op's producers and number of readers up to date, so that an edit costs only its own size."""
 
-    def __init__(self, body: Graph, claim: Callable[[str], str], steps: list[Step]) -> None:
+    def __init__(self, name: str, body: Graph, claim: Callable[[str], str], steps: list[Step]) -> None:
         self.title, self.first_outputs, self.steps = body.name, body.outputs, steps
-        self._body = body
+        self.name, self._body = name, body
         self.claim = claim
         self._producer = {tensor: op for op in body.ops for tensor in op.outputs}
         self._stand_ins: dict[Tensor, Tensor] = {}
@@ -63,7 +63,8 @@ class BodyEditor:
         return output
 
     def cast(self, origin: Op, tensor: Tensor, dtype: str) -> Tensor:
-        return self.add(origin, "Cast", [tensor], replace(tensor, dtype=dtype), dst_type=dtype)
+        attrs = {**(origin.attrs if origin.type == "Cast" else {}), "dst_type": dtype}
+        return self.add(origin, "Cast", [tensor], replace(tensor, dtype=dtype), **attrs)
 
     def converted(self, origin: Op, tensor: Tensor, dtype: str) -> Tensor:
         """The value in that dtype, with a Cast only where one is needed."""

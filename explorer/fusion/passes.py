@@ -6,7 +6,7 @@ the pipeline.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, wraps
 from importlib import import_module
@@ -52,7 +52,7 @@ class Pass:
 
 
 def in_bodies(
-    rewrite: Callable[[BodyEditor], None], holding: str | None = None
+    rewrite: Callable[[BodyEditor], None], holding: Collection[str] = ()
 ) -> Callable[[Compilation], None]:
     """A pass that works inside each cluster; with `holding`, it only concerns those with such an op."""
 

@@ -95,6 +95,7 @@ class _Builder:
         for position, node in enumerate(subgraph.nodes):
             self.line = node.line
             statement = _statement(node)
+            self._take_captured(node, statement, scope)
             arguments = [_argument(text, scope) for text in statement.arguments]
             _check_types(node, statement, scope)
             to_go = len(subgraph.nodes) - 1 - position
@@ -112,6 +113,16 @@ class _Builder:
                 value = self._add_fused(node, statement, body, arguments, scope)
             scope.values[statement.result] = value
         raise ValueError(f"@{subgraph.name} does not end with a Return")
+
+    def _take_captured(self, node: Node, statement: _Statement, scope: _Scope) -> None:
+        """A branch reads its parent's values as `$(@parent:name)`. They are inputs, typed where used."""
+        for slot, text in enumerate(statement.arguments):
+            if text.startswith("$(@") and text not in scope.values:
+                types = signature(node.types)[0]
+                if len(types) != len(statement.arguments):
+                    raise ValueError(f"the type of {text[:80]} is missing")
+                scope.values[text] = parameter_value(text.rpartition(":")[2].rstrip(")"), types[slot], "")
+                self._inputs += leaves(scope.values[text])
 
     def _fused_body(self, node: Node, callee: str) -> Subgraph | None:
         if not callee.startswith("call @"):
@@ -205,6 +216,8 @@ def _argument(text: str, scope: _Scope) -> Value:
         if (value := scope.values.get(_reference(text))) is None:
             raise ValueError(f"{text[:80]} is used, but is not defined before this line")
         return value
+    if text in scope.values:
+        return scope.values[text]
     if text in scope.constants:
         return scope.constants[text]
     constant = parse_constant(text)

@@ -98,8 +98,9 @@ def _dtype_faults(op: Op, release: Release) -> Faults:
     if op.type == "Cast":
         yield from _dtypes(op, [*data[:1], op.output], _ANY)
     elif op.type in _COMPARISONS:
-        yield from _dtypes(op, data[:1], _NUMBERS)
-        if release["dvm_compares_one_dtype"]:
+        may_mix = op.type in release["dvm_mixes_dtypes_in"]
+        yield from _dtypes(op, data if may_mix else data[:1], _NUMBERS)
+        if release["dvm_compares_one_dtype"] and not may_mix:
             yield from _unlike(op, data, data[0].dtype)
     elif op.type in release["dvm_mixes_dtypes_in"]:
         yield from _dtypes(op, [*data, op.output], _OUTPUT_DTYPES.get(op.type, _FLOATS))

@@ -11,6 +11,9 @@ from explorer.fusion.settings import Settings
 from explorer.fusion.targets import Release
 from explorer.graph import Op
 
+_NEED_CAPABILITY_7 = frozenset({"BatchMatMul", "Conv2D", "MatMul"})
+"""A GPU is taken to be of another generation, since no dump says which."""
+
 
 def known_recipes(settings: Settings) -> Collection[str]:
     """The op types that MindSpore can expand, listed or not."""
@@ -36,6 +39,8 @@ class OpList:
     enabled: tuple[str, ...]
     disabled: tuple[str, ...]
     only: tuple[str, ...]
+    barred: frozenset[str]
+    """Whatever the flags say."""
 
     @classmethod
     def of(cls, name: ListName, settings: Settings) -> OpList:
@@ -48,20 +53,23 @@ class OpList:
             settings[f"enable_{name}_ops"],
             settings[f"disable_{name}_ops"],
             settings[f"enable_{name}_ops_only"],
+            _NEED_CAPABILITY_7 if device == "GPU" else frozenset(),
         )
 
     @cached_property
     def types(self) -> frozenset[str]:
         """The op types that are listed."""
         if self.only:
-            return frozenset(self.only)
+            return frozenset(self.only) - self.barred
         by_level = {op for op, level in self.levels.items() if level <= self.level} - self.opt_in
-        return frozenset(by_level.union(self.enabled).difference(self.disabled))
+        return frozenset(by_level.union(self.enabled).difference(self.disabled, self.barred))
 
     def check(self, op: Op) -> NotListed | None:
         if op.type in self.types:
             return None
         level = self.levels.get(op.type)
+        if op.type in self.barred:
+            return NotListed(op, self.name, "capability", level)
         if self.only:
             return NotListed(op, self.name, "only", level)
         if op.type in self.disabled:

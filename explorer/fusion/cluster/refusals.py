@@ -36,7 +36,7 @@ class PassOff(Refusal):
 class NotListed(Refusal):
     code: ClassVar[str] = "not-listed"
     list: ListName
-    cause: Literal["absent", "level", "opt-in", "disabled", "only"]
+    cause: Literal["absent", "level", "opt-in", "disabled", "only", "capability"]
     level: int | None = None
     """The fusion_ops_level from which the target lists the op; None if it never does."""
 
@@ -48,6 +48,7 @@ class NotListed(Refusal):
             "opt-in": f"this code generator leaves {name} out unless --enable_{kind}_ops names it",
             "disabled": f"--disable_{kind}_ops names {name}",
             "only": f"--enable_{kind}_ops_only does not name {name}",
+            "capability": f"MindSpore would {kind} {name} only on a GPU of compute capability 7 (V100, T4)",
         }[self.cause]
 
 

@@ -86,7 +86,10 @@ def arithmetic_simplify(compilation: Compilation) -> None:
     """Folds constants and applies algebraic identities."""
     rules = identities(identity_names(compilation.settings))
     for editor in compilation.bodies():
+        noted = len(compilation.steps)
         _simplify(editor, rules)
+        if len(compilation.steps) > noted:
+            compilation.simplified.add(editor.name)
 
 
 def _simplify(editor: BodyEditor, rules: Mapping[str, list[Identity]]) -> None:
@@ -123,7 +126,12 @@ def _rewrite(editor: BodyEditor, tensor: Tensor, rules: Mapping[str, list[Identi
         if isinstance(rule.result, Call):
             if _is_read_outside(editor, matched):
                 continue
-            _build(editor, rule.result, bindings, matched, tensor)
+            if rule.result.type == "BroadcastTo":  # MindSpore's zeros are float32, whatever they stand for
+                zero = Tensor("0.0", (), is_constant=True, value=0.0)
+                like = replace(tensor, dtype=zero.dtype)
+                editor.substitute(tensor, editor.add(op, "BroadcastTo", [zero, integers(like.shape)], like))
+            else:
+                _build(editor, rule.result, bindings, matched, tensor)
         else:
             editor.substitute(tensor, _build(editor, rule.result, bindings, matched))
         editor.note(op, rule.text, matched[1:] if isinstance(rule.result, Call) else ())

@@ -17,4 +17,4 @@ def cast_matmul_fusion(editor: BodyEditor) -> None:
             editor.note(op, "it reads its bias in float32", [cast])
 
 
-PASS = Pass(in_bodies(cast_matmul_fusion, holding="MatMul"), "simplify", level=2, only_on=("Ascend",))
+PASS = Pass(in_bodies(cast_matmul_fusion, holding=["MatMul"]), "simplify", level=2, only_on=("Ascend",))

@@ -2,38 +2,50 @@
 
 from collections.abc import Hashable
 
+from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import Merged, Step
 from explorer.fusion.editor import CAST_FORM, BodyEditor
-from explorer.fusion.passes import Pass, in_bodies
+from explorer.fusion.passes import Pass
 from explorer.graph import Op, Tensor
 
 _LABELS = frozenset(
     {"IsFeatureMapOutput", "IsFeatureMapInputList", "pri_format", "input_names", "output_names"}
-    | {"in_strategy", "out_strategy"}
+    | {"in_strategy", "out_strategy", "dst_type"}
 )
-"""Attributes that do not tell two ops apart."""
+"""Attributes that do not tell two ops apart, or only as their results do."""
 
 
-def graph_kernel_cse(editor: BodyEditor) -> None:
+def graph_kernel_cse(compilation: Compilation) -> None:
     """Lets the first of several equal ops stand for all."""
+    for editor in compilation.bodies():
+        merge_repeats(editor, compilation)
+
+
+def merge_repeats(editor: BodyEditor, compilation: Compilation) -> None:
+    is_rebuilt = editor.name in compilation.simplified
+    # On Ascend a recipe's ops have other kernel information than the model's, until the cluster is rebuilt.
+    tells_origin = compilation.settings.target.device == "Ascend" and not is_rebuilt
     first: dict[Hashable, Op] = {}
     for stale in editor.ops:
         op = editor.producer(stale.output)
         if op is None or len(op.outputs) > 1 or op.type == "Assign":
             continue
-        operands = tuple([(t.dtype, t.shape, t.value) if _is_shared(t, op) else t for t in op.inputs])
-        attrs = sorted((name, str(value)) for name, value in op.attrs.items() if name not in _LABELS)
-        kind = op.node_attrs.get(CAST_FORM) if op.type == "Cast" else tuple(attrs)
-        key = op.type, operands, op.output.dtype, op.output.format, kind
+        is_expanded = "expand_from" in op.node_attrs
+        operands = tuple([_identity(tensor, is_expanded, is_rebuilt) for tensor in op.inputs])
+        attrs = tuple(sorted((name, str(value)) for name, value in op.attrs.items() if name not in _LABELS))
+        form = op.node_attrs.get(CAST_FORM) if op.type == "Cast" else None
+        origin = form or (tells_origin and is_expanded)
+        key = op.type, operands, op.output.dtype, op.output.format, attrs, origin
         if (earlier := first.setdefault(key, op)) is not op:
             editor.steps.append(Step(Merged(op, earlier), (op,), (earlier,)))
             editor.substitute(op.output, earlier.output)
 
 
-def _is_shared(tensor: Tensor, reader: Op) -> bool:
-    """A model's equal constants are one object. Each recipe makes its own, which never compare equal."""
-    is_recipes_own = "expand_from" in reader.node_attrs and tensor.is_sequence is None
-    return tensor.is_constant and tensor.value is not None and not is_recipes_own
+def _identity(tensor: Tensor, is_expanded: bool, is_rebuilt: bool) -> Hashable:
+    """A model's equal constants are one object. Those that a pass makes never compare equal."""
+    if not tensor.is_constant or tensor.value is None or (is_expanded and tensor.is_sequence is None):
+        return tensor
+    return object() if is_rebuilt and tensor.is_sequence else (tensor.dtype, tensor.shape, tensor.value)
 
 
-PASS = Pass(in_bodies(graph_kernel_cse), "simplify", level=2)
+PASS = Pass(graph_kernel_cse, "simplify", level=2)

@@ -9,8 +9,9 @@ from explorer.fusion.passes import Pass, in_bodies
 
 def raise_reduction_precision(editor: BodyEditor) -> None:
     """Adds up float16 values in float32."""
+    # MindSpore never merges these Casts, so each has a form of its own.
     sums = [
-        with_cast_form(op, "backend")
+        with_cast_form(op, op.name)
         for op in editor.ops
         if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"
     ]
@@ -27,4 +28,4 @@ def raise_reduction_precision(editor: BodyEditor) -> None:
             editor.note(op, "the sum is already there in float32")
 
 
-PASS = Pass(in_bodies(raise_reduction_precision, holding="ReduceSum"), "simplify", level=2)
+PASS = Pass(in_bodies(raise_reduction_precision, holding=["ReduceSum"]), "simplify", level=2)

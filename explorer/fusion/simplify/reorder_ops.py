@@ -55,4 +55,4 @@ def _cast_up_later(editor: BodyEditor, blind: Op) -> bool:
     return True
 
 
-PASS = Pass(in_bodies(reorder_ops, holding="Cast"), "simplify", level=2)
+PASS = Pass(in_bodies(reorder_ops, holding=["Cast"]), "simplify", level=2)

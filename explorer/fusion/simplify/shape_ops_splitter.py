@@ -40,4 +40,4 @@ def _copy_for(editor: BodyEditor, reshape: Op, reader_output: Tensor) -> Tensor:
     return copy
 
 
-PASS = Pass(in_bodies(shape_ops_splitter, holding="Reshape"), "simplify")
+PASS = Pass(in_bodies(shape_ops_splitter, holding=["Reshape"]), "simplify")

@@ -80,7 +80,7 @@ def transform_op_optimizer(compilation: Compilation) -> None:
     classes = op_classes(compilation.settings.release)
     elementwise = {name for name, kind in classes.items() if kind == ELEMWISE}
     for op_type in ("Transpose", "Reshape"):
-        for editor in compilation.bodies(holding=op_type):
+        for editor in compilation.bodies(holding=[op_type]):
             for transform in _transforms(editor, op_type):
                 _cancel(editor, transform, elementwise)
 

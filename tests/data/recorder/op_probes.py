@@ -198,5 +198,6 @@ with tempfile.TemporaryDirectory() as folder:
     sys.path.insert(0, folder)
     wanted = [probe for probe in PROBES if not sys.argv[2:] or probe[2:].partition("(")[0] in sys.argv[2:]]
     for name in sys.argv[1].split(","):
-        for start in range(0, len(wanted), PER_GRAPH):
-            compile_all(wanted[start : start + PER_GRAPH], getattr(ms, name))
+        probes = [probe for probe in wanted if "float" in name or "Grad" not in probe]
+        for start in range(0, len(probes), PER_GRAPH):
+            compile_all(probes[start : start + PER_GRAPH], getattr(ms, name))
