@@ -1,15 +1,10 @@
-import os
-
 import pytest
 
-from tests.browser.harness import CHROMIUM, Explorer, chromium, served, watched_page
+from tests.browser.harness import Explorer, chromium, served, watched_page
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if CHROMIUM is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the browser tests need chromium on PATH")
     with chromium() as running:
         yield running
 

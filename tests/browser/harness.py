@@ -8,14 +8,23 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from explorer.widgets.views.panels import PANELS, TABS
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 PATIENCE = int(os.environ.get("FUSION_EXPLORER_PATIENCE", 90)) * 1000
 THROTTLE = float(os.environ.get("FUSION_EXPLORER_THROTTLE", 1))
 expect.set_options(timeout=PATIENCE)
+
+
+def installed(*names):
+    """The first of these programs that is on the PATH."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return stop(f"this test needs {names[0]} on the PATH")
 
 
 @contextmanager
@@ -27,10 +36,12 @@ def chromium():
         "--disable-quic",
         "--disable-gpu",
     ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
+    path = installed("chromium", "chromium-browser", "google-chrome")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=arguments) as browser,
+    ):
         yield browser
-        browser.close()
 
 
 @contextmanager

@@ -133,6 +133,7 @@ def test_the_reach_table_is_the_engines_with_changes_and_circles_marked(explorer
 
 def test_a_large_reach_table_gains_exactly_the_cells_marked_as_new(explorer):
     explorer.example("forces")
+    explorer.tab("Steps")
     run = fx.fuse(fx.example("forces"))
     largest = run.areas.groupby("cluster").ops.sum().idxmax()
     step = first_step(run, cluster=largest, pattern="elemwise_broadcast_fwd_width", verdict="taken")

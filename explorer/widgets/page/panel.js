@@ -238,13 +238,13 @@ export class PanelTab {
 }
 
 /**
- * Replace a pane's blocks, and leave it and its tables scrolled as they were.
+ * Replace a pane's blocks. Its tables stay scrolled as they were, and so does the pane if it begins alike.
  * @param {HTMLElement} pane
  * @param {unknown} blocks
  */
 function redraw(pane, blocks) {
   const scrolled = () => [pane, ...pane.querySelectorAll(".fx-table-scroll")];
-  const tops = scrolled().map((each) => each.scrollTop);
-  put(pane, blocks);
+  const [tops, lead] = [scrolled().map((each) => each.scrollTop), pane.firstChild?.textContent];
+  if (put(pane, blocks).firstChild?.textContent !== lead) tops[0] = 0;
   scrolled().forEach((each, index) => (each.scrollTop = tops[index] ?? 0));
 }

@@ -27,7 +27,9 @@ export const source = ({ files }, host) =>
       "section.source-file",
       null,
       h("h3", { title: file }, file.split(/[/\\](?:site|dist)-packages[/\\]/).at(-1)),
-      lines.map((line, index) => sourceLine(line, index > 0 && line.number > lines[index - 1].number + 1, host)),
+      lines.map((line, index) =>
+        sourceLine(line, index > 0 && line.number > lines[index - 1].number + 1, host),
+      ),
     ),
   );
 
@@ -47,11 +49,17 @@ function sourceLine(line, followsGap, host) {
         count > 1 && h("small", null, `×${number(count)}`),
       ),
     ),
-    ...line.plain.map(([type, op]) => h("button.token.plain-op", { title: "A plain op", onclick: select(op) }, type)),
+    ...line.plain.map(([type, op]) =>
+      h("button.token.plain-op", { title: "A plain op", onclick: select(op) }, type),
+    ),
   ];
   const tagRow = h("span.tags");
   const rest = () => line.moreKernels > 0 && h("span.muted", null, `and ${number(line.moreKernels)} more`);
-  const more = h("button.token.more-tags", { onclick: () => put(tagRow, tags, rest()) }, `+${tags.length - TAGS_AT_FIRST}`);
+  const more = h(
+    "button.token.more-tags",
+    { onclick: () => put(tagRow, tags, rest()) },
+    `+${tags.length - TAGS_AT_FIRST}`,
+  );
   put(tagRow, tags.length > TAGS_AT_FIRST + 1 ? [tags.slice(0, TAGS_AT_FIRST), more] : tags);
 
   const cuts = h(".cuts", { hidden: true });

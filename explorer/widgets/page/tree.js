@@ -55,7 +55,9 @@ function branch(row, depth, mayOpen, host) {
       h("span.muted", null, row.class),
       row.count > 1 && h("span.times", null, `×${number(row.count)}`),
     ),
-    link ? h("button.own", { title: "Show its source", onclick: open }, row.own) : h("span.own", null, row.own),
+    link
+      ? h("button.own", { title: "Show its source", onclick: open }, row.own)
+      : h("span.own", null, row.own),
     row.figures.map((figure) => h("span.numeric", null, figure)),
     h("span.weight"),
   );

@@ -161,9 +161,6 @@ def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
         yield blocks.text(_NO_SHAPES, "muted")
         return
     fusion = context.fusion
-    if kernel.body.is_outline:
-        yield blocks.text("The input gives only names, so there is no JSON. Give the run's dumps.", "muted")
-        return
     written = composite_json(kernel, fusion)
     packed = context.kept(
         "packed", lambda: {n for window in fusion.parallel().packed for n in window.members}
