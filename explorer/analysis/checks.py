@@ -51,7 +51,8 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
 def _splitter_note(fusion: Fusion, is_rejoined: bool) -> str:
     wrong = fusion.misses
     unknown = [f"--{name}" for name in ("target", "flags") if getattr(fusion.model, name) is None]
-    hint = f" The input does not give the run's {' and '.join(unknown)}, which may be why." if unknown else ""
+    unknown += ["--release"] * (len(fusion.model.possible_releases) != 1)
+    hint = f" The input does not give the run's {listed(unknown)}, which may be why." if unknown else ""
     where = f"{counted(len(wrong), 'cluster')}: {_some(wrong)}"
     if is_rejoined:
         replay = "Replaying the split of the rejoined kernels"
