@@ -10,6 +10,7 @@ from explorer.analysis.hazards import known_hazards
 from explorer.analysis.why import boundaries
 from explorer.fusion.settings import Settings
 from explorer.graph.data import table
+from tests.recordings import run_folder
 
 LIMIT = "--composite_op_limit_size"
 
@@ -83,7 +84,15 @@ def test_an_op_that_the_generator_has_no_code_for_is_never_forced(target, op):
     assert not [fix for fix in answer.fixes if "enable_cluster_ops" in fix.changed]
     assert answer.fixes or "has no code" in answer.advice
     (hazard,) = known_hazards(Settings.of(target, flags=f"--enable_cluster_ops=Neg,Round,{op}"))
-    assert (hazard.op, hazard.is_certain) == (op, True)
+    assert f"no code for {op}" in str(hazard)
+
+
+@pytest.mark.parametrize(
+    ("run", "op"), [("encoder-adam.cpu.2.10", "Dropout-op0"), ("block16.ascend.2.10", "softmax")]
+)
+def test_nor_is_an_op_expanded_into_one(run, op):
+    answer = fx.fuse(fx.load(run_folder(run)), flags="--opt_level=2").why(op)
+    assert not answer.fixes and "(a part of " in answer.advice
 
 
 def test_lines_with_a_fused_and_a_cut_edge_get_both():

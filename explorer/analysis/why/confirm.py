@@ -92,6 +92,8 @@ class Compiler:
             built = builds(real.fusion, self.script.python, progress=self.progress)
             failures = known.failures if built is False and (known := cached_build(real.fusion)) else []
             failure = next((f"{kernel.description}: {kernel.failure}" for kernel in failures), None)
+            if failure and builds(fusion, self.script.python, progress=self.progress) is False:
+                failure = f"it does not build without the fix either. {failure}"
         remarks = failure, _NOT_FOUND if fused is None else None
         return Confirmation(fused, built, "; ".join(filter(None, remarks)) or None, real.cost.launches)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from explorer.analysis.hazards import known_hazards
+from explorer.analysis.hazards import lacks_code
 from explorer.analysis.why.apart import left_out
 from explorer.analysis.why.effects import describe_fix
 from explorer.analysis.why.explainer import Explainer
@@ -83,7 +83,7 @@ class _Search:
         self._untried: dict[str, None] = {}
         self._refused: dict[str, None] = {}
         self._failures: list[_FailedTry] = []
-        self._without_code: set[str] = set()
+        self._without_code: dict[str, str] = {}
         self._is_lost = False
 
     def run(self, first: Op, second: Op) -> list[Fix]:
@@ -152,7 +152,7 @@ class _Search:
             return f"No flag helps: {counted(count, 'other setting')} tried, and none fuses them."
         if self._is_lost:
             return "No fix could be checked: under other flags, simplification rewrites one of these ops."
-        if types := [each for each in self._refused if each in self._without_code]:
+        if types := [name for each, name in self._without_code.items() if each in self._refused]:
             generator = self._explainer.fusion.settings.generator
             return f"No flag helps: {generator} has no code for {listed(types, 'or')}, so forcing it fails."
         if self._refused:
@@ -217,11 +217,13 @@ class _Search:
                 yield from ((settings, []) for settings in islice(left_out(own.fusion.settings, third), 1))
 
     def _admissions(self, op: Op, graph: Graph, settings: Settings) -> list[Admission]:
-        """Without those that are certain to fail."""
+        """Without those that hand over an op that the generator has no code for. They cannot build."""
         usable = []
         for each in admissions(op, graph, settings):
-            if any(hazard.is_certain and hazard.op == op.type for hazard in known_hazards(each.settings)):
-                self._without_code.add(op.type)
+            forced = each.warning.op_types if each.warning else ()
+            if lacking := next((name for name in forced if lacks_code(name, settings)), None):
+                part = "" if lacking == op.type else f" (a part of {op.type})"
+                self._without_code.setdefault(op.type, lacking + part)
             else:
                 usable.append(each)
         return usable

@@ -45,7 +45,7 @@ class Fix:
     forces_op: bool
     """It hands the code generator an op that MindSpore would not."""
     known_to_fail: bool
-    """It has hung or crashed this back end in a real trial."""
+    """It has hung or crashed this back end, or changed results, in a real trial."""
     warnings: tuple[str, ...] = ()
     outcome: str | None = None
     """What becomes of an op that the flags put into kernels, though not with a neighbour."""
