@@ -234,7 +234,7 @@ def test_an_unlisted_op_is_admitted(op, fix):
 
 
 def test_forcing_an_op_on_the_code_generator_is_warned_of():
-    assert why(run(chain("Abs", "Erf", cluster=False)), "Abs", "Erf").fixes[0].warnings
+    assert why(run(chain("Abs", "Cos", cluster=False)), "Abs", "Cos").fixes[0].warnings
 
 
 def test_lists_and_the_limit_are_fixed_together():

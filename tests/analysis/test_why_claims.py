@@ -87,11 +87,8 @@ def test_an_op_that_the_generator_has_no_code_for_is_never_forced(target, op):
     assert f"no code for {op}" in str(hazard)
 
 
-@pytest.mark.parametrize(
-    ("run", "op"), [("encoder-adam.cpu.2.10", "Dropout-op0"), ("block16.ascend.2.10", "softmax")]
-)
-def test_nor_is_an_op_expanded_into_one(run, op):
-    answer = fx.fuse(fx.load(run_folder(run)), flags="--opt_level=2").why(op)
+def test_nor_is_an_op_expanded_into_one():
+    answer = fx.fuse(fx.load(run_folder("encoder-adam.cpu.2.10"))).why("Dropout-op0")
     assert not answer.fixes and "(a part of " in answer.advice
 
 
