@@ -3,6 +3,7 @@
 Prints the table of docs/tuning.md. It takes about ten minutes, and none once the kernels are in the cache.
 """
 
+import math
 import random
 from collections.abc import Iterator
 from itertools import count, islice, pairwise
@@ -12,8 +13,8 @@ from benchmarks.real_pass import mindspore_python
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
-from explorer.graph import GraphBuilder, Model
-from explorer.kernels.inlining import inlined_size, tree_size
+from explorer.graph import Graph, GraphBuilder, Model
+from explorer.kernels.inlining import inlined_size
 from explorer.live.akg import Akg
 from explorer.live.back_end import Request
 from explorer.live.capture import capture
@@ -22,11 +23,21 @@ from explorer.live.installation import Installation
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 NETWORKS = ("forces", "lorenz", "mixture")
 LIMITS = (5, 12, 20, 35, 50, 70, 100, 140, 200)
-RANDOM_KERNELS = 20
+RANDOM_KERNELS = 30
 TIMEOUT = 15
+
+
+def plain_size(body: Graph) -> int:
+    """The inlined size, without its weights."""
+    sizes: list[int] = []
+    for op in body.ops:
+        sizes.append(1 + sum(sizes[body.producer[each]] for each in op.inputs if each in body.producer))
+    return sum(sizes[number] for number in body.output_ops)
+
+
 BANDS = {
-    "Inlined size": (inlined_size, (1, 10**3, 10**4, 10**8)),
-    "The same, with no discount": (tree_size, (1, 10**4, 10**5, 10**6, 10**8)),
+    "Inlined size": (inlined_size, (1, 2_000, 20_000, math.inf)),
+    "The same, without weights": (plain_size, (1, 10**4, 10**5, 10**6, math.inf)),
     "Ops": (lambda body: len(body.ops), (1, 50, 100, 150, 201)),
 }
 
@@ -61,7 +72,7 @@ def kernels(models: list[Model]) -> Iterator[tuple[Kernel, Fusion]]:
             )
     runs = (fuse(random_model(seed), Settings.of(release="2.10")) for seed in count())
     yield from islice(
-        ((run.kernels[0], run) for run in runs if tree_size(run.kernels[0].body) < 10**7), RANDOM_KERNELS
+        ((run.kernels[0], run) for run in runs if plain_size(run.kernels[0].body) < 10**7), RANDOM_KERNELS
     )
 
 

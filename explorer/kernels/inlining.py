@@ -6,8 +6,10 @@ the expression grow exponentially. docs/tuning.md has the trials behind these nu
 
 from explorer.graph import Graph
 
-SLOW_SIZE = 10_000
-SAFE_SIZE = 1_000
+SLOW_SIZE = 20_000
+SAFE_SIZE = 2_000
+_REPEATS = {"Exp": 4, "Tanh": 4}
+"""These become polynomials, which write their operand out several times."""
 _STORED_DISCOUNT = 100
 """A value that the kernel also returns is stored rather than written out, which costs AKG far less."""
 
@@ -22,7 +24,9 @@ def tree_size(body: Graph, stored: frozenset[int] = frozenset()) -> int:
     sizes: list[int] = []
     for op in body.ops:
         producers = (body.producer[tensor] for tensor in op.inputs if tensor in body.producer)
-        sizes.append(1 + sum(sizes[number] for number in producers if number not in stored))
+        sizes.append(
+            1 + _REPEATS.get(op.type, 1) * sum(sizes[number] for number in producers if number not in stored)
+        )
     return sum(sizes[number] for number in body.output_ops)
 
 

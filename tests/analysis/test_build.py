@@ -8,7 +8,7 @@ from explorer.analysis.build import build, builds, cached_build
 from explorer.cli import main
 from explorer.graph import GraphBuilder
 from explorer.live.kernel_cache import Built
-from tests.analysis.tuning import chain, fake_compiler, run_of
+from tests.analysis.tuning import fake_compiler, roots, run_of
 from tests.recordings import DATA, mindspore_python, run_folder
 
 
@@ -37,26 +37,26 @@ def with_abs():
 
 
 def test_equal_kernels_are_built_once_and_then_come_from_the_cache(compiled):
-    run = run_of(chain(6), limit=2)
+    run = run_of(roots(6), limit=2)
     assert cached_build(run) is None
     [kernel] = build(run, None).to_json()["kernels"]
     assert (kernel["uses"], kernel["compile_seconds"], kernel["failure"]) == (3, 2, None)
     assert build(run, None).to_json() == cached_build(run).to_json()
-    assert compiled == [["Exp", "Exp"]]
+    assert compiled == [["Sqrt", "Sqrt"]]
 
 
 @pytest.mark.parametrize(
     "damage", [b"", b"\xff{", b"[]", b"{}", b'{"compile_seconds": "9"}', b'{"other": 1}']
 )
 def test_a_damaged_entry_is_built_again(compiled, cache, damage):
-    build(run_of(chain(2)), None)
+    build(run_of(roots(2)), None)
     next(cache.rglob("*.json")).write_bytes(damage)
-    assert build(run_of(chain(2)), None).builds
+    assert build(run_of(roots(2)), None).builds
     assert len(compiled) == 2
 
 
 def test_an_overrun_is_tried_again_only_with_more_time(compiled):
-    run = run_of(chain(6))
+    run = run_of(roots(6))
     assert [builds(run, None, timeout=seconds) for seconds in (5, 4, 6)] == [False, False, True]
     assert len(compiled) == 2
 
@@ -69,7 +69,7 @@ def test_the_narrowest_fix_keeps_out_the_op_that_fails_and_keeps_the_other_flags
 
 
 def test_a_kernel_that_overruns_is_cut_up(compiled):
-    found = build(run_of(chain(20)), None, timeout=10)
+    found = build(run_of(roots(20)), None, timeout=10)
     assert found.failures[0].failure == "still compiling after 10 s"
     assert found.fixes[0].flags == "--composite_op_limit_size=9"
 

@@ -5,13 +5,13 @@ import pytest
 
 from explorer.analysis.sweep import Measurement, sweep
 from explorer.graph import ExplorerError
-from tests.analysis.tuning import chain, doubling, run_of
+from tests.analysis.tuning import chain, doubling, roots, run_of
 
 
 @pytest.fixture(scope="module")
 def long_chain():
     """Cut into pieces of L ops it moves bytes in proportion to 60 / L, rounded up."""
-    return sweep(run_of(chain(60), flags="--opt_level=2 --composite_op_limit_size=40 --dump_as_text"))
+    return sweep(run_of(roots(60), flags="--opt_level=2 --composite_op_limit_size=40 --dump_as_text"))
 
 
 def test_the_knee_is_where_an_op_stops_paying_for_itself(long_chain):
@@ -44,17 +44,17 @@ def test_the_rule_is_adjustable(long_chain, rule, limit):
 
 def test_taking_the_advice_does_not_lower_the_advice(long_chain):
     limit = long_chain.recommend(size_weight=1).limit
-    again = sweep(run_of(chain(60), limit=limit)).recommend(size_weight=1)
+    again = sweep(run_of(roots(60), limit=limit)).recommend(size_weight=1)
     assert (again.limit, again.is_current) == (limit, True)
 
 
 def test_it_goes_above_the_current_limit_only_when_asked():
-    swept = sweep(run_of(chain(60), limit=3))
+    swept = sweep(run_of(roots(60), limit=3))
     assert (swept.recommend().limit, swept.recommend(up_to=6).limit) == (3, 6)
 
 
 def test_a_limit_that_does_not_bind_stays_unless_size_is_given_a_weight():
-    small, large = sweep(run_of(chain(15))), sweep(run_of(chain(60)))
+    small, large = sweep(run_of(roots(15))), sweep(run_of(roots(60)))
     assert (small.binds, small.recommend().limit, small.recommend(max_kernel=5).limit) == (False, 200, 5)
     assert (large.binds, large.recommend(size_weight=1).limit) == (False, 15)
 
@@ -87,7 +87,7 @@ def test_advice_that_adds_kernels_warns_of_the_step_time(long_chain):
 
 
 def test_size_alone_never_lowers_the_limit(long_chain):
-    advice, unbound = long_chain.recommend(), sweep(run_of(chain(150)))
+    advice, unbound = long_chain.recommend(), sweep(run_of(roots(150)))
     assert (advice.limit, advice.is_current) == (40, True)
     assert "sweep PATH --measure" in advice.advice
     assert unbound.recommend().is_current
@@ -97,9 +97,13 @@ def test_size_alone_never_lowers_the_limit(long_chain):
 def test_an_expression_that_explodes_when_inlined_lowers_it_even_where_it_does_not_bind():
     swept = sweep(run_of(doubling(22)))
     advice = swept.recommend()
-    assert (swept.binds, advice.limit) == (False, 8)  # up to 9 ops are safe, so three kernels
+    assert (swept.binds, advice.limit) == (False, 8)  # up to 10 ops are safe, so three kernels
     assert "Mul×22" in advice.advice
     assert "lever" not in swept.findings[0]
+
+
+def test_nested_exponentials_explode_too():
+    assert sweep(run_of(chain(12))).recommend().limit == 6
 
 
 def test_the_sign_is_not_used_on_a_back_end_that_it_was_not_tested_on():

@@ -10,7 +10,7 @@ from explorer.cli import main
 from explorer.live.kernel_cache import Built
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
-from tests.analysis.tuning import chain, doubling, fake_compiler, run_of
+from tests.analysis.tuning import doubling, fake_compiler, roots, run_of
 from tests.recordings import mindspore_python
 
 
@@ -20,7 +20,7 @@ def slow_above(most):
 
 def test_a_large_kernel_that_compiles_quickly_is_kept(monkeypatch, tmp_path):
     compiled = fake_compiler(monkeypatch, tmp_path, slow_above(60))
-    swept = fx.sweep(chain(60), measure=True)
+    swept = fx.sweep(roots(60), measure=True)
     advice = swept.recommend()
     assert (advice.limit, advice.is_current) == (200, True)
     assert (advice.timing.compile_seconds, advice.timing.step_seconds) == pytest.approx((4.1, 260e-6))
@@ -30,17 +30,17 @@ def test_a_large_kernel_that_compiles_quickly_is_kept(monkeypatch, tmp_path):
 
 def test_a_low_limit_is_raised_as_far_as_the_budget_allows(monkeypatch, tmp_path):
     fake_compiler(monkeypatch, tmp_path, slow_above(60))
-    assert fx.sweep(chain(60), limit=4, measure=True).recommend().limit == 60
-    assert fx.sweep(chain(60), limit=4, measure=True, budget=1.5).recommend().limit == 30
+    assert fx.sweep(roots(60), limit=4, measure=True).recommend().limit == 60
+    assert fx.sweep(roots(60), limit=4, measure=True, budget=1.5).recommend().limit == 30
 
 
 def test_a_compile_that_overruns_is_stopped_and_named(monkeypatch, tmp_path):
     fake_compiler(monkeypatch, tmp_path, slow_above(25))
-    advice = fx.sweep(chain(60), measure=True).recommend()
+    advice = fx.sweep(roots(60), measure=True).recommend()
     assert (advice.timing.basis, advice.timing.failure) == ("built", None)
     assert 15 <= advice.limit <= 25
     assert re.search(
-        r"At 200: still compiling after 2\.\d+ s\. There the cause is Fused_chain \(Exp×60; from",
+        r"At 200: still compiling after 2\.\d+ s\. There the cause is Fused_chain \(Sqrt×60; from",
         advice.advice,
     )
 
@@ -52,31 +52,31 @@ def test_kernels_that_cannot_win_are_not_built(monkeypatch, tmp_path):
 
 
 def test_if_nothing_builds_it_says_so(monkeypatch, tmp_path):
-    fake_compiler(monkeypatch, tmp_path, lambda types: Built(failure="no Exp"))
-    advice = fx.sweep(chain(4), measure=True).recommend()
+    fake_compiler(monkeypatch, tmp_path, lambda types: Built(failure="no Sqrt"))
+    advice = fx.sweep(roots(4), measure=True).recommend()
     assert advice.is_current
-    assert "no Exp" in advice.advice
+    assert "no Sqrt" in advice.advice
     assert "fusion-explorer build" in advice.rule_text
 
 
 def test_other_targets_are_refused_with_the_way_out():
     with pytest.raises(fx.ExplorerError, match="measure SCRIPT"):
-        fx.sweep(chain(4), target="gpu", measure=True)
+        fx.sweep(roots(4), target="gpu", measure=True)
 
 
 def test_times_are_saved_for_that_model_and_those_flags_alone(monkeypatch, tmp_path):
     fake_compiler(monkeypatch, tmp_path, slow_above(60))
-    timings = fx.sweep(chain(6), measure=True).timings
-    assert with_saved_timings(fx.sweep(chain(6), limit=50)).timings == timings
-    assert with_saved_timings(fx.sweep(chain(7))).timings == ()
+    timings = fx.sweep(roots(6), measure=True).timings
+    assert with_saved_timings(fx.sweep(roots(6), limit=50)).timings == timings
+    assert with_saved_timings(fx.sweep(roots(7))).timings == ()
     next(tmp_path.rglob("sweep-*.json")).write_text('[{"limit": "x"}]')
-    assert with_saved_timings(fx.sweep(chain(6))).timings == ()
+    assert with_saved_timings(fx.sweep(roots(6))).timings == ()
 
 
 @pytest.mark.parametrize("python", [None, "python"])
 def test_the_page_starts_the_compiler_only_by_a_click_and_with_an_interpreter(python, monkeypatch, tmp_path):
     compiled = fake_compiler(monkeypatch, tmp_path, slow_above(60))
-    fusion = run_of(chain(6))
+    fusion = run_of(roots(6))
     viewer = Viewer(fusion, Opened(fusion.model, fusion.settings, python=python))
 
     def blocks(options):

@@ -60,12 +60,17 @@ def stand_in_script(folder):
     return script
 
 
-def chain(length, shape=(8,), name="chain"):
+def chain(length, shape=(8,), name="chain", op="Exp"):
     g = GraphBuilder(name)
     value = g.input("x", shape)
     for _ in range(length):
-        value = g.op("Exp", value)
+        value = g.op(op, value)
     return g.build(value)
+
+
+def roots(length):
+    """A chain that AKG compiles quickly however long it is, unlike one of Exp."""
+    return chain(length, op="Sqrt")
 
 
 def doubling(length):
