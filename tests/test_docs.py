@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
+import explorer as fx
 from explorer.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -48,3 +49,8 @@ def test_shown_commands_parse(words):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_names_all_that_is_public():
+    names = {*fx.__all__, *(name for name in dir(fx.Run) if not name.startswith("_"))}
+    assert names - set(re.findall(r"\w+", (ROOT / "docs" / "python-api.md").read_text("utf-8"))) == set()

@@ -9,7 +9,8 @@ import pytest
 import explorer as fx
 from explorer.analysis.build import Build, BuiltKernel
 from explorer.live.kernel_cache import Built
-from explorer.widgets.views import kernels
+from explorer.widgets.views import compiler, kernels
+from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
 
 
@@ -52,7 +53,7 @@ def test_a_kernel_that_fails_comes_first_with_the_back_ends_message(monkeypatch)
 
 def test_without_a_build_it_gives_the_command_for_the_flags_on_screen():
     rows, _, panel = shown(fx.fuse(fx.example("softmax"), flags="--opt_level=2", limit=3))
-    command = shlex.split(panel["aside"][1]["blocks"][0]["text"])
+    command = shlex.split(panel["aside"][1]["blocks"][-1]["text"])
     assert "--flags=--opt_level=2 --composite_op_limit_size=3" in command
     assert not {"time", "build"} & rows[0].keys()
 
@@ -61,3 +62,16 @@ def test_a_profile_alone_gives_names_and_times_but_no_json():
     rows, facts, panel = shown(fx.fuse(Path(fx.example("profiled").profile.file)))
     assert rows[0]["time"] and facts["MindSpore's name"]
     assert "json" not in [block["kind"] for block in panel["blocks"]]
+
+
+def test_with_an_interpreter_a_click_builds_once_and_the_rows_follow(monkeypatch):
+    fusion, builds = fx.fuse(fx.example("gelu"))._fusion, []
+    done = Build(fusion, (BuiltKernel("a", fusion.kernels, Built(0.5, 1e-5)),), "2.10.0")
+    monkeypatch.setattr(compiler, "build", lambda *given, **known: builds.append(done))
+    monkeypatch.setattr(kernels, "cached_build", lambda fusion: next(iter(builds), None))
+    viewer = Viewer(fusion, Opened(fusion.model, fusion.settings, python="python"))
+    link = viewer.answer("panel", {"name": "kernels"})["aside"][1]["link"]
+    assert builds == []
+    for _ in range(2):
+        assert "build" in viewer.answer("panel", {"name": "kernels", **link})["aside"][-1]["columns"]
+    assert builds == [done]

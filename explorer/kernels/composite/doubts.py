@@ -24,7 +24,7 @@ class OpsPredicted(Reason):
     code: ClassVar[str] = "ops-predicted"
 
     def __str__(self) -> str:
-        return "the ops come from our own expansion, and MindSpore's may carry other attributes"
+        return "the ops are not from the splitter's real input, so MindSpore's may carry other attributes"
 
 
 @dataclass(frozen=True, slots=True)

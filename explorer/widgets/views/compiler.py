@@ -1,4 +1,4 @@
-"""The real compiler's part of the Tune panel: what it found before, and the ways to ask it.
+"""The real compiler's part of the Tune and Kernels panels: what it found before, and the ways to ask it.
 
 It is started only by a click, and only if the user named an interpreter when starting the page.
 """
@@ -22,14 +22,20 @@ class Compiler:
     def __init__(self, context: Context) -> None:
         self._context, self._python, self._kept = context, context.opened.python, context.opened.kept
 
-    def run_if_asked(self, swept: Sweep, rule: Rule) -> None:
+    @property
+    def runs(self) -> int:
+        """How often the page has started it, and so may have changed the cache."""
+        return int(self._kept.get("compiler runs", 0))
+
+    def run_if_asked(self, swept: Sweep | None = None, rule: Rule | None = None) -> None:
         """A button's ticket is good for one run, since its option outlives a cancellation and a reload."""
         context = self._context
         job, _, ticket = context.option("compile", "").partition(" ")
         if not self._python or ticket != self._kept.get("ticket"):
             return
         del self._kept["ticket"]
-        if job == "measure":
+        self._kept["compiler runs"] = self.runs + 1
+        if job == "measure" and swept and rule:
             measured(swept, self._python, rule, context.progress)
         else:
             self._kept["build", context.fusion.settings] = build(
@@ -62,6 +68,16 @@ class Compiler:
             yield blocks.text(fix.text, "good", {"settings": {"flags": fix.flags}}, "Use these")
         if not self._python:
             yield blocks.code(f"fusion-explorer build PATH {self._options()} --python EXE")
+
+    def offer_to_build(self) -> Json:
+        about = "The real back end can tell whether each kernel builds, and how long it takes."
+        if self._python:
+            return blocks.text(about, "muted", self._button("build"), "Build them")
+        command = blocks.code(f"fusion-explorer build PATH {self._options()} --python EXE")
+        how = blocks.text(
+            f"{about} Start the page with --python, or run this and open the run again:", "muted"
+        )
+        return blocks.fold("Build them with MindSpore", [how, command])
 
     def _button(self, job: str) -> Json:
         return {"options": {"compile": f"{job} {self._kept.setdefault('ticket', secrets.token_hex(4))}"}}

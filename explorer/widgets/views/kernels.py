@@ -1,6 +1,5 @@
 """The Kernels panel: each kernel's name, JSON, times and build. Also an area's JSON, for the stepper."""
 
-import shlex
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from pathlib import PurePath
@@ -21,6 +20,7 @@ from explorer.live.kernel_cache import Built
 from explorer.readers.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.compiler import Compiler
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.kernel_json import tbe_blocks, written_blocks
 
@@ -32,7 +32,9 @@ def panel(context: Context) -> Panel:
         return Panel(
             [blocks.text("Nothing is fused, so there is no kernel.", "lead", {"panel": "why"}, "Why not?")]
         )
-    view = context.kept("kernels", lambda: _View(context.fusion))
+    compiler = Compiler(context)
+    compiler.run_if_asked()
+    view = context.kept(("kernels", compiler.runs), lambda: _View(context.fusion))
     kernels, selected = view.ranked, context.option("selected", "")
     holders = [k for k in kernels if selected == k.name or any(op.name == selected for op in k.body.ops)]
     # An op that is computed again is in several kernels, so a row also names its own.
@@ -52,14 +54,14 @@ def panel(context: Context) -> Panel:
         ],
         aside=[
             blocks.text(f"{count}.", "lead"),
-            *view.notes(),
+            *view.notes(compiler),
             blocks.table(view.title, view.rows, links, kernels.index(chosen)),
         ],
     )
 
 
 class _View:
-    """The kernels, with what a profile and earlier builds say of them. It starts no compiler."""
+    """The kernels, with what a profile and earlier builds say of them."""
 
     def __init__(self, fusion: Fusion) -> None:
         self._fusion, self._times, self._build = fusion, times_of(fusion), cached_build(fusion)
@@ -73,18 +75,14 @@ class _View:
         filled = [name for name in rows[0] if any(row[name] is not None for row in rows)]
         self.rows = [{name: row[name] for name in filled} for row in rows]
 
-    def notes(self) -> Iterator[Json]:
+    def notes(self, compiler: Compiler) -> Iterator[Json]:
         if self._build:
-            yield blocks.text(self._build.headline, "bad" if self._faults else "muted")
+            link = {"panel": "tune"} if self._faults else None
+            yield blocks.text(self._build.headline, "bad" if link else "muted", link, "Flags that build")
         if cause := obstacle(self._fusion):
             yield blocks.text(cause, "muted")
-        elif self._faults or len(self._built) < len(self.ranked):
-            settings = self._fusion.settings
-            options = ["--target", settings.target.name, f"--flags={settings.flags.text}"]
-            title = "Search for flags under which all build" if self._faults else "Build them with MindSpore"
-            about = "Give your run as PATH, and a Python that has MindSpore. Then open the run again."
-            command = f"fusion-explorer build PATH {shlex.join(options)} --python PYTHON"
-            yield blocks.fold(title, [blocks.code(command), blocks.text(about, "muted")])
+        elif len(self._built) < len(self.ranked):
+            yield compiler.offer_to_build()
 
     def details(self, kernel: Kernel) -> Iterator[Json]:
         built, seconds = self._built.get(kernel, Built()), self._seconds.get(kernel)
