@@ -111,6 +111,8 @@ def force_device(mindspore, device, stand_ins, pinned):
 
     if stand_ins:
         compute_on_cpu(mindspore, device, switch)
+        # A device's graph with a branch cannot be scheduled on the one thread that a small machine gets.
+        put(context, core.ms_ctx_param.inter_op_parallel_num, 2)
         core.GraphExecutor_.get_instance().set_kernel_build_server_dir(HERE + os.sep)
 
 
