@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from explorer.analysis.narration import accounts
@@ -13,7 +14,8 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.split.size_limit import Offer
 from explorer.fusion.split.snapshot import AreaState, Snapshot
 from explorer.fusion.split.trace import Split
-from explorer.kernels.composite import composite_json
+from explorer.graph.collector import collector_paused
+from explorer.kernels.composite import composite_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +31,9 @@ TRIM_COLUMNS = ("cluster", "step", "pattern", "area", "held", "kept", "dropped",
 def data_frame(rows: Iterable[Row], columns: Sequence[str] | None = None) -> pd.DataFrame:
     import pandas as pd  # slow to import, and most commands do without it
 
-    return pd.DataFrame(list(rows), columns=None if columns is None else list(columns)).convert_dtypes()
+    with collector_paused():
+        rows = list(rows)
+    return pd.DataFrame(rows, columns=None if columns is None else list(columns)).convert_dtypes()
 
 
 def reach_frame(snapshot: Snapshot) -> pd.DataFrame:
@@ -57,8 +61,7 @@ def area_row(split: Split, area: AreaState) -> Row:
 
 
 def kernel_rows(fusion: Fusion) -> Iterator[Row]:
-    for kernel in fusion.kernels:
-        name = None if kernel.body.is_outline else composite_json(kernel, fusion).name
+    for kernel, name in zip(fusion.kernels, composite_names(fusion), strict=True):
         yield kernel_row(kernel) | {"name": name} | kernel_facts(kernel, fusion)
 
 
@@ -76,7 +79,8 @@ def kernel_row(kernel: Kernel) -> Row:
     """Without the name, which costs a hash."""
     body = kernel.body
     sizes = [tensor.nbytes for tensor in (*body.inputs, *body.outputs)]
-    source = next((op.source for op in reversed(body.ops) if op.source), None)
+    lines = filter(None, (op.source for op in reversed(body.ops)))
+    source = min(lines, key=attrgetter("distance"), default=None)
     return {
         "cluster": kernel.split.name,
         "area": kernel.area.id,

@@ -61,12 +61,15 @@ def draw(
     split = find_cluster(fusion, cluster)
     picture = draw_step(split, len(split.steps) if step is None else split.step_index(step))
     write_file(out, picture.svg if suffix == ".svg" else picture.dot, overwrite=force)
-    _print_written(fusion, out, as_json)
+    _print_written(fusion, out, as_json, *filter(None, [picture.note]))
 
 
-def _print_written(fusion: Fusion, out: Destination, as_json: bool) -> None:
+def _print_written(fusion: Fusion, out: Destination, as_json: bool, *notes: str) -> None:
     if as_json:
-        print_json({**run_json(fusion), "out": str(out)})
+        facts = run_json(fusion)
+        print_json({**facts, "notes": [*facts["notes"], *notes], "out": str(out)})
     else:
         print_run(fusion)
+        for note in notes:
+            say(note, "yellow")
         say(f"Wrote {out}")

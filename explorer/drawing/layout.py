@@ -122,7 +122,11 @@ def scene_view(sketch: Sketch) -> dict[str, Any]:
         for index, (node, centre) in enumerate(zip(sketch.nodes, layout.centres, strict=True))
     ]
     edges = [[*edge, _path(curve)] for edge, curve in zip(sketch.edges, layout.curves, strict=True)]
-    return {"id": str(hash(repr((nodes, edges)))), "nodes": nodes, "edges": edges}
+    return {
+        "id": str(hash(tuple(hash(repr(each)) for each in (*nodes, *edges)))),
+        "nodes": nodes,
+        "edges": edges,
+    }
 
 
 def _node(node: Node, centre: Point, is_result: bool) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from textwrap import fill
 from typing import Any
 
@@ -18,6 +20,9 @@ from explorer.fusion.split.trace import Split
 
 _MOST_OPS = 120
 """Above this, each area is drawn as one box."""
+_MOST_AREAS, _MOST_EDGES = 300, 600
+"""Above either, Graphviz takes too long, and only a neighbourhood is drawn."""
+_NEIGHBOURHOOD = 24
 _FONT = {"fontname": "Helvetica", "fontsize": "11", "fontcolor": "#1c2330"}
 _OUTLINES = {
     "visited": {"color": "#1c2330", "penwidth": "2.5"},
@@ -32,6 +37,8 @@ class Picture:
     """Shows itself in a notebook."""
 
     dot: str
+    note: str | None = None
+    """Says so if only a part of the cluster is drawn."""
 
     @property
     def svg(self) -> str:
@@ -56,6 +63,8 @@ def draw_step(split: Split, step: int) -> Picture:
         snapshot, account = split.before(step), next(accounts(split, step, step + 1))
         states = {each.area: each.status for each in account.outcomes} | {split.steps[step].area: "visited"}
         caption = fill(f"{split.steps[step].pattern}: {account.sentence}", 70)
+    shown, note = _shown_areas(snapshot, states) if len(split.graph.ops) > _MOST_OPS else ((), None)
+    caption = "\n".join(filter(None, [caption, note]))
     dot = graphviz.Digraph(
         graph_attr={"label": _text(caption), "bgcolor": "white", "ranksep": "0.3", "pad": "0.15", **_FONT},
         node_attr={
@@ -67,9 +76,32 @@ def draw_step(split: Split, step: int) -> Picture:
         },
         edge_attr={"color": "#6b7486", "arrowsize": "0.6"},
     )
-    draw = _draw_ops if len(split.graph.ops) <= _MOST_OPS else _draw_areas
-    draw(dot, split, snapshot, states)
-    return Picture(dot.source)
+    if shown:
+        _draw_areas(dot, split, snapshot, states, shown)
+    else:
+        _draw_ops(dot, split, snapshot, states)
+    return Picture(dot.source, note)
+
+
+def _shown_areas(snapshot: Snapshot, states: Collection[int]) -> tuple[Collection[int], str | None]:
+    """Of very many areas, those that the step concerns, or else those nearest to the largest."""
+    areas, users = snapshot.areas, snapshot.users
+    is_small = len(areas) <= (_MOST_OPS if states else _MOST_AREAS)
+    if is_small and sum(map(len, users.values())) <= _MOST_EDGES:
+        return areas, None
+    if states:
+        shown = [area for area in reversed(list(states)) if area in areas][:_NEIGHBOURHOOD]
+        which = "which this step concerns"
+    else:
+        import networkx as nx  # slow to import
+
+        largest = max(areas, key=lambda area: len(areas[area].ops))
+        graph: nx.Graph[int] = nx.from_dict_of_lists({area: sorted(users[area]) for area in areas})
+        shown, which = (
+            list(islice(nx.bfs_tree(graph, largest), _NEIGHBOURHOOD)),
+            f"around the largest, area {largest}",
+        )
+    return dict.fromkeys(shown), f"Of {len(areas):,} areas, {len(shown):,} are drawn, {which}."
 
 
 def _draw_ops(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]) -> None:
@@ -94,10 +126,10 @@ def _draw_ops(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]
         dot.edge(f"n{edge.tail}", f"n{edge.head}", style="dashed" if edge.is_broadcast else None)
 
 
-def _draw_areas(dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str]) -> None:
-    """Of very many areas, only those that the step concerns."""
+def _draw_areas(
+    dot: Any, split: Split, snapshot: Snapshot, states: dict[int, str], shown: Collection[int]
+) -> None:
     colours = area_colours(split)
-    shown = states if states and len(snapshot.areas) > _MOST_OPS else snapshot.areas
     for area in (snapshot.areas[number] for number in shown):
         size = f"{split.graph.ops[area.ops[0]].type}, {counted(len(area.ops), 'op')}"
         dot.node(f"a{area.id}", _text(f"{size}\n{_title(area, states)}"), **_area_look(area, colours, states))

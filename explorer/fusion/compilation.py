@@ -90,6 +90,10 @@ class Compilation:
         inputs = tuple(dict.fromkeys((*graph.inputs, *self._passed_in.values())))
         self._graph = replace(graph, inputs=inputs, ops=needed_ops(ops, outputs), outputs=outputs)
 
+    def amend(self, ops: Iterable[Op]) -> None:
+        """Quicker than `rebuild`, for ops that are all needed and in order as they are."""
+        self._graph = replace(self._graph, ops=tuple(ops))
+
     def passed_in(self, constant: Tensor) -> Tensor:
         """The constant as an input of a fused node, where its value is not known."""
         if constant not in self._passed_in:

@@ -70,7 +70,9 @@ def rebound(op: Op, aliases: Mapping[Tensor, Tensor]) -> Op:
         return op
     inputs = tuple([aliases.get(tensor, tensor) for tensor in op.inputs])
     if op.body is None:
-        return replace(op, inputs=inputs)
+        return Op(
+            op.name, op.type, inputs, op.outputs, op.attrs, op.node_attrs, op.stack, op.stack_is_approximate
+        )
     # A kernel that computes a tensor again keeps to its own.
     aliases = dict(zip(op.inputs, inputs, strict=True))
     inputs = tuple(dict.fromkeys(inputs))

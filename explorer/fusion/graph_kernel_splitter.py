@@ -1,6 +1,6 @@
 """The splitter as a pass: each cluster goes to the C++ splitter or to the GPU's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -11,7 +11,7 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import leave_whole, split_on_cpp_model
+from explorer.fusion.split.cpp.engine import Checkpoints, leave_whole, split_on_cpp_model
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Copy, Merge, Split
@@ -77,6 +77,15 @@ def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] 
     settings = splitter_settings(node.body, settings)
     splitter = split_on_gpu if settings.target.name == "gpu" else split_on_cpp_model
     return splitter(node.name, node.body, settings, custom)
+
+
+def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]) -> Callable[[int], Split]:
+    """For a sweep, which needs the areas and the trims. Earlier steps may be missing."""
+    assert node.body is not None
+    if settings.target.name == "gpu" or stage_of(node.body):
+        return lambda limit: split_cluster(node, settings.with_limit(limit), custom)
+    checkpoints = Checkpoints(node.name, node.body, settings, custom)
+    return lambda limit: checkpoints.split(settings.with_limit(limit))
 
 
 def splitter_settings(cluster: Graph, settings: Settings) -> Settings:

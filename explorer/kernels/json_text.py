@@ -51,12 +51,14 @@ def dumps(value: Any) -> str:
 
 def std_hash(text: str) -> int:
     """64-bit libstdc++ `std::hash<std::string>`, which is MurmurHash64A."""
+    import numpy as np  # slow to import
+
     data = text.encode()
     whole = len(data) // 8 * 8
     state = _SEED ^ (len(data) * _MULTIPLIER & _MASK)
-    for word in struct.unpack(f"<{whole // 8}Q", data[:whole]):
-        word = word * _MULTIPLIER & _MASK
-        state = (state ^ (word ^ word >> _SHIFT) * _MULTIPLIER) * _MULTIPLIER & _MASK
+    words = np.frombuffer(data, "<u8", whole // 8) * np.uint64(_MULTIPLIER)
+    for word in ((words ^ words >> np.uint64(_SHIFT)) * np.uint64(_MULTIPLIER)).tolist():
+        state = (state ^ word) * _MULTIPLIER & _MASK
     if whole < len(data):
         state = (state ^ int.from_bytes(data[whole:], "little")) * _MULTIPLIER & _MASK
     state = (state ^ state >> _SHIFT) * _MULTIPLIER & _MASK

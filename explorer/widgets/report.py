@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 from html import escape
+from io import BytesIO
 from math import ceil
 from pathlib import Path
 from string import Template
@@ -17,6 +18,7 @@ from explorer.analysis.tables import kernel_row
 from explorer.drawing.picture import draw_step
 from explorer.drawing.render import RenderError
 from explorer.fusion.pipeline import Fusion
+from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
 from explorer.widgets import frontend
 from explorer.widgets.views.ops import drawn_ops
@@ -29,22 +31,27 @@ _TEMPLATE = Path(__file__).with_name("page") / "report.html"
 _MOST_ROWS = 20
 _MOST_AREAS = 300
 _COLUMNS = ("cluster", "area", "class", "ops", "types", "source")
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def report_html(fusion: Fusion, progress: Progress = silent) -> str:
     """The widget's page in one file, with the answers that it would have asked a kernel for."""
     viewer = Viewer(fusion, is_live=False)
-    questions = list(_questions(viewer))
-    answers = []
-    for done, (question, details) in enumerate(questions):
-        progress("Writing the report", done / len(questions))
-        answers.append([question, details, viewer.answer(question, details)])
-    content = json.dumps({"run": viewer.run_view(), "answers": answers}, separators=(",", ":"))
+    count = sum(1 for _ in _questions(viewer))
+    packed = BytesIO()
+    # Each answer is packed as it is made: together they are some fifteen times as large.
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as file, collector_paused():
+        file.write(f'{{"run":{_compact(viewer.run_view())},"answers":['.encode())
+        for done, (question, details) in enumerate(_questions(viewer)):
+            progress("Writing the report", done / count)
+            file.write(b"," * bool(done))
+            file.write(_compact([question, details, viewer.answer(question, details)]).encode())
+        file.write(b"]}")
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         title=escape(fusion.model.name),
         stylesheet=frontend.stylesheet(),
         script=frontend.script("report.js"),
-        content=b64encode(gzip.compress(content.encode(), compresslevel=6, mtime=0)).decode(),
+        content=b64encode(packed.getbuffer()).decode(),
     )
 
 

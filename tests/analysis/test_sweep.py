@@ -168,11 +168,27 @@ def test_where_it_stops_and_why(limit, max_limit, stop, last, binds):
     assert swept.to_json()["limit"] == limit
 
 
-def test_a_cluster_is_not_split_again_above_its_last_change(monkeypatch):
-    limits, split_cluster = [], search.split_cluster
+def limits_split_here(monkeypatch):
+    limits, run = [], search._Runner.__call__
     monkeypatch.setattr(
-        search, "split_cluster", lambda n, s, c: limits.append(s.limit) or split_cluster(n, s, c)
+        search._Runner, "__call__", lambda self, job: limits.append(job.limit) or run(self, job)
     )
+    return limits
+
+
+def test_equal_clusters_are_swept_once_and_counted_each(monkeypatch):
+    nodes = [chain(3).graphs[0].latest.ops[0].body.as_node(name) for name in "abc"]
+    limits = limits_split_here(monkeypatch)
+    swept = sweep(run_of(Model.of_clusters("layers", nodes)))
+    assert limits == [1, 2, 3]
+    assert [(each.counts.kernels, each.counts.distinct_kernels) for each in swept.plateaus][::2] == [
+        (9, 1),
+        (3, 1),
+    ]
+
+
+def test_a_cluster_is_not_split_again_above_its_last_change(monkeypatch):
+    limits = limits_split_here(monkeypatch)
     sweep(run_of(chain(3)), max_limit=10**9)
     assert limits == [1, 2, 3]
 
@@ -237,11 +253,7 @@ def shared(monkeypatch):
     monkeypatch.setattr(search, "TRIAL_SECONDS", 0)
     monkeypatch.setattr(search, "LONG_SECONDS", 0)
     monkeypatch.setattr(search, "worker_count", lambda: 2)
-    limits, split_cluster = [], search.split_cluster
-    monkeypatch.setattr(
-        search, "split_cluster", lambda n, s, c: limits.append(s.limit) or split_cluster(n, s, c)
-    )
-    return limits
+    return limits_split_here(monkeypatch)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from explorer.fusion import graph_kernel_splitter
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
-from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.graph_kernel_splitter import at_many_limits, split_cluster
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.reuse import LATER_FLAGS, SPLITTER_FLAGS
@@ -102,3 +102,18 @@ def test_what_is_kept_does_not_keep_the_model_alive():
     del model
     gc.collect()
     assert graph() is None
+
+
+@pytest.mark.parametrize("run", ["block16.ascend.2.5", "encoder.ascend.2.10", "mlp.cpu.2.10"])
+def test_a_split_from_a_checkpoint_ends_as_a_whole_one_does(run):
+    model = load(run_folder(run))
+    settings = Settings.for_model(model)
+    for node in model.graphs[0].latest.fused_nodes:
+        at = at_many_limits(node, settings, ())
+        for limit in (5, 1, 200, 2, 11):
+            ours, whole = at(limit), split_cluster(node, settings.with_limit(limit))
+            assert (ours.areas, len(ours.trims), ours.next_limit) == (
+                whole.areas,
+                len(whole.trims),
+                whole.next_limit,
+            )

@@ -12,6 +12,7 @@ from explorer.fusion.split.area import Area, link
 from explorer.fusion.split.op_classes import ELEMWISE
 from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
+from explorer.graph import Op, Tensor
 
 SETUPS = [
     ("cpu", "2.7"),
@@ -81,7 +82,8 @@ def test_areas_partition_the_ops_within_the_limit_and_reach_is_the_closure(seed,
 @pytest.mark.parametrize("seed", range(30))
 def test_the_ranked_search_agrees_with_networkx_under_any_merges(seed):
     rng = random.Random(seed)
-    areas = [Area(number, None, ELEMWISE, "composite", False) for number in range(40)]
+    op = Op("op", "Exp", (), (Tensor("result", ()),))
+    areas = [Area(number, op, ELEMWISE, "composite", False) for number in range(40)]
     graph = nx.DiGraph()
     for user in areas[1:]:
         for producer in rng.choices(areas[max(0, user.id - 9) : user.id], k=rng.randint(1, 3)):

@@ -10,7 +10,13 @@ from explorer.fusion.kernel import Kernel, kernel_of
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import GraphBuilder, Model
-from explorer.kernels.composite import composite_json, distinct_kernels, doubts, kernel_identity
+from explorer.kernels.composite import (
+    composite_json,
+    composite_names,
+    distinct_kernels,
+    doubts,
+    kernel_identity,
+)
 from explorer.kernels.composite.names import (
     NameDiffers,
     NameMatches,
@@ -52,6 +58,7 @@ def without_labels(kernel):
 def test_a_real_run_gives_the_real_files(run):
     fusion = fused(load(run))
     ours = [composite_json(kernel, fusion) for kernel in fusion.kernels]
+    assert list(composite_names(fusion)) == [each.name for each in ours]
     real = {path.stem: without_labels(json.loads(path.read_text())) for path in run.rglob("*.info")}
     assert {each.name: without_labels(json.loads(each.text)) for each in ours} == real
     assert distinct_kernels(fusion) == len(real)

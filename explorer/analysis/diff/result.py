@@ -12,7 +12,7 @@ from explorer.analysis.diff.kernels import KernelChange, kernel_changes
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import brief, html_table, paragraphs
 from explorer.analysis.summary import settings_line
-from explorer.analysis.sweep.counts import LABELS, Counts, tally, total
+from explorer.analysis.sweep.counts import LABELS, Counts, counts_of
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.reason import counted, listed
 
@@ -130,7 +130,7 @@ def diff(a: Fusion, b: Fusion) -> Diff:
     first = first_difference(left, right)
     if first and first.stage == "clustering":
         notes.append("The clusters differ, and the counts leave out the ops that are outside them.")
-    counts = total(list(map(tally, a.splits))), total(list(map(tally, b.splits)))
+    counts = counts_of(a.splits, a.model), counts_of(b.splits, b.model)
     return Diff(a, b, counts, *kernel_changes(left, right), first, tuple(notes), (left, right))
 
 

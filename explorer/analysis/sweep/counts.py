@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
+from operator import mul
 from typing import NamedTuple
 
 from explorer.fusion.kernel import Kernel, kernel_of
+from explorer.fusion.reuse import known_splits
 from explorer.fusion.split.trace import Split
-from explorer.graph import MONAD, Tensor
+from explorer.graph import MONAD, Model
 from explorer.kernels.composite import kernel_identity
+from explorer.kernels.composite.program import Program, Signature
 
 
 class Counts(NamedTuple):
@@ -78,49 +83,87 @@ class Tally(NamedTuple):
     """A digest of which ops are together."""
 
 
-def tally(split: Split) -> Tally:
-    launched = [kernel_of(split, area) for area in split.areas]
-    kernels = [each for each in launched if each.area.mode == "composite"]
-    moved = [
-        tensor.nbytes
-        for each in launched
-        if _moves_data(each)
-        for tensor in _data((*each.body.inputs, *each.body.outputs))
+class _Launch(NamedTuple):
+    """What is counted of one area."""
+
+    moved: list[int | None]
+    """The size of each read and write."""
+    identity: bytes | None = None
+    """Only a kernel has one, and the counts below."""
+    ops: int = 0
+    inputs: int = 0
+    outputs: int = 0
+
+
+KnownAreas = dict[Hashable, _Launch]
+"""Of one cluster. Most of its areas come again at the next limit."""
+
+
+def tally(split: Split, known: KnownAreas | None = None) -> Tally:
+    if known is None or any(
+        area.copies for area in split.areas
+    ):  # with copies, the others decide its outputs
+        known = {}
+    layout = [(tuple(sorted(area.ops)), area.mode, area.stitches) for area in split.areas]
+    launches = [
+        known.get(key) or known.setdefault(key, _launch(kernel_of(split, area)))
+        for key, area in zip(layout, split.areas, strict=True)
     ]
-    identities = frozenset(_digest(kernel_identity(kernel)) for kernel in kernels)
+    moved = [size for each in launches for size in each.moved]
+    identities = [each.identity for each in launches if each.identity]
     counts = Counts(
         areas=len(split.areas),
-        kernels=len(kernels),
-        distinct_kernels=len(identities),
-        largest_kernel=max((len(kernel.body.ops) for kernel in kernels), default=0),
-        most_inputs=max((len(_data(kernel.body.inputs)) for kernel in kernels), default=0),
-        most_outputs=max((len(_data(kernel.body.outputs)) for kernel in kernels), default=0),
+        kernels=len(identities),
+        distinct_kernels=len(set(identities)),
+        largest_kernel=max(each.ops for each in launches),
+        most_inputs=max(each.inputs for each in launches),
+        most_outputs=max(each.outputs for each in launches),
         boundary_bytes=sum(filter(None, moved)),
         boundary_tensors=len(moved),
         unsized_tensors=moved.count(None),
         trims=len(split.trims),
     )
-    return Tally(counts, identities, _digest(sorted((sorted(area.ops), area.mode) for area in split.areas)))
+    return Tally(counts, frozenset(identities), _digest(sorted(key[:2] for key in layout)))
 
 
-def total(tallies: Sequence[Tally]) -> Counts:
-    """The counts of several clusters together."""
+def total(tallies: Sequence[Tally], repeats: Sequence[int] | None = None) -> Counts:
+    """The counts of several clusters together. `repeats` says for how many each tally stands."""
     if not tallies:
         return Counts()
     columns = dict(zip(Counts._fields, zip(*(each.counts for each in tallies), strict=True), strict=True))
     peaks = {name: max(columns[name]) for name in ("largest_kernel", "most_inputs", "most_outputs")}
-    distinct = len(frozenset().union(*(each.identities for each in tallies)))
-    return Counts(*map(sum, columns.values()))._replace(distinct_kernels=distinct, **peaks)
+    identities = frozenset().union(*(each.identities for each in tallies))
+    sums = (sum(map(mul, column, repeats or repeat(1))) for column in columns.values())
+    return Counts(*sums)._replace(distinct_kernels=len(identities), **peaks)
 
 
-def _moves_data(launched: Kernel) -> bool:
-    return launched.area.mode == "composite" or any(op.type != "Reshape" for op in launched.body.ops)
+def distinct(splits: Iterable[Split], model: Model) -> dict[Split, int]:
+    """The first of each set of equal clusters with equal areas, and how many there are."""
+    forms, firsts = known_splits(model).forms, dict[Hashable, Split]()
+    return Counter(firsts.setdefault((forms.of(each.graph), each.areas), each) for each in splits)
 
 
-def _data(tensors: Sequence[Tensor]) -> list[Tensor]:
-    return [tensor for tensor in tensors if tensor.dtype != MONAD]
+def counts_of(splits: Iterable[Split], model: Model) -> Counts:
+    repeats = distinct(splits, model)
+    return total(list(map(tally, repeats)), list(repeats.values()))
+
+
+def _launch(kernel: Kernel) -> _Launch:
+    body = kernel.body
+    inputs, outputs = ([t.nbytes for t in side if t.dtype != MONAD] for side in (body.inputs, body.outputs))
+    if kernel.area.mode == "basic":
+        return _Launch(inputs + outputs if any(op.type != "Reshape" for op in body.ops) else [])
+    identity = kernel_identity(kernel)
+    if isinstance(identity, Program):
+        identity = [(_signature_digest(each), reads) for each, reads in identity.ops], *identity[1:]
+    return _Launch(inputs + outputs, _digest(identity), len(body.ops), len(inputs), len(outputs))
 
 
 def _digest(value: object) -> bytes:
     """Small to keep and to send, and unlike `hash` the same in every process."""
-    return hashlib.blake2b(json.dumps(value, check_circular=False).encode(), digest_size=16).digest()
+    return hashlib.blake2b(repr(value).encode(), digest_size=16).digest()
+
+
+@lru_cache(2**12)
+def _signature_digest(signature: Signature) -> str:
+    return _digest(signature).hex()

@@ -1,7 +1,7 @@
 """Finds the plateaus with as few runs as possible.
 
 A run knows the smallest higher limit that would change one of its decisions, so all limits up to that one
-are skipped. Each cluster is followed on its own, and a small one is soon done.
+are skipped. Each distinct cluster is followed on its own, and a small one is soon done.
 """
 
 from __future__ import annotations
@@ -11,21 +11,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from explorer.analysis.clusters import find_cluster
-from explorer.analysis.sweep.counts import Plateau, Tally, tally, total
+from explorer.analysis.sweep.counts import KnownAreas, Plateau, Tally, counts_of, distinct, tally, total
 from explorer.analysis.sweep.plateaus import Stop
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.workers import WorkerError, worker_count, workers
-from explorer.fusion.graph_kernel_splitter import split_cluster
+from explorer.fusion.graph_kernel_splitter import at_many_limits
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.recorded import WANTED
 from explorer.fusion.settings import NO_LIMIT, Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.size_limit import DVM_CAP
+from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Op
+from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
 
@@ -53,7 +55,8 @@ def sweep(
     wanted = None if cluster is None else find_cluster(fusion, cluster).name
     splits = tuple(split for split in fusion.replayed if wanted in (None, split.name))
     bound = _bound(fusion.settings, max_limit)
-    nodes = tuple(split.graph.as_node(split.name) for split in splits)
+    repeats = distinct(splits, fusion.model)
+    nodes = tuple(split.graph.as_node(split.name) for split in repeats)
     search = _Search(
         _Runner(nodes, fusion.settings, fusion.custom), bound, progress, {} if memory is None else memory
     )
@@ -63,9 +66,9 @@ def sweep(
     return Sweep(
         fusion=fusion,
         cluster=None if cluster is None else splits[0].name,
-        plateaus=tuple(_plateaus(search.changes(), bound, search.is_settled, cap)),
+        plateaus=tuple(_plateaus(search.changes(), list(repeats.values()), bound, search.is_settled, cap)),
         stop=stop,
-        current=total([tally(split) for split in splits]),
+        current=counts_of(splits, fusion.model),
         bound_clusters=tuple(split.name for split in splits if split.next_limit is not None),
         dvm_cap=cap,
     )
@@ -100,10 +103,20 @@ class _Runner:
     nodes: tuple[Op, ...]
     settings: Settings
     custom: tuple[CustomPattern, ...]
+    _at_hand: dict[int, tuple[Callable[[int], Split], KnownAreas]] = field(default_factory=dict, init=False)
+    """For the cluster that is being swept: what its runs share."""
 
+    @collector_paused()
     def __call__(self, job: _Job) -> _Run:
-        split = split_cluster(self.nodes[job.cluster], self.settings.with_limit(job.limit), self.custom)
-        return _Run(tally(split), split.next_limit)
+        if job.cluster not in self._at_hand:
+            self._at_hand.clear()
+            self._at_hand[job.cluster] = (
+                at_many_limits(self.nodes[job.cluster], self.settings, self.custom),
+                {},
+            )
+        split_at, areas = self._at_hand[job.cluster]
+        split = split_at(job.limit)
+        return _Run(tally(split, areas), split.next_limit)
 
 
 class _Search:
@@ -151,7 +164,7 @@ class _Search:
 
     def _share(self, count: int) -> None:
         running: dict[Future[_Run], _Job] = {}
-        with suppress(WorkerError), workers(self._runner, count) as submit:
+        with suppress(WorkerError), workers(replace(self._runner), count) as submit:
             self._keep_busy(submit, count, running)
         for job in running.values():
             self._record(job, self._runner(job))
@@ -203,7 +216,7 @@ class _Search:
 
 
 def _plateaus(
-    changes: dict[int, dict[int, Tally]], bound: int, is_settled: bool, cap: int | None
+    changes: dict[int, dict[int, Tally]], repeats: list[int], bound: int, is_settled: bool, cap: int | None
 ) -> Iterator[Plateau]:
     firsts = sorted(changes)
     lasts = [first - 1 for first in firsts[1:]] + [firsts[-1] if bound == NO_LIMIT else bound]
@@ -211,7 +224,7 @@ def _plateaus(
     kernels_below = None
     for first, last in zip(firsts, lasts, strict=True):
         tallies |= changes[first]
-        counts = total(list(tallies.values()))
+        counts = total([tallies[cluster] for cluster in range(len(repeats))], repeats)
         gained = 0 if kernels_below is None else max(counts.kernels - kernels_below, 0)
         is_final = is_settled and first == firsts[-1]
         capped = cap is not None and counts.trims > 0 and (last > cap or is_final)

@@ -13,12 +13,25 @@ Item = TypeVar("Item")
 
 
 class Area:
-    __slots__ = ("dominant", "id", "is_output", "mode", "op_class", "ops", "producers", "rank", "users")
+    __slots__ = (
+        "dominant",
+        "id",
+        "is_output",
+        "mode",
+        "op_class",
+        "ops",
+        "producers",
+        "rank",
+        "users",
+        "volume",
+    )
 
     def __init__(self, number: int, op: Op, op_class: OpClass, mode: Mode, is_output: bool) -> None:
         self.id = number
         self.ops = deque([number])
         self.dominant = op
+        self.volume = op.outputs[0].elements
+        """Of the dominant's result."""
         self.op_class = op_class
         self.mode = mode
         self.is_output = is_output
@@ -32,21 +45,16 @@ class Area:
     def size(self) -> int:
         return len(self.ops)
 
-    @property
-    def volume(self) -> int | None:
-        return self.dominant.output.elements
-
     def has_volume_of(self, other: Area) -> bool:
-        mine, theirs = self.dominant.output, other.dominant.output
-        if mine.is_dynamic or theirs.is_dynamic:
-            return same_shape(mine, theirs)
-        return mine.shape == theirs.shape or mine.elements == theirs.elements
+        if self.volume is None or other.volume is None:
+            return same_shape(self.dominant.output, other.dominant.output)
+        return self.volume == other.volume
 
     def absorb(self, other: Area) -> bool:
         """Take over the other's ops and edges, and leave it empty. Returns whether its ops went in front."""
         in_front = other.op_class > self.op_class
         if in_front:
-            self.dominant, self.op_class = other.dominant, other.op_class
+            self.dominant, self.volume, self.op_class = other.dominant, other.volume, other.op_class
         self.ops = joined(other.ops, self.ops) if in_front else joined(self.ops, other.ops)
         other.ops = deque()
         self.is_output |= other.is_output
@@ -66,8 +74,17 @@ class Area:
         self.id, other.id = other.id, self.id
         self.ops, other.ops = other.ops, self.ops
         self.dominant, other.dominant = other.dominant, self.dominant
+        self.volume, other.volume = other.volume, self.volume
         self.op_class, other.op_class = other.op_class, self.op_class
         self.mode, other.mode = other.mode, self.mode
+
+    def copy(self) -> Area:
+        """Its edges still lead to the originals."""
+        new = Area.__new__(Area)
+        new.id, new.ops, new.dominant, new.volume = self.id, self.ops.copy(), self.dominant, self.volume
+        new.op_class, new.mode, new.is_output, new.rank = self.op_class, self.mode, self.is_output, self.rank
+        new.producers, new.users = self.producers, self.users
+        return new
 
     def __repr__(self) -> str:
         return f"<Area {self.id}: {list(self.ops)}>"
@@ -91,6 +108,8 @@ def joined(first: deque[Item], second: deque[Item]) -> deque[Item]:
 
 def same_shape(first: Tensor, second: Tensor) -> bool:
     """Equal once leading 1s are ignored. An unknown dimension equals only one of the same name."""
+    if first.shape == second.shape and not first.is_dynamic:
+        return True
     dims = _comparable_dims(first)
     return dims is not None and dims == _comparable_dims(second)
 

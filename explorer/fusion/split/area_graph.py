@@ -1,6 +1,9 @@
 """The areas of one cluster as the C++ splitter sets them up and merges them."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
+from copy import copy
 from operator import attrgetter
 
 from explorer.fusion.split.area import Area, Mode, link, same_shape
@@ -35,6 +38,14 @@ class AreaGraph:
         self.users_first: Sequence[int] = ()
         """MindSpore lists users in the order of their addresses. A replay puts the logged ones first."""
 
+    def copy(self) -> AreaGraph:
+        new, copies = copy(self), {area: area.copy() for area in self.areas if area.ops}
+        for area in copies.values():
+            area.producers = {copies[other]: relation for other, relation in area.producers.items()}
+            area.users = {copies[other]: relation for other, relation in area.users.items()}
+        new.areas, new.reach = [copies.get(area, area) for area in self.areas], copy(self.reach)
+        return new
+
     def producers(self, area: Area) -> list[Area]:
         return sorted(area.producers, key=_BY_ID)
 
@@ -65,25 +76,31 @@ def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) ->
     classes = op_classes(release)
     into_broadcast_op = BROADCAST if release["broadcast_op_edges"] else INJECTIVE
     areas: list[Area] = []
+    made_in: dict[Tensor, Area] = {}
+    results = frozenset(graph.outputs)
     for number, op in enumerate(graph.ops):
         op_class, operands = classes.get(op.type, OPAQUE), op.operands
         if op_class is ELEMWISE:
-            relations = _elemwise_relations(op.output, operands)
-            op_class = max(relations, default=ELEMWISE)
+            relations = _elemwise_relations(op.outputs[0], operands)
+            op_class = BROADCAST if BROADCAST in relations else ELEMWISE
         else:
             relations = [into_broadcast_op if op_class is BROADCAST else INJECTIVE] * len(operands)
         mode: Mode = "basic" if op.type in basic_ops else "composite"
-        area = Area(number, op, op_class, mode, number in graph.output_ops)
+        area = Area(number, op, op_class, mode, not results.isdisjoint(op.outputs))
         for operand, relation in zip(operands, relations, strict=True):
-            if operand in graph.producer:
-                link(areas[graph.producer[operand]], area, relation)
+            if operand in made_in:
+                link(made_in[operand], area, relation)
+        for tensor in op.outputs:
+            made_in[tensor] = area
         areas.append(area)
     return areas
 
 
 def _elemwise_relations(result: Tensor, operands: Sequence[Tensor]) -> list[OpClass]:
+    if len(operands) == 1 or ({each.shape for each in operands} == {result.shape} and not result.is_dynamic):
+        return [INJECTIVE] * len(operands)
     scalars = sum([operand.is_constant and operand.elements == 1 for operand in operands])
-    if scalars + 1 == len(operands) or len(operands) == 1:
+    if scalars + 1 == len(operands):
         return [INJECTIVE] * len(operands)
     if len(set(operands)) == 1 and operands[0].is_dynamic:
         return [INJECTIVE] * len(operands)

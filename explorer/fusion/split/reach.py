@@ -30,8 +30,10 @@ class Reach:
         """The ids along a path from one area to the other through a third, if there is one."""
         if self.is_cyclic:
             return _plain_detour(upstream, downstream)
-        if len(upstream.users) == 1 and downstream in upstream.users:
+        if 1 in (len(upstream.users), len(downstream.producers)) and downstream in upstream.users:
             return None
+        if between := upstream.users.keys() & downstream.producers.keys():  # most detours are this short
+            return upstream.id, min([area.id for area in between]), downstream.id
         low, high = upstream.rank, downstream.rank
         ahead: _Trail = {upstream: None}
         behind: _Trail = {downstream: None}
@@ -62,6 +64,12 @@ class Reach:
         """Give the areas one rank, ahead of merging them. Returns whether the merge closes a first cycle."""
         if self.is_cyclic:
             return False
+        if len(group) == 2:
+            producer, user = group if group[1] in group[0].users else reversed(group)
+            if user in producer.users and 1 in (len(producer.users), len(user.producers)):
+                # Nothing lies between them. The one with no other neighbour on that side can move.
+                producer.rank = user.rank = user.rank if len(producer.users) == 1 else producer.rank
+                return False
         ranks = [area.rank for area in group]
         low, high = min(ranks), max(ranks)
         members = set(group)

@@ -76,7 +76,7 @@ class SizeCheck(Reason):
 
 def check_size(held: int, offers: Sequence[Offer], limit: int) -> SizeCheck:
     kept, dropped = _trim(held, offers, limit)
-    next_limit = held + sum(offer.size for offer in kept) + dropped[0].size if dropped else None
+    next_limit = held + sum([offer.size for offer in kept]) + dropped[0].size if dropped else None
     return SizeCheck(held, kept, dropped, limit, limit, None, next_limit)
 
 

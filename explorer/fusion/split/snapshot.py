@@ -36,6 +36,15 @@ class Snapshot:
         }
 
     @cached_property
+    def holders(self) -> Mapping[int, tuple[AreaState, ...]]:
+        """The areas that compute each op."""
+        holders: dict[int, tuple[AreaState, ...]] = {}
+        for area in self.areas.values():
+            alone = (area,)
+            holders.update((op, holders[op] + alone if op in holders else alone) for op in set(area.ops))
+        return holders
+
+    @cached_property
     def users(self) -> Mapping[int, frozenset[int]]:
         """For each area, the areas that read from it."""
         users: dict[int, set[int]] = {area: set() for area in self.areas}
@@ -48,6 +57,8 @@ class Snapshot:
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The areas with producers first, as far as cycles allow."""
+        if len(self.areas) == 1:
+            return tuple(self.areas)
         finished: list[int] = []
         seen: set[int] = set()
         stack = [(area, False) for area in self.areas]

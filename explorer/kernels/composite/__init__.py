@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from explorer.fusion.forms import Forms
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.parallel.search import Window
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import Graph
-from explorer.kernels.composite.digits import by_print
+from explorer.kernels.composite.digits import with_digits
 from explorer.kernels.composite.doubts import doubts_on_op, doubts_on_run
 from explorer.kernels.composite.machine import recorded_machine, target_info
 from explorer.kernels.composite.names import STEM_LIMIT, composite_hash, hash_in, io_bytes, kernel_name
 from explorer.kernels.composite.program import Lowered, ProgramBuilder, lower
-from explorer.kernels.composite.text import Json, describe
-from explorer.kernels.json_text import dumps
+from explorer.kernels.composite.text import Description, describe, listing
+from explorer.kernels.json_text import dumps, loads, std_hash
 
 _VERSION = 2
 _OLDER_DIALECTS = ((2, False), (1, True), (1, False))
@@ -54,11 +55,26 @@ class CompositeJson:
 def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
     def written(body: Graph) -> CompositeJson:
         lowered = lower(body, kernel.annotations)
-        return _write(lowered, describe(lowered.program)[0], kernel.label, fusion)
+        return _write(lowered, _describe(lowered, fusion), kernel.label, fusion)
 
     own_hash = hash_in(kernel.split.name) if kernel.is_whole_cluster else None
     as_read = own_hash and _as_read(written(kernel.body), own_hash, kernel.label)
     return as_read or written(fusion.final_body(kernel))
+
+
+def composite_names(fusion: Fusion) -> Iterator[str | None]:
+    """Of each of the run's kernels, without the JSON. None where its shapes are not known."""
+    forms, hashes = Forms(), dict[int, int]()
+    for kernel in fusion.kernels:
+        if kernel.body.is_outline:
+            yield None
+        elif kernel.annotations or (kernel.is_whole_cluster and hash_in(kernel.split.name)):
+            yield composite_json(kernel, fusion).name
+        else:
+            body = fusion.final_body(kernel)
+            if (form := forms.of(body)) not in hashes:
+                hashes[form] = _hash(_describe(lower(body), fusion))
+            yield kernel_name(kernel.label, hashes[form])
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:
@@ -84,13 +100,14 @@ def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> C
     outputs.append(builder.add(last, {op.name: {"parallel_fusion_type": fusion_type} for op in carriers}))
     inputs = [tensor for body in bodies for tensor in body.inputs]
     lowered = builder.finish(inputs, [number for part in outputs for number in part])
-    described, names = describe(lowered.program)
-    described["parallel_fusion"] = {
+    described = _describe(lowered, fusion)
+    packing = {
         "core_num": list(window.estimate.blocks),
         "fusion_type": fusion_type,
-        "sub_graph": [[names[number] for number in part] for part in outputs],
+        "sub_graph": [[described.names[number] for number in part] for part in outputs],
         "type_info": [],
     }
+    described.parts["parallel_fusion"] = dumps(packing)
     return _write(lowered, described, "_".join([*(member.label for member in members), "parallel"]), fusion)
 
 
@@ -107,56 +124,49 @@ def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJ
     return [*(composite_json(kernel, fusion) for kernel in alone.values()), *packs.values()]
 
 
-def _write(lowered: Lowered, described: Json, label: str, fusion: Fusion) -> CompositeJson:
-    """Complete the description of a program with the run's target, and name it."""
-    settings, recorded = fusion.settings, recorded_machine(fusion)
-    if settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]:
-        _shrink_fake_outputs(described)
-    if fusion.model.constants:
-        _restore_digits(described, by_print(fusion.model.constants))
+def _describe(lowered: Lowered, fusion: Fusion) -> Description:
+    """With what the run's target adds to the hash."""
+    settings, constants = fusion.settings, fusion.model.constants
+    shrinks = settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]
+    restore = partial(with_digits, constants) if constants else str
+    described = describe(lowered.program, restore, shrinks_assigns=shrinks)
+    described.parts.update(process=dumps(settings.target.process), version=str(_VERSION))
+    if machine := target_info(settings, recorded_machine(fusion)):
+        described.parts["target_info"] = dumps(machine)
+    return described
+
+
+def _hash(described: Description) -> int:
+    # MindSpore cuts the addresses out of the text, which leaves their commas behind.
+    parts = described.parts | {"op_desc": listing(f"{op},}}" for op in described.ops)}
+    return std_hash("{" + ",".join(f'"{key}":{parts[key]}' for key in sorted(parts)) + "}")
+
+
+def _write(lowered: Lowered, described: Description, label: str, fusion: Fusion) -> CompositeJson:
     positions = {op.name: position for position, op in enumerate(lowered.ops)}
     positions |= {repeat.name: positions[first.name] for repeat, first in lowered.repeats.items()}
     # A quote would end an address early when it is cut out of the hashed text.
     addresses = (op.name.replace('"', "'") + f"_{position}" for position, op in enumerate(lowered.ops))
-    ops = zip(described["op_desc"], addresses, strict=True)
-    whole = described | {
+    ops = zip(loads(listing(f"{op}}}" for op in described.ops)), addresses, strict=True)
+    number = _hash(described)
+    whole = {key: loads(text) for key, text in described.parts.items()} | {
         "composite": True,
         "composite_graph": label[:STEM_LIMIT],
         "id": 0,
+        "op": kernel_name(label, number),
         "op_desc": [op | {"ptr_address": address} for op, address in ops],
-        "platform": settings["kernel_generator"],
-        "process": settings.target.process,
-        "version": _VERSION,
+        "platform": fusion.settings["kernel_generator"],
     }
-    if machine := target_info(settings, recorded):
-        whole["target_info"] = dict(machine)
     if len(label) > STEM_LIMIT:
         whole["op_full_name"] = f"Fused_{label}"
-    doubts = [*doubts_on_run(fusion, knows_machine=bool(recorded))]
+    doubts = [*doubts_on_run(fusion, knows_machine=bool(recorded_machine(fusion)))]
     doubts += (doubt for op in lowered.ops for doubt in doubts_on_op(op, fusion.model))
-    return replace(_named(whole, label, positions), doubts=tuple(dict.fromkeys(doubts)))
+    return CompositeJson(
+        whole["op"], number, dict(sorted(whole.items())), positions, tuple(dict.fromkeys(doubts))
+    )
 
 
-def _shrink_fake_outputs(described: Json) -> None:
-    """An Assign writes in place. Where it is one of several outputs, MindSpore gives it one element."""
-    outputs = {tensor["tensor_name"]: tensor for tensor in described["output_desc"]}
-    for op in described["op_desc"] if len(outputs) > 1 else ():
-        result = op["output_desc"][0]
-        if op["name"] == "Assign" and result["tensor_name"] in outputs:
-            result["shape"] = outputs[result["tensor_name"]]["shape"] = [1]
-
-
-def _restore_digits(described: Json, exact: Mapping[float, float]) -> None:
-    def restored(value: Any) -> Any:
-        return exact.get(value, value) if isinstance(value, float) else value
-
-    for op in described["op_desc"]:
-        for entry in (*(op["attr"] or ()), *(tensor for group in op["input_desc"] for tensor in group)):
-            if (value := entry.get("value")) is not None:
-                entry["value"] = list(map(restored, value)) if isinstance(value, list) else restored(value)
-
-
-def _named(whole: Json, label: str, positions: Mapping[str, int]) -> CompositeJson:
+def _named(whole: dict[str, Any], label: str, positions: Mapping[str, int]) -> CompositeJson:
     number = composite_hash(whole)
     name = kernel_name(label, number)
     return CompositeJson(name, number, dict(sorted((whole | {"op": name}).items())), positions)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from explorer.graph import Op
-from explorer.kernels.json_text import as_float32
+from explorer.kernels.json_text import as_float32, dumps, loads
 
 _DUMP_DIGITS = 6
 _HALF_TYPES = ("float16", "bfloat16")
@@ -49,3 +49,17 @@ def by_print(constants: frozenset[float]) -> Mapping[float, float]:
         alike.setdefault(printed(each), []).append(each)
     exact = {short: same[0] for short, same in alike.items() if len(same) == 1}
     return exact | {as_float32(short): each for short, each in exact.items()}
+
+
+@lru_cache(2**12)
+def with_digits(constants: frozenset[float], text: str) -> str:
+    """JSON text, with these constants in place of what a dump makes of them."""
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: restored(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(restored, value))
+        return by_print(constants).get(value, value) if isinstance(value, float) else value
+
+    return dumps(restored(loads(text)))

@@ -151,10 +151,8 @@ def _has_value(tensor: Tensor) -> bool:
 
 def _slot(tensor: Tensor, op: Op) -> Slot:
     value = dumps(written_value(tensor, op)) if _has_value(tensor) else None
-    return _shared(Slot(tensor.dtype, tensor.format, tensor.shape or (1,), tensor.symbols, value))
+    return _shared_slot(tensor.dtype, tensor.format, tensor.shape or (1,), tensor.symbols, value)
 
 
-@lru_cache(2**12)
-def _shared(slot: Slot) -> Slot:
-    """One object for equal slots: it saves memory, and makes comparing them quick."""
-    return slot
+_shared_slot = lru_cache(2**12)(Slot)
+"""One object for equal slots: it saves memory, and makes comparing them quick."""

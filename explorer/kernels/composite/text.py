@@ -1,88 +1,113 @@
-"""A program written out as the hashed part of a composite kernel's JSON."""
+"""A program written out as the text of a composite kernel's JSON.
+
+A name needs only the text, and putting that together from the pieces that ops share is far quicker than
+building the objects and printing them. Keys are sorted, as MindSpore has them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from explorer.kernels.composite.program import Program, Slot
-from explorer.kernels.json_text import loads
-
-Json = dict[str, Any]
+from explorer.kernels.json_text import dumps, loads
 
 
-def describe(program: Program) -> tuple[Json, Mapping[int, str]]:
-    """The ops, inputs and outputs with what follows from them, and the name given to each value."""
-    slots = (slot for signature, _ in program.ops for slot in (*signature.operands, *signature.results))
-    tensors = _Tensors(is_symbolic=any(slot.symbols or min(slot.shape) < 0 for slot in slots))
-    ops, stitches = [], []
+class Description(NamedTuple):
+    ops: list[str]
+    """Each lacks its last key, `ptr_address`, and its closing brace."""
+    parts: dict[str, str]
+    """The inputs, the outputs, and what follows from the ops, by key."""
+    names: Mapping[int, str]
+    """Of each value."""
+
+
+class _Tensor(NamedTuple):
+    """Its text, parted where an op gives it a name of its own."""
+
+    front: str
+    back: str
+
+
+def describe(program: Program, restore: Callable[[str], str], *, shrinks_assigns: bool) -> Description:
+    """`restore` may amend the text of attributes and of constants.
+
+    An Assign writes in place. With `shrinks_assigns`, where it is one of several outputs it has one element.
+    """
+    signatures = {signature for signature, _ in program.ops}
+    slots = (slot for signature in signatures for slot in (*signature.operands, *signature.results))
+    tensors = _Tensors(restore, is_symbolic=any(slot.symbols or min(slot.shape) < 0 for slot in slots))
+    may_shrink = set(program.outputs) if shrinks_assigns and len(set(program.outputs)) > 1 else ()
+    ops, stitches, shrunk = [], [], {}
     for signature, operands in program.ops:
-        attrs = loads(signature.attrs)
-        values = {attr["name"]: attr["value"] for attr in attrs or ()}
-        read = [tensors.read(*each) for each in zip(operands, signature.operands, strict=True)]
+        values, result = _attr_values(signature.attrs), tensors.results
+        read = list(map(tensors.read, operands, signature.operands))
         made = [tensors.make(index, slot) for index, slot in enumerate(signature.results)]
-        groups = _grouped(read, values.get("dyn_input_sizes"))
+        if signature.type == "Assign" and result in may_shrink:
+            made[0] = shrunk[result] = tensors.written(result, signature.results[0]._replace(shape=(1,)))
+        groups = enumerate(_grouped(read, values.get("dyn_input_sizes")))
+        inputs = [
+            "[" + ",".join([f'{front}"name":"input_{index}",{back}' for front, back in group]) + "]"
+            for index, group in groups
+        ]
+        outputs = [f'{front}"name":"output_{index}",{back}' for index, (front, back) in enumerate(made)]
         ops.append(
-            {
-                "attr": attrs,
-                "impl_path": "",
-                "input_desc": [
-                    [{**each, "name": f"input_{index}"} for each in group]
-                    for index, group in enumerate(groups)
-                ],
-                "name": signature.type,
-                "output_desc": [{**each, "name": f"output_{index}"} for index, each in enumerate(made)],
-            }
+            f'{{"attr":{restore(signature.attrs)},"impl_path":"","input_desc":[{",".join(inputs)}],'
+            f'"name":{dumps(signature.type)},"output_desc":[{",".join(outputs)}]'
         )
         if values.get("stitch") == "common":
-            stitches.append([made[0]["tensor_name"]])
-    described: Json = {
-        "input_desc": [[dict(tensors.known[number])] for number in program.inputs] or None,
-        "op_desc": ops,
-        "output_desc": [dict(tensors.known[number]) for number in program.outputs],
+            stitches.append([tensors.names[result]])
+    parts = {
+        "input_desc": listing(f"[{''.join(tensors.known[n])}]" for n in program.inputs)
+        if program.inputs
+        else "null",
+        "output_desc": listing("".join(shrunk.get(n) or tensors.known[n]) for n in program.outputs),
     }
     if stitches:
-        described["buffer_stitch"] = {"stitch_op": stitches}
+        parts["buffer_stitch"] = dumps({"stitch_op": stitches})
     if tensors.symbols:
-        described["symbol_calc_expr"] = tensors.symbols
-    return described, {number: tensor["tensor_name"] for number, tensor in tensors.known.items()}
+        parts["symbol_calc_expr"] = dumps(tensors.symbols)
+    return Description(ops, parts, tensors.names)
+
+
+def listing(texts: Iterable[str]) -> str:
+    return f"[{','.join(texts)}]"
 
 
 class _Tensors:
     """Names values as they are met. Every distinct operand uses up an input number, even one made inside."""
 
-    def __init__(self, *, is_symbolic: bool) -> None:
-        self.known: dict[int, Json] = {}
+    def __init__(self, restore: Callable[[str], str], *, is_symbolic: bool) -> None:
+        self.known: dict[int, _Tensor] = {}
+        self.names: dict[int, str] = {}
         self.symbols: dict[str, str] = {}
-        self._is_symbolic = is_symbolic
+        self.results = 0
+        self._restore, self._is_symbolic = restore, is_symbolic
         self._operands: set[int] = set()
-        self._results = 0
 
-    def read(self, number: int, slot: Slot) -> Json:
+    def read(self, number: int, slot: Slot) -> _Tensor:
         if number not in self.known:
-            self.known[number] = self._tensor(f"input_{len(self._operands)}", slot)
+            self.names[number] = f"input_{len(self._operands)}"
+            self.known[number] = self.written(number, slot)
         self._operands.add(number)
         return self.known[number]
 
-    def make(self, index: int, slot: Slot) -> Json:
-        tensor = self.known[self._results] = self._tensor(f"output_{index}_{self._results}", slot)
-        self._results += 1
+    def make(self, index: int, slot: Slot) -> _Tensor:
+        number, self.results = self.results, self.results + 1
+        self.names[number] = f"output_{index}_{number}"
+        tensor = self.known[number] = self.written(number, slot)
         return tensor
 
-    def _tensor(self, name: str, slot: Slot) -> Json:
-        tensor: Json = {
-            "data_type": slot.dtype,
-            "format": slot.format,
-            "shape": list(slot.shape),
-            "tensor_name": name,
-        }
-        if slot.value is not None:
-            tensor["value"] = loads(slot.value)
+    def written(self, number: int, slot: Slot) -> _Tensor:
+        front, shape = _slot_texts(slot)
         if self._is_symbolic:
-            given = slot.symbols or map(str, slot.shape)
-            tensor["symbolic_shape"] = [self._symbol(text) for text in given]
-        return tensor
+            shape += (
+                f'"symbolic_shape":{dumps(list(map(self._symbol, slot.symbols or map(str, slot.shape))))},'
+            )
+        value = "" if slot.value is None else f',"value":{self._restore(slot.value)}'
+        return _Tensor(front, f'{shape}"tensor_name":"{self.names[number]}"{value}}}')
 
     def _symbol(self, text: str) -> str:
         """An unknown dimension without a name gets one of its own."""
@@ -93,10 +118,23 @@ class _Tensors:
         return text if text.isdecimal() else self.symbols.setdefault(text, text)
 
 
-def _grouped(operands: list[Json], sizes: Any) -> Iterable[list[Json]]:
+@lru_cache(2**12)
+def _slot_texts(slot: Slot) -> tuple[str, str]:
+    return (
+        f'{{"data_type":{dumps(slot.dtype)},"format":{dumps(slot.format)},',
+        f'"shape":{dumps(slot.shape)},',
+    )
+
+
+@lru_cache(2**12)
+def _attr_values(attrs: str) -> Mapping[str, Any]:
+    return {attr["name"]: attr["value"] for attr in loads(attrs) or ()}
+
+
+def _grouped(operands: list[_Tensor], sizes: Any) -> Iterable[Iterable[_Tensor]]:
     """One list for each input; `dyn_input_sizes` says how many tensors each holds."""
     counts = [size for size in sizes if type(size) is int and size >= 0] if isinstance(sizes, list) else []
     if sum(counts) != len(operands):
-        return [[operand] for operand in operands]
+        return zip(operands)
     rest = iter(operands)
     return [list(islice(rest, count)) for count in counts]

@@ -161,9 +161,9 @@ def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
     fusion = context.fusion
     written = composite_json(kernel, fusion)
     packed = context.kept(
-        "packed", lambda: {n for window in fusion.parallel().packed for n in window.members}
+        "packed", lambda: {n.name for window in fusion.parallel().packed for n in window.members}
     )
-    if kernel.node in packed:
+    if kernel.name in packed:
         note = "Parallel fusion packs this kernel with others, and MindSpore writes only the pack's file."
         yield blocks.text(
             note, "warning", {"panel": "parallel", "options": {"op": kernel.name}}, "Show the pack"
@@ -172,7 +172,7 @@ def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
         identities = _identities(context)
         firsts = context.kept(
             "first of its kind",
-            lambda: {identities[k]: k for k in reversed(fusion.kernels) if k.node not in packed},
+            lambda: {identities[k]: k for k in reversed(fusion.kernels) if k.name not in packed},
         )
         if (first := firsts[identities[kernel]]) is not kernel:
             note = f"It repeats kernel {first.short_name}. Their one file names that kernel's ops."

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from explorer.analysis.summary import headline, settings_line
-from explorer.analysis.sweep.counts import LABELS, tally, total
+from explorer.analysis.sweep.counts import LABELS, counts_of
 from explorer.analysis.tables import kernel_row, trim_rows
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -61,7 +61,7 @@ def _unfused(fusion: Fusion) -> list[Json]:
 
 def summary(context: Context) -> Panel:
     fusion = context.fusion
-    counts = total([tally(split) for split in fusion.splits])
+    counts = counts_of(fusion.splits, fusion.model)
     return Panel(
         [
             blocks.text(f"{fusion.model.name}: {headline(fusion)} ({settings_line(fusion)}).", "lead"),

@@ -80,7 +80,7 @@ def op_blocks(name: str, context: Context) -> list[Json]:
 def _facts(op: Op, split: Split | None, number: int) -> Iterator[Json]:
     facts: dict[str, object] = {"type": op.type, "result": "; ".join(map(_tensor, op.outputs))}
     if split and split.patterns:  # not one of which only the result is known
-        kernels = [area for area in split.areas if number in area.ops]
+        kernels = split.result.holders.get(number, ())
         facts["class"] = split.start[number].op_class.name
         facts["area"] = f"starts as {number}, ends in " + " and ".join(f"{a.id} ({a.mode})" for a in kernels)
     facts |= {f"operand {slot}": _tensor(tensor) for slot, tensor in enumerate(op.operands)}

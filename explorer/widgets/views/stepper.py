@@ -1,5 +1,7 @@
 """One cluster for the stepper: its graph, the changes to replay, and the steps in words."""
 
+from collections.abc import Iterator
+
 from explorer.analysis.narration import Account, accounts
 from explorer.analysis.tables import area_row, trim_rows
 from explorer.drawing.colours import area_colours
@@ -50,10 +52,18 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
     }
 
 
-def steps_page(split: Split, page: int) -> list[Json]:
-    start, stop = page * PAGE_SIZE, (page + 1) * PAGE_SIZE
-    told = zip(split.steps[start:stop], accounts(split, start, stop), strict=True)
-    return [_step(step, account) for step, account in told]
+class StepPages:
+    """A page needs the areas as all earlier steps left them, so the next page goes on from the last."""
+
+    def __init__(self) -> None:
+        self._next: dict[tuple[Split, int], Iterator[Account]] = {}
+
+    def page(self, split: Split, page: int) -> list[Json]:
+        start, stop = page * PAGE_SIZE, (page + 1) * PAGE_SIZE
+        told = self._next.pop((split, page), None) or accounts(split, start)
+        shown = [_step(step, account) for step, account in zip(split.steps[start:stop], told, strict=False)]
+        self._next = {(split, page + 1): told}
+        return shown
 
 
 def _kind(step: Step) -> int:

@@ -23,7 +23,7 @@ from explorer.widgets.views.kernels import area_blocks
 from explorer.widgets.views.ops import op_blocks, ops_named, search_list
 from explorer.widgets.views.panels import PANELS, TABS, Entry
 from explorer.widgets.views.stages import replayed
-from explorer.widgets.views.stepper import cluster_view, steps_page
+from explorer.widgets.views.stepper import StepPages, cluster_view
 
 _TYPES_LENGTH = 44
 
@@ -35,6 +35,7 @@ class Viewer:
         self.opened = opened or Opened(fusion.model, fusion.settings, fusion.custom)
         self._is_live = is_live
         self._kept: dict[Hashable, Any] = {}
+        self._steps = StepPages()
 
     def context(self, options: Mapping[str, Any], progress: Progress = silent) -> Context:
         return Context(self.fusion, options, progress, self._kept, self.opened, self._is_live)
@@ -47,7 +48,7 @@ class Viewer:
                 progress("Laying out the graph", None)
                 return cluster_view(self.fusion, index)
             case "steps", {"cluster": int(index), "page": int(page)}:
-                return steps_page(splits[index], page)
+                return self._steps.page(splits[index], page)
             case "json", {"cluster": int(index), "step": int(step), "area": int(area), "form": str(form)}:
                 return area_blocks(context, splits[index], step, area, form)
             case "op", {"name": str(name)}:
