@@ -92,6 +92,7 @@ WRONG = {
         pattern(IS_TRANSPOSE, 'lambda area, other: other.op_class == "ELEMWISE"'): "Look at `takes`",
         pattern('lambda area: area.op_class == "Transpose"', IS_LIGHT): "look at `visits`",
         pattern(IS_TRANSPOSE, IS_LIGHT, ', direction="backward"'): "looks the other way",
+        pattern('"Transpose"', IS_LIGHT): "Give visits= a function",
         pattern(IS_TRANSPOSE, "lambda area, other: None"): "must answer True, False or a reason",
     },
     "8/reason": {

@@ -17,9 +17,9 @@ from explorer.api.run import Run
 from explorer.drawing.picture import Picture, draw_step
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.reason import counted, listed
-from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.trace import Split
 from explorer.graph import ExplorerError, Model
+from explorer.graph.errors import UnfilledError
 from explorer.readers.text import AnyPath
 
 if TYPE_CHECKING:
@@ -73,8 +73,10 @@ def check(source: Run | Model | AnyPath | EllipsisType, **settings: Any) -> Chec
     source = load(source) if isinstance(source, str | PathLike) else source
     try:
         return Check(as_run(source, settings))  # type: ignore[arg-type]
+    except UnfilledError:
+        return Check(_BLANK)
     except ExplorerError as error:  # the reader's graph, setting or pattern is at fault
-        return Check(_BLANK if "not Ellipsis" in str(error) else Feedback("wrong", str(error)))
+        return Check(Feedback("wrong", str(error)))
 
 
 class Check:
@@ -236,11 +238,6 @@ class Check:
 
 def _is_blank(answer: object) -> bool:
     items = answer if isinstance(answer, list | tuple | set) else [answer]
-    items = [
-        part
-        for each in items
-        for part in (vars(each).values() if isinstance(each, CustomPattern) else [each])
-    ]
     return any(each is ... or (isinstance(each, str) and each.strip() == "...") for each in items)
 
 

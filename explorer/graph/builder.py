@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from explorer.graph.errors import ExplorerError, look_up, nearest
+from explorer.graph.errors import ExplorerError, UnfilledError, look_up, nearest
 from explorer.graph.graph import Frame, Graph, Op, UniqueNames
 from explorer.graph.inference import Result, as_tuple, infer, inferable_ops, least_operands, reduced_axes
 from explorer.graph.signatures import CONSTANT_OPERANDS, check_call
@@ -130,7 +130,7 @@ class OpBuilder:
 
     def _graph(self, outputs: Sequence[Value]) -> Graph:
         if any(output is ... for output in outputs):  # type: ignore[comparison-overlap]
-            raise ExplorerError("Your turn: put the graph's result in place of the three dots.")
+            raise UnfilledError("the graph's result")
         if not outputs or not all(isinstance(output, Value) for output in outputs):
             raise ExplorerError("build() takes the graph's outputs, as in build(y) or build(y, z).")
         results = tuple(dict.fromkeys(self._tensors("build()", outputs)))

@@ -14,6 +14,13 @@ class ExplorerError(Exception):
     """A request that cannot be met. The message names the cause and, where there is one, the way out."""
 
 
+class UnfilledError(ExplorerError):
+    """An exercise's template still has its `...`."""
+
+    def __str__(self) -> str:
+        return f"Your turn: put {self.args[0]} in place of the three dots."
+
+
 class InputError(ExplorerError):
     """A file that cannot be read as what it claims to be."""
 

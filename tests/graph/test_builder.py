@@ -72,6 +72,7 @@ def test_dtypes_are_inferred_and_numbers_follow_them():
         (lambda g, x: g.input("y", (1,), "float"), "Unknown dtype"),
         (lambda g, x: x + fx.GraphBuilder().input("y", (4,)), "another GraphBuilder"),
         (lambda g, x: g.build(x), "no ops"),
+        (lambda g, x: g.build(...), "Your turn"),
         (lambda g, x: g.op("ReduceSum", x, keepdims=True), "no keepdims=. Did you mean keep_dims="),
         (lambda g, x: g.op("ReduceSum", x, axes=1), "Did you mean axis="),
         (lambda g, x: g.op("ReduceSum", x, dim=1, shape=(3,)), "Did you mean axis="),

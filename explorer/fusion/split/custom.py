@@ -10,7 +10,7 @@ from explorer.fusion.split.op_classes import BROADCAST
 from explorer.fusion.split.pattern import Direction, Pattern
 from explorer.fusion.split.reasons import Declined
 from explorer.graph import ExplorerError
-from explorer.graph.errors import unknown_name
+from explorer.graph.errors import UnfilledError, unknown_name
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,12 @@ class CustomPattern(Pattern):
         self.summary = (takes.__doc__ or "A pattern of your own.").strip().splitlines()[0]
         self._visits, self._takes = visits, takes
 
+    def _check(self) -> None:
+        for name, rule in ("visits", self._visits), ("takes", self._takes):
+            if not callable(rule):
+                fault = f"Give {name}= a function, such as a lambda, not {rule!r}."
+                raise UnfilledError("a function") if rule is ... else ExplorerError(fault)
+
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         return self._refusal(self._visits(_view(area, areas)), "this pattern does not visit it")
 
@@ -72,6 +78,8 @@ class CustomPattern(Pattern):
         return self._refusal(answer, "this pattern does not take it") or areas.circle(producer, user)
 
     def _refusal(self, answer: object, default: str) -> Reason | None:
+        if answer is ...:
+            raise UnfilledError("your rule")
         if not isinstance(answer, bool | str):
             raise ExplorerError(f"Pattern {self.name!r} must answer True, False or a reason, not {answer!r}.")
         return None if answer is True else Declined(answer or default)
@@ -80,6 +88,7 @@ class CustomPattern(Pattern):
 def with_custom(patterns: Sequence[Pattern], custom: Sequence[CustomPattern]) -> list[Pattern]:
     result = list(patterns)
     for pattern in custom:
+        pattern._check()
         names = [known.name for known in result]
         if pattern.name in names:
             raise ExplorerError(f"There is already a pattern named {pattern.name!r}.")
