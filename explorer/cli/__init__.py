@@ -25,7 +25,7 @@ _COMMANDS = {
     "build": "build",
     "sweep": "tune",
     "measure": "tune",
-    "diff": "tune",
+    "diff": "diff",
     "kernels": "kernels",
     "inspect": "kernels",
     "report": "report",

@@ -14,9 +14,7 @@ from explorer.readers.text import parse_json, read_blocks
 
 MESSAGE = re.compile(r"\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\] \w+\((\d+)[,:]")
 """How every message starts. The number is the process."""
-SPLIT_PASS_END = re.compile(r"Run graph kernel pass stage3_split_\d+_graph_kernel_splitter in ")
 LATE_SPLITTER = "dyn_graph_kernel_splitter"
-LATE_PASS_END = re.compile(rf"stage6_build_\d+_{LATE_SPLITTER} (?:in |is disabled)")
 CLUSTER_START = "Split process node: "
 
 _MARKERS = {

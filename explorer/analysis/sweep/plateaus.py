@@ -61,7 +61,8 @@ class Plateaus:
         return tuple(filter(None, found))
 
     @cached_property
-    def _slow_kernels(self) -> SlowKernels | None:
+    def slow_kernels(self) -> SlowKernels | None:
+        """None on targets for which no sign has been tested."""
         return SlowKernels(self.fusion, self.splits) if self.is_on_akg_for_cpu else None
 
     def _binding(self) -> str:
@@ -72,7 +73,7 @@ class Plateaus:
             trims = counted(self.current.trims, "proposal")
             return f"The limit of {flag} binds{where}: it trims {trims}, and {largest}."
         cause = f"DVM's cap of {self.dvm_cap} decides" if self.current.trims else largest
-        lever = "" if self._slow_kernels and self._slow_kernels.worst else ", so it is not the lever"
+        lever = "" if self.slow_kernels and self.slow_kernels.worst else ", so it is not the lever"
         return (
             f"The limit of {flag} does not bind on {subject}{lever}: {cause}, and raising it changes nothing."
         )

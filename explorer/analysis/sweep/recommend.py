@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from explorer.analysis.sweep.counts import Counts, Plateau
+from explorer.analysis.sweep.plateaus import Plateaus
 from explorer.analysis.sweep.recommendation import Recommendation, Rule
-from explorer.analysis.sweep.slow_kernels import SlowKernels
 from explorer.analysis.sweep.timing import Timing, allowance, fastest
 from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
-from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE
 from explorer.readers.measurements import seconds_text
@@ -29,18 +28,11 @@ _CAUTION = " More kernels can slow each step: take this only if compiling is slo
 
 
 class Recommender:
-    def __init__(
-        self, plateaus: Sequence[Plateau], settings: Settings, current: Counts, binds: bool, rule: Rule
-    ) -> None:
-        self._plateaus, self._settings, self._current, self._binds, self._rule = (
-            plateaus,
-            settings,
-            current,
-            binds,
-            rule,
-        )
+    def __init__(self, swept: Plateaus, rule: Rule) -> None:
+        self._swept, self._rule = swept, rule
+        self._settings = settings = swept.fusion.settings
         self._highest = max(settings.limit, 1) if rule.up_to is None else rule.up_to
-        self._reached = [plateau for plateau in plateaus if plateau.first <= self._highest]
+        self._reached = [plateau for plateau in swept.plateaus if plateau.first <= self._highest]
         self._fitting = list(filter(rule.admits, self._reached))
         if not self._fitting:
             smallest = min(plateau.counts.largest_kernel for plateau in self._reached)
@@ -49,20 +41,14 @@ class Recommender:
             )
         self._keep = f"Keep the limit at {settings[LIMIT]}"
         self._has_sizes = not any(plateau.counts.unsized_tensors for plateau in self._reached)
-        self._may_stay = settings.limit <= self._highest and current.largest_kernel <= (
-            rule.max_kernel or math.inf
-        )
+        fits = swept.current.largest_kernel <= (rule.max_kernel or math.inf)
+        self._may_stay = fits and settings.limit <= self._highest
 
     def by_times(self, timings: Sequence[Timing]) -> Recommendation | None:
         """Only among limits whose kernels were all measured. None if none has times."""
-        homes = {
-            each: next(filter(lambda plateau: plateau.holds(each.limit), self._plateaus), None)
-            for each in timings
-        }
-        wanted = {each: plateau for each, plateau in homes.items() if plateau and self._rule.admits(plateau)}
-        own = next(
-            (each for each, plateau in homes.items() if plateau and plateau.holds(self._settings.limit)), None
-        )
+        homes = {each: plateau for each in timings if (plateau := self._swept.at(each.limit))}
+        wanted = {each: plateau for each, plateau in homes.items() if self._rule.admits(plateau)}
+        own = next((each for each, plateau in homes.items() if plateau.holds(self._swept.limit)), None)
         known = [each for each in wanted if each.basis != "estimated"]
         allowed = max(allowance(wanted, self._rule.budget), allowance(known, 1))
         if not (best := fastest(known, allowed, own)):
@@ -83,38 +69,27 @@ class Recommender:
         chosen = self._choose(None if is_current else wanted[best], advice, rule_text, best)
         return replace(chosen, allowed_seconds=allowed)
 
-    def by_signs(self, slow: SlowKernels | None, how_to_measure: str) -> Recommendation:
-        """`slow` is None on targets for which no sign has been tested."""
+    def by_signs(self) -> Recommendation:
+        slow, now = self._swept.slow_kernels, self._traffic(self._swept.current)
+        warning = slow and slow.warning
         rule_text = "Rule: without times, a lower limit is advised only for a kernel known to compile slowly"
-        rule_text += (
-            f": one whose expression has {SLOW_SIZE:,} ops or more once inlined."
-            if slow
-            else ", and no sign of that is known on this target."
-        )
-        is_safe = not (slow and slow.worst)
-        gains = (
-            each
-            for each in self._fitting
-            if each.first > self._settings.limit and self._traffic(each.counts) < self._traffic(self._current)
-        )
-        ranked = sorted(
-            gains if self._may_stay and is_safe else self._fitting,
-            key=lambda each: self._traffic(each.counts),
-        )
-        chosen = next((each for each in ranked if not slow or slow.is_safe_at(each.first)), None)
-        if chosen is None and not self._may_stay:
-            chosen = ranked[-1]
-        if chosen:
-            cause = (
-                f" {slow.warning} At {chosen.first} none is over {SAFE_SIZE:,}."
-                if slow and slow.worst
-                else ""
-            )
-            advice = (
-                f"Recommended limit: {chosen.first}.{cause} {self._effect(chosen.counts)} {how_to_measure}"
-            )
-        elif self._binds:
-            advice = f"{self._keep} for now: it binds, but only times can tell the fastest. {how_to_measure}"
+        if slow:
+            rule_text += f": one whose expression has {SLOW_SIZE:,} ops or more once inlined."
+            measuring = "For times, run: fusion-explorer sweep PATH --measure --python EXE"
+        else:
+            rule_text += ", and no sign of that is known on this target."
+            measuring = "For times, run on the device: fusion-explorer measure SCRIPT --limits 50,200"
+        ranked = sorted(self._fitting, key=lambda each: self._traffic(each.counts))
+        if self._may_stay and not warning:  # only `up_to` admits higher limits
+            ranked = [
+                each for each in ranked if each.first > self._swept.limit and self._traffic(each.counts) < now
+            ]
+        safe = (each for each in ranked if not slow or slow.is_safe_at(each.first))
+        if chosen := next(safe, None if self._may_stay else ranked[-1]):
+            cause = f" {warning} At {chosen.first} none is over {SAFE_SIZE:,}." if warning else ""
+            advice = f"Recommended limit: {chosen.first}.{cause} {self._effect(chosen.counts)} {measuring}"
+        elif self._swept.binds:
+            advice = f"{self._keep} for now: it binds, but only times can tell the fastest. {measuring}"
         else:
             advice = f"{self._keep}: it does not bind, so it is not what limits fusion here."
         return self._choose(chosen, advice, rule_text)
@@ -128,18 +103,18 @@ class Recommender:
             return share + weight * plateau.counts.largest_kernel / SIZE_SCALE
 
         knee = min(self._fitting, key=cost)
-        gain = self._current.largest_kernel - knee.counts.largest_kernel
+        gain = self._swept.current.largest_kernel - knee.counts.largest_kernel
         if self._may_stay and (
-            knee.holds(self._settings.limit) or (not self._binds and gain < WORTHWHILE_OPS)
+            knee.holds(self._settings.limit) or (not self._swept.binds and gain < WORTHWHILE_OPS)
         ):
             why = (
                 "it is at the knee"
-                if self._binds
+                if self._swept.binds
                 else "it does not bind, and there is little to gain from a lower one"
             )
             return self._choose(None, f"{self._keep}: {why}.", self._knee_text(weight))
         advice = f"Recommended limit: {knee.first}. {self._effect(knee.counts)}"
-        advice += _CAUTION if knee.counts.kernels > self._current.kernels else ""
+        advice += _CAUTION if knee.counts.kernels > self._swept.current.kernels else ""
         return self._choose(knee, advice, self._knee_text(weight))
 
     def _nothing_builds(self, timings: Sequence[Timing]) -> Recommendation | None:
@@ -154,14 +129,14 @@ class Recommender:
         """No plateau keeps the current limit."""
         limit = (timing.limit if timing else plateau.first) if plateau else self._settings[LIMIT]
         flags = with_flag(self._settings.flags.text, LIMIT, limit)
-        counts = plateau.counts if plateau else self._current
+        counts = plateau.counts if plateau else self._swept.current
         return Recommendation(limit, flags, not plateau, counts, advice, self._rule, rule_text, timing)
 
     def _traffic(self, counts: Counts) -> int:
         return counts.boundary_bytes if self._has_sizes else counts.boundary_tensors
 
     def _effect(self, then: Counts) -> str:
-        now, unit = self._current, "bytes" if self._has_sizes else "tensors"
+        now, unit = self._swept.current, "bytes" if self._has_sizes else "tensors"
         return (
             f"Largest kernel {now.largest_kernel:,} → {counted(then.largest_kernel, 'op')}, "
             f"kernels {now.kernels:,} → {then.kernels:,}, "

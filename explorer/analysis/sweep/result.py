@@ -64,14 +64,12 @@ class Sweep(Plateaus):
         kernel's ops, and `up_to` the limit.
         """
         rule = Rule(size_weight, max_kernel, up_to, self.budget if budget is None else budget)
-        chooser = Recommender(self.plateaus, self.fusion.settings, self.current, self.binds, rule)
+        chooser = Recommender(self, rule)
         if size_weight is not None:
             found = chooser.by_knee(size_weight)
         else:
             runs = list(map(Timing.of_run, self.measured_limits))
-            found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs(
-                self._slow_kernels, self._how_to_measure
-            )
+            found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs()
         warning = None if found.is_current else switch_warning(self.fusion.settings, self.fusion.model)
         return replace(found, advice=f"{found.advice} {warning}") if warning else found
 
@@ -176,15 +174,6 @@ class Sweep(Plateaus):
     @cached_property
     def _timings(self) -> dict[int, Timing]:
         return {each.limit: each for each in self.timings}
-
-    @property
-    def _how_to_measure(self) -> str:
-        command = (
-            "sweep PATH --measure --python EXE"
-            if self.is_on_akg_for_cpu
-            else "measure SCRIPT --limits 50,200"
-        )
-        return f"For times, run: fusion-explorer {command}"
 
     def _row(self, plateau: Plateau) -> dict[str, Any]:
         timing = self.timing(plateau)
