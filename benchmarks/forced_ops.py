@@ -82,12 +82,11 @@ def on_device(dtypes: str, ops: list[str], settings: Settings, scratch: Path) ->
     return failures
 
 
-def cuda_failures(run: Path) -> dict[str, str]:
-    """By kernel, of those whose JSON the run wrote."""
-    libraries, files = (
-        Installation.require(PYTHON).folder / "lib",
-        sorted(run.resolve().rglob("Fused_*.info")),
-    )
+def cuda_failures(run: Path, but_for: Path | None = None) -> dict[str, str]:
+    """By kernel, of those whose JSON the run wrote and the other did not."""
+    known = {file.name for file in but_for.resolve().rglob("*.info")} if but_for else set()
+    files = sorted(file for file in run.resolve().rglob("Fused_*.info") if file.name not in known)
+    libraries = Installation.require(PYTHON).folder / "lib"
     variables = {"LD_LIBRARY_PATH": f"{libraries / 'plugin/gpu11.6'}:{libraries}"}
     with tempfile.TemporaryDirectory() as scratch:
         command = [PYTHON, PROBES.with_name("cuda_kernels.py"), *files]

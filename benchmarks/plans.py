@@ -1,24 +1,24 @@
 """Has the real compiler run the plan of each of ten training steps: does it build, with the launches we said?
 
-FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are also timed, unless --no-times.
+FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are built by timing them, unless --no-times.
 """
 
 import argparse
 import hashlib
 import os
+import re
 import shutil
 import tempfile
+from itertools import zip_longest
 from pathlib import Path
 
 from benchmarks.forced_ops import cuda_failures
 from explorer.analysis.advise import advise
-from explorer.analysis.build import builds
 from explorer.analysis.cost import is_launched
 from explorer.fusion.flags import DEFAULTS, LIMIT
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError, Model
-from explorer.graph.graph import own_name
+from explorer.graph import ExplorerError, Model, Op
 from explorer.live.capture import capture
 from explorer.live.measure import measure
 from explorer.live.script import Script
@@ -66,41 +66,41 @@ def run_of(model: Model) -> Fusion:
     return fuse(model, Settings.for_model(model))
 
 
-def real_launches(model: Model) -> int:
-    """By the names in the last dump. The kernels of a parallel launch share one."""
-    total = 0
-    for graph in model.graphs:
-        assert graph.result
-        free = {own_name(op.name) for op in graph.latest.leaves() if not is_launched(op)}
-        free -= {kernel.name for kernel in graph.result.kernels}
-        names = {final for first, final in graph.result.final_names.items() if first not in free}
-        total += len(names.union(graph.result.added))
-    return total
+def real_launches(folder: Path) -> int:
+    """Counted in the text of each graph's last dump, so that none of our passes has a say."""
+    dumps = sorted(folder.glob("ir/*/graph_kernel/*.ir"))
+    types = []
+    for dump, following in zip_longest(dumps, dumps[1:]):
+        if following is None or "stage0_preprocess_0" in following.name:
+            for subgraph in dump.read_text().split("subgraph attr:")[1:]:
+                if not re.search(r"^graph_kernel ?:", subgraph, re.MULTILINE):
+                    types += re.findall(r"^  %\d+\(.*?\) = (?:PrimFunc_)?(@|\w+)", subgraph, re.MULTILINE)
+    return sum(is_launched(Op(name, name, (), ())) for name in types)
 
 
-def step_times(step: str, flags: str) -> str:
+def step_times(step: str, flags: str) -> tuple[bool, str]:
+    """Whether the plan ran to its end, and the step before and after."""
     wanted = [Measurement(DEFAULTS[LIMIT], flags=each, setting="tried") for each in (own_flags("cpu"), flags)]
     found = measure(Script.of(SCRIPT, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
-    return " → ".join(
-        each.failure or f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})"
-        for each in found
-    )
+    times = (f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})" for each in found)
+    return not found[1].failure, " → ".join(times)
 
 
 def check(device: str, step: str, options: argparse.Namespace) -> list[object]:
     model, _ = compiled(device, step, own_flags(device), options.keep)
-    if options.before_only:
-        return [real_launches(model)]
     advice = advise(run_of(model))
-    planned, built = compiled(device, step, advice.flags, options.keep)
-    if device == "cpu":
-        built = "yes" if builds(run_of(planned), PYTHON) else "no"
+    _, built = compiled(device, step, advice.flags, options.keep)
+    before, after = (
+        folder_of(device, step, each, options.keep) for each in (own_flags(device), advice.flags)
+    )
+    times = ""
     if device == "gpu":
-        failures = cuda_failures(folder_of(device, step, advice.flags, options.keep))
-        built = f"no: {failures}" if failures else "yes"
-    row = [advice.before.launches, real_launches(model), advice.after.launches, real_launches(planned), built]
-    is_timed = device == "cpu" and built == "yes" and not options.no_times
-    return [*row, step_times(step, advice.flags) if is_timed else "", advice.flags]
+        built = str(cuda_failures(after, but_for=before) or "yes")
+    elif device == "cpu" and not options.no_times:
+        has_run, times = step_times(step, advice.flags)
+        built = "yes" if has_run else "no"
+    counts = advice.before.launches, real_launches(before), advice.after.launches, real_launches(after)
+    return [*counts, built, times, advice.flags]
 
 
 if __name__ == "__main__":
@@ -108,7 +108,6 @@ if __name__ == "__main__":
     parser.add_argument("only", nargs="*", help="devices or models")
     parser.add_argument("--keep", type=Path, help="a folder for the captures")
     parser.add_argument("--no-times", action="store_true")
-    parser.add_argument("--before-only", action="store_true", help="only capture each step as it is")
     options = parser.parse_args()
     print("device | step | before: said | real | after: said | real | builds | step time | flags")
     with tempfile.TemporaryDirectory() as scratch:

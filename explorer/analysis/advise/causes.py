@@ -140,11 +140,9 @@ class Causes:
         if first.reason.rule.rank == Rank.SIZE_LIMIT:
             code = LIMIT_CODE
         elif isinstance(first.reason.rule, CircleCut):
-            title = "Neighbours are in different clusters"
+            title = "Clusters are cut to avoid a circle"
             between = types_text([row.reason.blame[0] for row in rows], with_counts=False)
-            detail = (
-                f"Data also flows between them by way of {between}, so one cluster would wait for itself."
-            )
+            detail = f"Data also flows between them by way of {between}."
         count = "1 boundary" if len(rows) == 1 else f"{len(rows):,} boundaries"
         finding = Finding(code, title, detail, "cause", tuple(row.producer for row in rows), count=count)
         if not self._times:

@@ -22,9 +22,9 @@ from explorer.graph.progress import Progress
 LEAVE = "Leave it as it is"
 _EARLY_DUMP = "the dump from before expansion (the last stage0 file)"
 _BUILT = {
-    "cpu": "Each op that it forces has built, and given the right values, on MindSpore {}.",
-    "gpu": "AKG of MindSpore {} has generated each op that it forces; no GPU has run them.",
-    "ascend-dvm": "DVM of MindSpore {} has generated each op that it forces; no chip has run them.",
+    "cpu": "Each forced op builds, with the right values, on MindSpore {}.",
+    "gpu": "AKG of MindSpore {} generates each forced op; no GPU has run them.",
+    "ascend-dvm": "DVM of MindSpore {} generates each forced op; no chip has run them.",
 }
 
 

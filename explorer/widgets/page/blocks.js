@@ -118,7 +118,7 @@ const action = ({ link, action: label }, { follow }) =>
   link && h("button.action", { onclick: () => follow(link) }, label);
 
 /** A line never breaks at the dashes of a flag. */
-const unbroken = (text) => text.split(/(?<=[ ='])(?=--)/).map((part) => h("span.unbroken", null, part));
+const unbroken = (text) => text.split(/(?<=[ =])(?='?--)/).map((part) => h("span.unbroken", null, part));
 
 function copyButton(text) {
   const button = h(

@@ -137,7 +137,9 @@ export class PanelTab {
    */
   async #fetchLater(options, request) {
     try {
-      return showBlocks((await this.#ask(options, request)).blocks, this.#app);
+      const { blocks, aside } = await this.#ask(options, request);
+      if (aside.length && this.#request === request) redraw(this.#aside, showBlocks(aside, this.#app));
+      return showBlocks(blocks, this.#app);
     } catch (error) {
       return this.#failure(error);
     }

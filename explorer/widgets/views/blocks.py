@@ -80,7 +80,10 @@ def folded_if_long(block: Json) -> Json:
 
 
 def later(options: Json) -> Json:
-    """Slow blocks, fetched once the rest is shown, by asking the panel again with these options added."""
+    """Slow blocks, fetched once the rest is shown, by asking the panel again with these options added.
+
+    If that answer has an `aside`, it replaces the one on show.
+    """
     return {"kind": "later", "options": options}
 
 
