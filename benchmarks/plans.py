@@ -31,13 +31,13 @@ STEPS = (
     ("ascend", "resnet18 momentum O2 64"),
     ("gpu", "mobilenet_v3_small_100 adam O0"),
     ("cpu", "resnet18 momentum O0 64"),
-    ("ascend", "pit_ti adamw O2"),
+    ("ascend", "pit_ti adam O2"),
     ("gpu", "convnext_tiny adamw O2 64"),
     ("cpu", "squeezenet1_1 sgd O0 64"),
     ("ascend", "poolformer_s12 adam O0 64"),
     ("gpu", "efficientnet_b0 momentum O0 64"),
     ("cpu", "mobilenet_v3_small_075 momentum O0 64"),
-    ("ascend", "mobilenet_v2_050 lion O0 64"),
+    ("ascend", "mobilenet_v2_050 rmsprop O0 64"),
 )
 
 
