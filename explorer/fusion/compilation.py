@@ -123,18 +123,28 @@ class Compilation:
         for node, editor in self._editors.items():
             ops, outputs = editor.finish()
             ops = [self._with_constants_passed_in(op) for op in ops]
+            if node.body and tuple(ops) == node.body.ops and tuple(outputs) == node.outputs:
+                continue
             nodes[node] = fused_node(node.name, editor.title, needed_ops(ops, outputs), outputs, node.inputs)
             changed = zip(editor.first_outputs, outputs, strict=True)
             stand_ins.update((old, new) for old, new in changed if old is not new)
         self._editors.clear()
-        self.rebuild((nodes.get(op, op) for op in self._graph.ops), stand_ins)
+        in_order = tuple([nodes.get(op, op) for op in self._graph.ops])
+        if stand_ins or any(old.inputs != new.inputs for old, new in nodes.items()):
+            self.rebuild(in_order, stand_ins)
+        elif nodes:
+            self._graph = replace(self._graph, ops=in_order)
 
     def _with_constants_passed_in(self, op: Op) -> Op:
         """A kernel holds only finite scalars inline; any other constant becomes one of its inputs."""
-        is_dvm = self.settings.generator == "DVM"
-        constants = [tensor for tensor in data_operands(op) if tensor.is_constant]
-        large = [t for t in constants if _is_large(t) or (is_dvm and t.dtype == "bool")]
-        return rebound(op, {tensor: self.passed_in(tensor) for tensor in large})
+        large = [
+            tensor
+            for tensor in op.inputs
+            if tensor.is_constant
+            and (_is_large(tensor) or (tensor.dtype == "bool" and self.settings.generator == "DVM"))
+            and tensor in data_operands(op)
+        ]
+        return rebound(op, {tensor: self.passed_in(tensor) for tensor in large}) if large else op
 
 
 def _is_large(constant: Tensor) -> bool:

@@ -6,7 +6,7 @@ import inspect
 import linecache
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from explorer.graph.errors import ExplorerError, UnfilledError, look_up, nearest
@@ -58,7 +58,7 @@ class OpBuilder:
     """Collects inputs and ops, inferring shapes and dtypes. `GraphBuilder` makes a model of them."""
 
     _checks_calls = False
-    """Recipes write what MindSpore's do, which is not for the builder to judge."""
+    """Recipes write what MindSpore's do, which is not for the builder to judge, and have no source line."""
 
     def __init__(self, name: str = "graph") -> None:
         self._name = name
@@ -122,7 +122,8 @@ class OpBuilder:
             Tensor(f"{name}:{slot}" if slot else name, shape, dtype, layout, symbols=_symbols(shape, tensors))
             for slot, (shape, dtype) in enumerate(results)
         )
-        self._ops.append(Op(name, type, (*tensors, *constants), outputs, attrs, stack=_calling_line()))
+        stack = _calling_line() if self._checks_calls else ()
+        self._ops.append(Op(name, type, (*tensors, *constants), outputs, attrs, stack=stack))
         values = tuple(Value(self, output) for output in outputs)
         if len(values) == 1:
             return values
@@ -176,7 +177,7 @@ def inferred_op(name: str, op_type: str, inputs: Sequence[Tensor], attrs: Mappin
     check_call(op_type, len(inputs), attrs)
     builder = OpBuilder()
     builder.op(op_type, *(Value(builder, tensor) for tensor in inputs), name=name, **attrs)
-    return replace(builder._ops[0], stack=())
+    return builder._ops[0]
 
 
 def _dimensions(shape: Sequence[int | str]) -> Shape:

@@ -1,9 +1,11 @@
 """Small graphs and comparisons for the tests of the stages before the splitter."""
 
+from collections import Counter
 from dataclasses import replace
 
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.explain import explain_op
+from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, GraphBuilder
@@ -43,3 +45,18 @@ def structure(node):
 
 def why_unfused(op, graph, settings):
     return explain_op(op, Eligibility(graph, settings))
+
+
+def assert_predicted(model):
+    """From the dumps before expansion: the clusters op for op, and the kernels."""
+    model = replace(model, graphs=tuple(each for each in model.graphs if each.clustered))
+    settings = Settings.for_model(model)
+    real, ours = fuse(model, settings), fuse(without_later_dumps(model), settings)
+    assert (real.fidelity, ours.fidelity) == ("exact", "predicted")
+    for known, guessed in zip(real.prepared, ours.prepared, strict=True):
+        assert structures(guessed.graph.fused_nodes) == structures(known.graph.fused_nodes)
+    assert structures(each.node for each in ours.kernels) == structures(each.node for each in real.kernels)
+
+
+def structures(nodes):
+    return Counter(map(structure, nodes))

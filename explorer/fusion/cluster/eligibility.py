@@ -54,6 +54,10 @@ class Eligibility:
         self.clusters_late = "build.graph_kernel_cluster_for_dynshape" in self._passes
         self._is_dvm = settings.generator == "DVM"
 
+    def passes_over(self, op: Op) -> bool:
+        """A quick test for most ops, of which the expander has nothing to say."""
+        return op.type not in self.expand_list.types and f"C{op.type}" not in self.known_recipes
+
     def expand(self, op: Op) -> tuple[Op, ...] | Refusal:
         """The ops that replace this one, or why it stays."""
         if refusal := _plumbing(op) or self._kept_basic(op):

@@ -9,14 +9,12 @@ from explorer.fusion.passes import Pass
 def eliminate_redundant_output(compilation: Compilation) -> None:
     """Drops the outputs of a cluster that nothing reads, and the ops that only they need."""
     graph = compilation.graph
-    results = frozenset(graph.outputs)
+    read = {tensor for op in graph.ops for tensor in op.inputs}.union(graph.outputs)
     nodes = {}
     for node in filter(compilation.is_new, graph.fused_nodes):
         if (body := node.body) and len(body.outputs) > 1:
             producers = {tensor: body.ops[body.producer[tensor]] for tensor in body.outputs}
-            kept = [
-                t for t, op in producers.items() if t in graph.readers or t in results or op.type == "Assign"
-            ]
+            kept = [t for t, op in producers.items() if t in read or op.type == "Assign"]
             if len(kept) < len(producers):
                 nodes[node] = with_outputs(node, kept)
                 dropped = (op for tensor, op in producers.items() if tensor not in kept)

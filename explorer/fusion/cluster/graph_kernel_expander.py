@@ -28,7 +28,8 @@ def graph_kernel_expander(compilation: Compilation) -> None:
     rules = Eligibility(compilation.graph, compilation.settings)
     ops = []
     for op in compilation.graph.ops:
-        parts = rules.expand(op) if op.body is None and compilation.is_new(op) else None
+        is_tried = op.body is None and compilation.is_new(op) and not rules.passes_over(op)
+        parts = rules.expand(op) if is_tried else None
         if isinstance(parts, tuple):
             compilation.steps.append(Step(Expanded(op, parts), (op,), parts))
             ops += in_place_of(op, parts, compilation)

@@ -15,7 +15,7 @@ from explorer.fusion.editor import BodyEditor, derived
 from explorer.fusion.passes import Pass
 from explorer.fusion.settings import Settings
 from explorer.fusion.simplify.conditions import OPERANDS, TESTS, Matched
-from explorer.fusion.simplify.folding import folded, stored
+from explorer.fusion.simplify.folding import FOLDS, folded, stored
 from explorer.graph import Op, Tensor
 from explorer.graph.data import table
 from explorer.graph.inference import infer
@@ -97,7 +97,8 @@ def _simplify(editor: BodyEditor, rules: Mapping[str, list[Identity]]) -> None:
     changed = True
     while changed:
         for op in editor.ops:
-            _fold(editor, op.output)
+            if op.type in FOLDS:
+                _fold(editor, op.output)
         changed = False
         for op in reversed(editor.ops):
             while op.type in rules and _rewrite(editor, op.output, rules):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from explorer.graph import Op, Tensor
 
-_FOLDS: Mapping[str, Callable[..., float]] = {
+FOLDS: Mapping[str, Callable[..., float]] = {
     "Abs": abs,
     "Add": operator.add,
     "Exp": math.exp,
@@ -37,7 +37,7 @@ def stored(value: float, dtype: str) -> float:
 
 def folded(op: Op, value_of: Callable[[Tensor], float | None]) -> float | None:
     """The op's result, if it is finite and all its data are known scalars."""
-    if op.type not in _FOLDS:
+    if op.type not in FOLDS:
         return None
     values = []
     for tensor in op.inputs[:1] if op.type == "Reshape" else op.inputs:
@@ -45,7 +45,7 @@ def folded(op: Op, value_of: Callable[[Tensor], float | None]) -> float | None:
             return None
         values.append(stored(value, tensor.dtype))
     try:
-        result = stored(_FOLDS[op.type](*values), op.output.dtype)
+        result = stored(FOLDS[op.type](*values), op.output.dtype)
     except (ArithmeticError, ValueError):
         return None
     return result if math.isfinite(result) else None

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from explorer.fusion.cluster.refusals import RecipeDeclined, RecipeNotModelled
-from explorer.fusion.editing import needed_ops
 from explorer.fusion.settings import Settings
 from explorer.graph import DEFAULT_FORMAT, ExplorerError, Op, Shape, Value
 from explorer.graph.builder import OpBuilder
@@ -135,7 +134,7 @@ def _parts(emit: Emitter, results: tuple[Value, ...]) -> tuple[Op, ...]:
         tensors[result.tensor] = output
     written = emit.builder._graph(results)
     parts = []
-    for part in needed_ops(written.ops, written.outputs):
+    for part in written.ops:
         name = f"{op.name}/{part.name}"
         output = tensors.setdefault(part.output, replace(part.output, name=name))
         inputs = tuple([tensors.get(tensor, tensor) for tensor in part.inputs])
