@@ -72,6 +72,8 @@ class Op:
     """The stack is a neighbour's, because this op's own was lost."""
     body: Graph | None = None
     """What a fused node computes. It shares its input and output tensors with the node."""
+    read_formats: tuple[str, ...] = ()
+    """The formats in which it takes its inputs, if known. A tensor in NCHW may be read as default."""
 
     @property
     def output(self) -> Tensor:

@@ -18,6 +18,7 @@ from explorer.readers.ir_types import (
     argument_symbols,
     parameter_value,
     passed_on,
+    read_formats,
     result_value,
     signature,
     with_symbols,
@@ -157,7 +158,8 @@ class _Builder:
             value = with_symbols(value, scope.outer_symbols)
         outputs = tuple(leaves(value)) or (Tensor(name, (), "tuple"),)
         attrs, node_attrs = _attrs(statement.tail)
-        op = Op(name, op_type, tuple(leaves(arguments)), outputs, attrs, node_attrs, tuple(node.stack))
+        inputs, formats = tuple(leaves(arguments)), read_formats(node.types)
+        op = Op(name, op_type, inputs, outputs, attrs, node_attrs, tuple(node.stack), read_formats=formats)
         scope.ops.append(op)
         return value
 

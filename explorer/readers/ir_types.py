@@ -73,6 +73,15 @@ def argument_symbols(type_lines: Sequence[str]) -> list[tuple[str, ...]]:
     return []
 
 
+def read_formats(type_lines: Sequence[str]) -> tuple[str, ...]:
+    return next(filter(None, map(_read_formats, type_lines[1:3])), ())
+
+
+@lru_cache(4096)
+def _read_formats(line: str) -> tuple[str, ...]:
+    return tuple(each.format for each in parse_device_types(line.partition(" -> ")[0]))
+
+
 def with_symbols(value: Value, renamed: Mapping[str, str]) -> Value:
     """The value with a name for every unknown dimension: its own, renamed, or else a new one."""
     if isinstance(value, list):

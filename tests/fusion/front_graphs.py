@@ -52,7 +52,8 @@ def assert_predicted(model):
     model = replace(model, graphs=tuple(each for each in model.graphs if each.clustered))
     settings = Settings.for_model(model)
     real, ours = fuse(model, settings), fuse(without_later_dumps(model), settings)
-    assert (real.fidelity, ours.fidelity) == ("exact", "predicted")
+    assert all(each.exact for each in real.prepared)
+    assert (real.misses, ours.fidelity) == ((), "predicted")
     for known, guessed in zip(real.prepared, ours.prepared, strict=True):
         assert structures(guessed.graph.fused_nodes) == structures(known.graph.fused_nodes)
     assert structures(each.node for each in ours.kernels) == structures(each.node for each in real.kernels)

@@ -11,8 +11,10 @@ from explorer.graph import Op, Tensor
 FOLDS: Mapping[str, Callable[..., float]] = {
     "Abs": abs,
     "Add": operator.add,
+    "Div": operator.truediv,
     "Exp": math.exp,
     "Log": math.log,
+    "Minimum": min,
     "Mul": operator.mul,
     "Neg": operator.neg,
     "RealDiv": operator.truediv,

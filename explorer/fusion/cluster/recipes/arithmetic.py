@@ -6,7 +6,7 @@ from functools import reduce
 
 from explorer.fusion.cluster.recipes.emitter import Emitter, recipe
 from explorer.fusion.editing import breadth
-from explorer.graph import Value
+from explorer.graph import DEFAULT_FORMAT, Value
 
 _FLOOR = 2
 _ERF_FLAT = 3.92
@@ -34,7 +34,7 @@ def square_sum_all(emit: Emitter, x: Value, y: Value) -> tuple[Value, ...]:
 
 @recipe("AddN")
 def add_n(emit: Emitter) -> Value:
-    emit.require_one_format()
+    emit.require_one_format(DEFAULT_FORMAT, "NCHW")
     emit.require(len(emit.operands) >= 2, "it has a single input")
     return reduce(operator.add, emit.operands)
 

@@ -17,8 +17,8 @@ def bias_add(emit: Emitter, x: Value, bias: Value) -> Value:
 
 @recipe("BiasAddGrad")
 def bias_add_grad(emit: Emitter, dy: Value) -> Value:
-    emit.require_plain_format(dy)
-    axes = (0, 1, 2) if dy.tensor.format == "NHWC" else (0, 2, 3)[: max(len(dy.shape) - 1, 1)]
+    emit.require_format("NCHW", "NHWC")
+    axes = (0, 1, 2) if "NHWC" in emit.formats else (0, 2, 3)[: max(len(dy.shape) - 1, 1)]
     return emit.sum(dy, axes, keep_dims=False)
 
 

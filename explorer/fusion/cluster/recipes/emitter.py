@@ -18,7 +18,6 @@ Recipe = Callable[..., Value | tuple[Value, ...]]
 RECIPES: dict[str, Recipe] = {}
 
 _AnyRecipe = TypeVar("_AnyRecipe", bound=Recipe)
-_PLAIN_FORMATS = (DEFAULT_FORMAT, "NCHW", "NHWC", "ND")
 
 
 class DeclinedError(Exception):
@@ -45,6 +44,7 @@ class Emitter:
         self.device = settings.target.device
         self.release = settings.release
         self.is_revised = op.type in self.release["revised_recipes"]
+        self.formats = op.read_formats or tuple(t.format for t in op.operands if not t.is_constant)
         self.builder = OpBuilder()
         self.operands = [Value(self.builder, tensor) for tensor in op.operands]
 
@@ -55,17 +55,19 @@ class Emitter:
         if not condition:
             raise DeclinedError(otherwise)
 
-    def require_one_format(self) -> None:
-        formats = {tensor.format for tensor in self.op.operands} - {DEFAULT_FORMAT, "NCHW"}
-        alike = not formats or len({tensor.format for tensor in self.op.operands}) == 1
-        self.require(alike, "its inputs differ in format")
+    def require_one_format(self, *alike: str) -> None:
+        formats = set(self.formats)
+        self.require(len(formats) <= 1 or formats.issubset(alike), "its inputs differ in format")
 
     def require_dtype(self, x: Value, *dtypes: str) -> None:
         self.require(x.dtype in dtypes, f"it does not take {x.dtype}")
 
-    def require_plain_format(self, x: Value) -> None:
-        if x.tensor.format not in _PLAIN_FORMATS:
-            raise NotModelledError
+    def require_format(self, *others: str) -> None:
+        """The default format, or one of these. Some recipes take FRACTAL_NZ too, in a form of their own."""
+        for layout in self.formats:
+            if layout == "FRACTAL_NZ":
+                raise NotModelledError
+            self.require(layout in (DEFAULT_FORMAT, *others), f"it does not take the format {layout}")
 
     def setting(self, name: str, position: int, default: Any = None) -> Any:
         """A value that comes as a constant operand in some releases and as an attribute in others."""

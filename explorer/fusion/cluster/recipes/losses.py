@@ -10,7 +10,7 @@ _LEAST_LOG = -100
 
 @recipe("SoftmaxCrossEntropyWithLogits")
 def softmax_cross_entropy(emit: Emitter, logits: Value, labels: Value) -> tuple[Value, ...]:
-    emit.require_plain_format(logits)
+    emit.require_format()
     chances = softmax_along(emit, logits, (-1,))
     weighted = labels * emit("Log", emit("Maximum", chances, 1e-6))
     return -emit.sum(weighted, [-1], keep_dims=False), chances - labels

@@ -19,7 +19,7 @@ def softmax_along(emit: Emitter, x: Value, axes: tuple[int, ...]) -> Value:
 
 @recipe("LogSoftmax")
 def log_softmax(emit: Emitter, x: Value) -> Value:
-    emit.require_plain_format(x)
+    emit.require_format()
     axes = emit.axes(x, 1, default=-1)
     compared = emit.cast(x, "float16") if emit.device == "Ascend" else x
     shifted = x - emit.cast(emit.max(compared, axes), x.dtype)
@@ -28,7 +28,7 @@ def log_softmax(emit: Emitter, x: Value) -> Value:
 
 @recipe("LogSoftmaxGrad")
 def log_softmax_grad(emit: Emitter, y: Value, dy: Value) -> Value:
-    emit.require_plain_format(y)
+    emit.require_format()
     return dy - emit("Exp", y) * emit.sum(dy, emit.axes(y, 2, default=-1))
 
 
@@ -41,7 +41,7 @@ def softmax_backward(emit: Emitter, dy: Value, y: Value) -> Value:
 
 @recipe("SoftmaxGradExt")
 def softmax_grad(emit: Emitter, dy: Value, y: Value, scale: Value) -> Value:
-    emit.require_plain_format(dy)
+    emit.require_format()
     total = emit("ReduceSum", dy * y, axis=emit.axes(dy, 3, -1), keep_dims=True, reduce_output_fuse=True)
     return (dy - total) * y * scale
 
@@ -58,7 +58,7 @@ def _first_axis(emit: Emitter, x: Value, name: str, position: int) -> int:
 
 @recipe("LayerNorm")
 def layer_norm(emit: Emitter, x: Value, gamma: Value, beta: Value) -> tuple[Value, ...]:
-    emit.require_plain_format(x)
+    emit.require_format()
     dtype, working = x.dtype, _working_dtype(emit, x)
     if working != dtype:
         x, gamma, beta = (emit.cast(each, working) for each in (x, gamma, beta))
@@ -75,7 +75,7 @@ def layer_norm(emit: Emitter, x: Value, gamma: Value, beta: Value) -> tuple[Valu
 def layer_norm_grad(
     emit: Emitter, x: Value, dy: Value, variance: Value, mean: Value, gamma: Value
 ) -> tuple[Value, ...]:
-    emit.require_plain_format(x)
+    emit.require_format()
     dtype, working = x.dtype, _working_dtype(emit, x)
     alike = all(each.dtype == dtype for each in (dy, variance, mean, gamma))
     emit.require(alike or emit.device == "Ascend", "its inputs differ in dtype")
