@@ -16,7 +16,10 @@ from explorer.cli import main
 from explorer.fusion.settings import Settings
 from explorer.graph.data import table
 from explorer.graph.records import Profile, Timing
-from tests.recordings import run_folder
+from explorer.live.back_end import requests_of
+from explorer.live.capture import capture
+from explorer.live.kernel_cache import Built, KernelCache
+from tests.recordings import DATA, mindspore_python, run_folder
 
 SIZE = 8 * 8 * 4
 
@@ -141,8 +144,8 @@ def doubling(between):
     """Each step reads its value twice, so the inlined expression doubles."""
     g = fx.GraphBuilder()
     value = g.input("x", (8,))
-    for step in range(20):
-        value = g.op(between if step == 10 else "Exp", g.op("Log", value) + value)
+    for step in range(14):
+        value = g.op(between if step == 7 else "Exp", g.op("Log", value) + value)
     return g.build(value, cluster=False)
 
 
@@ -150,6 +153,21 @@ def test_a_slow_compile_is_told_and_never_planned():
     assert "slow-compile" in codes(fx.advise(doubling("Exp")))
     advice = fx.advise(doubling("Sin"))
     assert "slow-compile" not in codes(advice) and advice.flags == ""
+
+
+@pytest.mark.parametrize(
+    ("built", "code", "plan"),
+    [
+        (Built(failure="no such cast"), "build-fails", "First make it build"),
+        (Built(25), "slow-compile", "Plan"),
+    ],
+)
+def test_what_an_earlier_build_learnt_comes_first(built, code, plan):
+    run = fx.fuse(chain("Exp", "Neg", "Div"), release="2.10")
+    (request,) = requests_of(run._fusion)
+    KernelCache("2.10.0").put(request.key, built)
+    advice = fx.advise(run)
+    assert codes(advice)[0] == code and f"\n{plan}" in repr(advice)
 
 
 def test_a_profile_ranks_by_time_and_gives_the_share():
@@ -258,3 +276,12 @@ def test_the_command_prints_findings_lines_and_the_plan():
     text = CliRunner().invoke(main, ["advise", "example:bert-train"], catch_exceptions=False).stdout
     assert "RsqrtGrad is not expanded on this target" in text and "From nets.py:" in text
     assert "export MS_DEV_GRAPH_KERNEL_FLAGS=" in text and "fusion-explorer measure --try=" in text
+
+
+@pytest.mark.mindspore
+def test_the_real_compiler_builds_a_plan_with_its_launches(monkeypatch):
+    monkeypatch.undo()  # the stand-ins are in the cache
+    advice, script = fx.advise(run_folder("train16.ascend.2.10")), DATA / "recorder" / "device_nets.py"
+    real = capture(script, ["train16"], python=mindspore_python(), flags=advice.flags, device="ascend")
+    assert real.builds and run_cost(fx.fuse(real.model)._fusion).launches == advice.after.launches
+    assert advice.after.launches < advice.before.launches

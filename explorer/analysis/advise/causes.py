@@ -13,6 +13,7 @@ from explorer.analysis.cost import Weigh, is_launched
 from explorer.analysis.times import times_of
 from explorer.analysis.why import Boundary, boundaries
 from explorer.analysis.why.explainer import explainer_of
+from explorer.analysis.why.reasons import Recomputed
 from explorer.fusion.cluster import refusals
 from explorer.fusion.cluster.explain import CircleCut
 from explorer.fusion.cluster.op_lists import OpList
@@ -25,14 +26,14 @@ from explorer.graph.naming import written_type
 
 LIMIT_CODE = "limit-binds"
 _NAMED_TYPES = 4
-_OF_THE_OP = (
-    refusals.Plumbing,
-    refusals.NoRecipe,
-    refusals.RecipeNotModelled,
-    refusals.RecipeDeclined,
-    refusals.LoneAssign,
+_IN_THE_USERS_HANDS = (
+    refusals.PassOff,
+    refusals.RecordedOutside,
+    refusals.KeptBasic,
+    refusals.VariableOperand,
+    refusals.WritesThroughView,
+    refusals.HostInput,
 )
-"""Nothing that a user writes or sets changes these."""
 _FOR_ALL_TYPES = {
     refusals.DynamicShape: "Ops of dynamic shape are not fused on this target",
     refusals.PassOff: "The flags switch off the pass that would take these ops",
@@ -66,7 +67,7 @@ class Causes:
             )
         if isinstance(rule, refusals.DvmRefuses):
             return "dtype" in rule.test
-        return not isinstance(rule, _OF_THE_OP)
+        return isinstance(rule, _IN_THE_USERS_HANDS)
 
     @cached_property
     def _open_boundaries(self) -> list[Boundary]:
@@ -76,7 +77,8 @@ class Causes:
         areas = self._explainer.placement.areas
         outside = (op for op in self._explainer.placement.places if op not in self._refusals)
         closed = {op for op in outside if all(area.op_class == OPAQUE for area in areas(op))}
-        return [row for row in boundaries(self._fusion) if closed.isdisjoint((row.producer, row.consumer))]
+        cut = (row for row in boundaries(self._fusion) if not isinstance(row.reason.rule, Recomputed))
+        return [row for row in cut if closed.isdisjoint((row.producer, row.consumer))]
 
     @cached_property
     def fixed(self) -> frozenset[Op]:
@@ -129,14 +131,12 @@ class Causes:
     def _of_boundaries(self, rows: Sequence[Boundary]) -> Finding:
         first, code = rows[0], rows[0].reason.code
         ends = [written_type(op) for op in (first.producer, first.consumer)]
-        title = (
-            f"{ends[0]} is cut into several kernels"
-            if _is_inner(first)
-            else f"{ends[0]} is not fused with {ends[1]}"
+        title = f"{ends[0]} is " + (
+            "cut into several kernels" if _is_inner(first) else f"parted from {ends[1]}"
         )
         detail = f"{sentence(first.reason.text)}."
         if len({(written_type(row.producer), written_type(row.consumer)) for row in rows}) > 1:
-            title += ", and others alike" if _is_inner(first) else ", nor others alike"
+            title += ", and others likewise"
         if first.reason.rule.rank == Rank.SIZE_LIMIT:
             code = LIMIT_CODE
         elif isinstance(first.reason.rule, CircleCut):

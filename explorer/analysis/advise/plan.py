@@ -140,11 +140,12 @@ def make_plan(
     chosen = search.best(moves, others) if moves or others else frozenset()
     settings, after, changes = start.settings, base, []
     if chosen:
-        progress("Checking the plan", None)
         settings = with_moves(settings, chosen)
         is_known = is_whole and any(move.op_type for move in chosen)  # else the clusters are the dump's
         after = (
-            search.outcome(chosen) if is_known else Outcome.of(fuse(own.model, settings, own.custom), sizes)
+            search.outcome(chosen)
+            if is_known
+            else Outcome.of(fuse(own.model, settings, own.custom, progress), sizes)
         )
         changes = list(_contributions(search, chosen, None if is_whole else base.cost))
     if after.harms(base) or after.cost == base.cost:
@@ -188,6 +189,8 @@ def _notes(
     settings = start.settings
     if not all(each.unfused for each in start.model.graphs) and not start.model.is_built:
         yield f"More flags can be tried, and more surely, with {_EARLY_DUMP}."
+    if any(split.next_limit is not None for split in start.splits):
+        yield "The size limit binds, but is no part of a plan: only times can choose it."
     if not changes:
         return
     if settings["path"]:

@@ -12,7 +12,7 @@ from explorer.analysis.advise.sizes import Sizes, dynamic_inputs
 from explorer.analysis.build import cached_build
 from explorer.analysis.cost import Weigh, bytes_moved, is_launched
 from explorer.analysis.times import times_of
-from explorer.fusion.flag_check import check_flags
+from explorer.fusion.flag_check import NotModelled, check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
 from explorer.kernels.inlining import is_slow_to_compile
@@ -31,22 +31,23 @@ def problems(fusion: Fusion, sizes: Sizes) -> Iterator[Finding]:
     if settings["opt_level"] == 0:
         yield Finding("fusion-off", "Fusion is off", "--opt_level=0 switches every pass off.", "problem")
     elif not fusion.kernels:
-        cause = "No op enters a cluster" if not fusion.splits else "No cluster holds ops that a pattern joins"
-        yield Finding(
-            "nothing-fused", "Fusion is on, but does nothing", f"{cause}, for the causes below.", "problem"
-        )
-    faults = check_flags(settings, fusion.model)
-    for code in dict.fromkeys(fault.code for fault in faults):
-        texts = [str(fault) for fault in faults if fault.code == code]
-        more = f" And {len(texts) - _NAMED:,} more." if len(texts) > _NAMED else ""
-        title = "A flag is not modelled" if code == "flag-not-modelled" else "A flag does nothing"
-        yield Finding(
-            code, title, " ".join(f"{t}.".replace("?.", "?") for t in texts[:_NAMED]) + more, "problem"
-        )
+        yield Finding("nothing-fused", "Nothing is fused", _why_nothing(fusion), "problem")
+    if faults := sorted(check_flags(settings, fusion.model), key=lambda each: isinstance(each, NotModelled)):
+        texts = [f"{fault}.".replace("?.", "?") for fault in faults[:_NAMED]]
+        texts += [f"And {len(faults) - _NAMED:,} more."] * (len(faults) > _NAMED)
+        title = "A flag is not modelled" if isinstance(faults[0], NotModelled) else "A flag does nothing"
+        yield Finding(faults[0].code, title, " ".join(texts), "problem")
     if not sizes and (inputs := dynamic_inputs(fusion.model)):
         shown = listed([f"{name} is {tensor.type_text}" for name, tensor in inputs.items()][:_NAMED])
         detail = f"{shown}. Give example sizes (--sizes), so that their bytes count."
         yield Finding("unknown-sizes", "Some shapes are dynamic", detail, "problem")
+
+
+def _why_nothing(fusion: Fusion) -> str:
+    if fusion.fidelity == "recorded" and fusion.model.flags is None:
+        return "Fusion may have been off. On Ascend jit_level O1 switches it on, and elsewhere --opt_level=2."
+    cause = "no cluster holds ops that a pattern joins" if fusion.splits else "no op enters a cluster"
+    return f"Fusion is on, but {cause}, for the causes below."
 
 
 def _build_findings(fusion: Fusion) -> Iterator[Finding]:

@@ -22,14 +22,13 @@ WORTHWHILE = 0.0025
 
 class Outcome(NamedTuple):
     cost: Cost
-    slow_kernels: int
-    """Those that AKG may be slow to compile."""
+    inlined: int
+    """The largest expression that AKG has to compile, on the CPU."""
 
     @classmethod
     def of(cls, fusion: Fusion, sizes: Sizes) -> Outcome:
-        inlines = fusion.settings.target.name == "cpu"
-        slow = sum(inlined_size(kernel.body) >= SAFE_SIZE for kernel in fusion.kernels) if inlines else 0
-        return cls(sizes.cost(fusion), slow)
+        kernels = fusion.kernels if fusion.settings.target.name == "cpu" else ()
+        return cls(sizes.cost(fusion), max((inlined_size(kernel.body) for kernel in kernels), default=0))
 
     def load(self, start: Outcome) -> float:
         """2 at the start, and lower is better."""
@@ -42,7 +41,7 @@ class Outcome(NamedTuple):
     def harms(self, start: Outcome) -> bool:
         """Neither count may be traded for the other: only a measurement can tell which matters more."""
         is_dearer = self.cost.launches > start.cost.launches or self.cost.bytes > start.cost.bytes
-        return is_dearer or self.slow_kernels > start.slow_kernels
+        return is_dearer or self.inlined > max(start.inlined, SAFE_SIZE)
 
 
 class Search:
@@ -60,8 +59,8 @@ class Search:
 
     def outcome(self, moves: frozenset[Move]) -> Outcome:
         if moves not in self._outcomes:
-            self._progress("Trying flags", min(self.trials / self._expected, 0.95))
-            run = fuse(self._model, with_moves(self._settings, moves), self._custom)
+            settings, done = with_moves(self._settings, moves), min(self.trials / self._expected, 0.95)
+            run = fuse(self._model, settings, self._custom, lambda *_: self._progress("Trying flags", done))
             self._outcomes[moves] = Outcome.of(run, self._sizes)
         return self._outcomes[moves]
 

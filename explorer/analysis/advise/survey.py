@@ -32,6 +32,7 @@ class Survey:
         self._weigh = sizes.weigher(fusion.final_graphs)
         self._causes = Causes(fusion, self._moves, self._weigh)
         self.shares = shares_of(fusion, self._causes.fixed, sizes)
+        progress("Ranking the causes", None)
         self._ranked = sorted(self._causes.findings(), key=self._rank)
         progress("Looking up earlier builds", None)
         self._leading = [*problems(fusion, sizes), share_finding(fusion, self.shares, sizes)]
