@@ -144,13 +144,13 @@ def doubling(between):
     """Each step reads its value twice, so the inlined expression doubles."""
     g = fx.GraphBuilder()
     value = g.input("x", (8,))
-    for step in range(14):
-        value = g.op(between if step == 7 else "Exp", g.op("Log", value) + value)
+    for step in range(16):
+        value = g.op(between if step == 7 else "Sqrt", g.op("Log", value) + value)
     return g.build(value, cluster=False)
 
 
 def test_a_slow_compile_is_told_and_never_planned():
-    assert "slow-compile" in codes(fx.advise(doubling("Exp")))
+    assert "slow-compile" in codes(fx.advise(doubling("Sqrt")))
     advice = fx.advise(doubling("Sin"))
     assert "slow-compile" not in codes(advice) and advice.flags == ""
 
