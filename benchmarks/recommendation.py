@@ -63,9 +63,9 @@ def compare(network: str) -> bool:
         f"{seconds_text(advice.timing.compile_seconds)}, {seconds_text(advice.timing.step_seconds)}",
         "over the budget" if slowdown is None else f"{slowdown:+.0%}",
         f"{sweep_seconds:.0f} s of {whole_seconds:.0f} s",
+        f"{os.getloadavg()[0]:.1f}",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"load {os.getloadavg()[0]:.1f}", file=sys.stderr)
     return slowdown is not None and slowdown <= MOST_SLOWDOWN and sweep_seconds < whole_seconds
 
 
@@ -77,6 +77,7 @@ def main(networks: list[str]) -> None:
         "Its estimate",
         "Step against the best",
         "Sweep against runs",
+        "Load",
     ]
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     met = sum(map(compare, networks))
