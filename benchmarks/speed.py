@@ -22,6 +22,8 @@ from benchmarks.reading import repeated, unpacked
 from benchmarks.real_pass import DATA, real_split_seconds
 from benchmarks.splitter import chained, forces_long
 from explorer.analysis.sweep.workers import worker_count
+from explorer.fusion.passes import schedule
+from explorer.fusion.settings import Settings
 from explorer.graph import Model
 
 FORCES_LONG = DATA / "split" / "forces-long.cpu.ir.gz"
@@ -43,6 +45,7 @@ def seconds(work: Callable[[], object]) -> float:
 def table(dump: Path) -> tuple[float, float]:
     """The time to read the dump, and then to make the table."""
     load, fuse, models = fx.load, fx.fuse, list[Model]()
+    schedule(Settings.of())  # imports the passes
     return seconds(lambda: models.append(load(dump))), seconds(lambda: fuse(models[0], "cpu").kernels)
 
 

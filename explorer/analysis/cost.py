@@ -40,6 +40,9 @@ class Cost:
 def run_cost(fusion: Fusion, weigh: Weigh = _OWN_SIZE) -> Cost:
     """With the kernels that later passes add, and with each pack as one launch."""
     apart = cost_of((node for graph in fusion.launched_graphs for node in graph.ops), weigh)
+    recorded = (kernel for each in fusion.model.graphs if each.result for kernel in each.result.kernels)
+    if fusion.has_own_settings and any("_parallel-op" in kernel.name for kernel in recorded):
+        return apart  # read from so late a dump that each pack is one kernel already
     return Cost(apart.launches - sum(fusion.packs) + len(fusion.packs), apart.bytes)
 
 

@@ -40,7 +40,8 @@ if TYPE_CHECKING:
 
 def load(*paths: AnyPath) -> Model:
     """Read a run's folder, an `.ir` dump, a debug log or kernel JSON; or several files of one run."""
-    return open_source(paths)
+    with progress_bar() as progress:
+        return open_source(paths, progress)
 
 
 def example(name: str) -> Model:
@@ -103,7 +104,9 @@ def fuse(
         hint = "; pass run.model" if isinstance(model, Run) else "; with a builder, pass g.build(output)"
         raise ExplorerError(f"Expected a Model or a path, not a {type(model).__name__}{hint}.")
     model = model if isinstance(model, Model) else load(model)
-    return Run(pipeline.fuse(model, Settings.for_model(model, target, release, flags, limit), patterns))
+    settings = Settings.for_model(model, target, release, flags, limit)
+    with progress_bar() as progress:
+        return Run(pipeline.fuse(model, settings, patterns, progress))
 
 
 def explore(

@@ -183,11 +183,15 @@ class Run:
     ) -> Run:
         """The same model with some settings changed, and the others as in this run."""
         settings = self._fusion.settings.changed(target, release, flags, limit)
-        return Run(fuse(self.model, settings, self._fusion.custom if patterns is None else patterns))
+        with progress_bar() as progress:
+            return Run(
+                fuse(self.model, settings, self._fusion.custom if patterns is None else patterns, progress)
+            )
 
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write one HTML file, with a working stepper, that needs no kernel and no network."""
-        write_file(user_path(path), report_html(self._fusion), overwrite=overwrite)
+        with progress_bar() as progress:
+            write_file(user_path(path), report_html(self._fusion, progress), overwrite=overwrite)
 
     def __repr__(self) -> str:
         summary = f"{self.model.name}: {headline(self._fusion)} ({settings_line(self._fusion)})"

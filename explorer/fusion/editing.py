@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
 
-from explorer.graph import Graph, Op, Tensor
+from explorer.graph import MONAD, Graph, Op, Tensor
 from explorer.graph.graph import FUSED
 
 SHAPE_OPERANDS: Mapping[str, tuple[int, ...]] = {
@@ -17,6 +17,9 @@ SHAPE_OPERANDS: Mapping[str, tuple[int, ...]] = {
 """The operands that give shapes or axes, which a fused kernel needs at compile time."""
 
 CLEARS_MEMORY = "BroadcastTo_inplace_assign_builder"
+
+NO_EFFECTS = Tensor("U", (), MONAD, is_constant=True)
+"""The state from which an UpdateState starts if it follows no other."""
 
 
 def data_operands(op: Op) -> list[Tensor]:

@@ -11,7 +11,8 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import Checkpoints, leave_whole, split_on_cpp_model
+from explorer.fusion.split.cpp.engine import leave_whole, split_on_cpp_model
+from explorer.fusion.split.cpp.many_limits import Checkpoints
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Copy, Merge, Split
@@ -80,7 +81,7 @@ def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] 
 
 
 def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]) -> Callable[[int], Split]:
-    """For a sweep, which needs the areas and the trims. Earlier steps may be missing."""
+    """For a sweep, which needs the areas and the trims. Other steps may be missing."""
     assert node.body is not None
     if settings.target.name == "gpu" or stage_of(node.body):
         return lambda limit: split_cluster(node, settings.with_limit(limit), custom)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import cast
 from weakref import WeakKeyDictionary
 
+from explorer.fusion.after_split import AfterSplit
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.graph_kernel_splitter import Splits, split_cluster
 from explorer.fusion.kernel import Kernel, assemble, kernels_of
 from explorer.fusion.late_clusters import late_names, late_passes, with_late_clusters
-from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE, parallel_fusion
+from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.passes import PassRun, around_splitter, run_passes
 from explorer.fusion.prepare import Prepared, prepare
@@ -31,7 +32,7 @@ from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
-from explorer.graph import ExplorerError, Graph, Model, Tensor
+from explorer.graph import ExplorerError, Graph, Model
 from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
@@ -135,7 +136,7 @@ class Fusion:
     @cached_property
     def launched_graphs(self) -> tuple[Graph, ...]:
         """Each whole graph as the later passes leave it. A kernel keeps its node's name, also in a pack."""
-        return tuple(compilation.graph for compilation, _ in self._afterwards)
+        return tuple(each.compilation.graph for each in self._afterwards)
 
     def final_body(self, kernel: Kernel) -> Graph:
         """As the later passes leave it. They do not see an area that is still growing."""
@@ -158,7 +159,7 @@ class Fusion:
     def passes(self) -> tuple[tuple[PassRun, ...], ...]:
         """For each graph, the passes that we ran on it. Those after the splitter run only now."""
         parts = zip(self.prepared, self.splitting, self._afterwards, strict=True)
-        return tuple((*prepared.passes, split, *after) for prepared, split, (_, after) in parts)
+        return tuple((*prepared.passes, split, *after.runs) for prepared, split, after in parts)
 
     @collector_paused()
     def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> ParallelFusion:
@@ -167,41 +168,23 @@ class Fusion:
             raise ExplorerError(
                 f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
             )
-        records = []
-        for compilation, runs in self._afterwards:
-            made = next((run.record for run in runs if isinstance(run.record, ParallelFusion)), None)
-            if made is None or max_num_for_fuse != made.max_num_for_fuse:
-                made = parallel_fusion(replace(compilation, max_num_for_fuse=int(max_num_for_fuse)))
-            records.append(made)
-        return reduce(ParallelFusion.joined, records)
+        return reduce(
+            ParallelFusion.joined, (each.parallel(int(max_num_for_fuse)) for each in self._afterwards)
+        )
 
     @cached_property
     @collector_paused()
-    def _afterwards(self) -> tuple[tuple[Compilation, tuple[PassRun, ...]], ...]:
-        """Each graph once the passes after the splitter have run, with their records."""
+    def _afterwards(self) -> tuple[AfterSplit, ...]:
         later = () if self.model.is_outline else around_splitter(self.settings)[2]
         passes = [each for each in later if each not in late_passes(self.settings)]
         by_node = {kernel.node: kernel for kernel in self.kernels}
-        compilations = (
-            Compilation(
-                replace(graph, outputs=(*graph.outputs, *_dead_ends(prepared.graph))),
-                self.settings,
-                kernels={node.name: by_node[node] for node in graph.fused_nodes},
-                max_num_for_fuse=PIPELINE_MAX_NUM_FOR_FUSE,
-            )
-            for graph, prepared in zip(self.final_graphs, self.prepared, strict=True)
+        graphs = zip(self.final_graphs, self.prepared, strict=True)
+        return tuple(
+            AfterSplit.of(split, before.graph, by_node, self.settings, passes) for split, before in graphs
         )
-        return tuple((each, run_passes(passes, each)) for each in compilations)
 
     def __repr__(self) -> str:
         return f"<Fusion of {self.model.name}: {len(self.splits)} clusters, {self.fidelity}>"
-
-
-def _dead_ends(graph: Graph) -> Iterator[Tensor]:
-    """A pass keeps only what the outputs need, but a graph that was pieced together may hold more."""
-    read = {tensor for op in graph.ops for tensor in op.inputs}.union(graph.outputs)
-    ends = (op for op in graph.ops if read.isdisjoint(op.outputs) and op.type != "TupleGetItem")
-    return (tensor for op in ends for tensor in op.outputs)
 
 
 def _prepared(model: Model, settings: Settings) -> tuple[Prepared, ...]:

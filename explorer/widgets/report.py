@@ -57,10 +57,6 @@ def report_html(fusion: Fusion, progress: Progress = silent) -> str:
 
 def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "scene", {"kind": "kernels"}
-    for entry in PANELS.values():
-        if entry.in_report and entry.present:
-            yield "panel", {"name": entry.name, "options": {}}
-    yield "panel", {"name": "overview", "options": PLAN}
     for cluster, split in enumerate(viewer.fusion.splits):
         yield "cluster", {"cluster": cluster}
         for page in range(ceil(len(split.steps) / PAGE_SIZE)):
@@ -70,6 +66,11 @@ def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "ops", {}
     for name in drawn_ops(viewer.context({})):
         yield "op", {"name": name}
+    # The panels keep much in memory, so they come once the large answers above are packed.
+    for entry in PANELS.values():
+        if entry.in_report and entry.present:
+            yield "panel", {"name": entry.name, "options": {}}
+    yield "panel", {"name": "overview", "options": PLAN}
 
 
 def still_html(fusion: Fusion) -> str:

@@ -54,6 +54,12 @@ def test_launches_count_zeroing_kernels_and_packs():
     assert (alone - bare, alone - packed) == (4, 7)
 
 
+def test_the_last_dump_alone_gives_as_many_launches_as_the_whole_run():
+    folder = run_folder("mlp-parallel.gpu.2.10")
+    models = load(folder), load(next(folder.rglob("*add_attr*")))
+    assert [run_cost(fuse(model, Settings.for_model(model))).launches for model in models] == [26, 26]
+
+
 def summed(shape, axis, target, dtype="float32", flags=""):
     g = GraphBuilder()
     total = g.op("ReduceSum", g.op("Exp", g.input("x", shape, dtype)), axis=axis)
@@ -128,6 +134,16 @@ def test_optimizer_kernels_are_packed_once_their_chain_is_folded():
     assert packs(fusion.parallel()) == ["c a b"]
     assert [len(each.folded) for each in decisions(fusion, "updatestates-folded")] == [3]
     assert packs(net.finish(state, flags="--disable_pass=combine.fold_updatestates").parallel()) == []
+
+
+def test_the_last_wait_goes_if_the_same_kernels_are_returned():
+    net = Training()
+    results = [each for name in "ab" for each in net.update(name, net.x, shows_value=True)]
+    state = net.wait("last", START, *results)
+    returned = tuple(replace(each) for each in results)
+    net.ops.append(Op("end", "Depend", (*results, state), returned))
+    assert decisions(net.fuse(*returned), "returned-anyway")
+    assert not decisions(net.finish(state), "returned-anyway")
 
 
 @pytest.mark.parametrize("is_read_before", [False, True])

@@ -153,7 +153,7 @@ def _launch(kernel: Kernel) -> _Launch:
     inputs, outputs = ([t.nbytes for t in side if t.dtype != MONAD] for side in (body.inputs, body.outputs))
     if kernel.area.mode == "basic":
         return _Launch(inputs + outputs if any(op.type != "Reshape" for op in body.ops) else [])
-    identity = kernel_identity(kernel)
+    identity: object = kernel_identity(kernel)
     if isinstance(identity, Program):
         identity = [(_signature_digest(each), reads) for each, reads in identity.ops], *identity[1:]
     return _Launch(inputs + outputs, _digest(identity), len(body.ops), len(inputs), len(outputs))

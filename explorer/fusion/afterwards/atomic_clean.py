@@ -14,7 +14,7 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.split.gpu.nodes import whole_numbers
 from explorer.fusion.split.gpu.reductions import ATOMIC_ROW
-from explorer.fusion.stages import EARLY, LATE, stage_of
+from explorer.fusion.stages import EARLY, stage_of
 from explorer.graph import Graph, Op, Tensor
 
 _ASCEND_CORES = 32
@@ -36,6 +36,8 @@ def atomic_clean(compilation: Compilation) -> None:
     """Adds a kernel that zeroes the result of each sum that is done with atomic adds."""
     target, graph = compilation.settings.target, compilation.graph
     why_atomic = _on_gpu if target.device == "GPU" else _on_ascend
+    # An unmarked cluster of gpu-dynamic is the input of the second split, which comes after this pass.
+    stages = (EARLY,) if target.name == "gpu-dynamic" else (EARLY, None)
     buffers: dict[Tensor, tuple[Tensor, Tensor]] = {}
     """For each sum, its buffer and the output that says that the buffer is complete."""
     ops: list[Op] = []
@@ -55,8 +57,12 @@ def atomic_clean(compilation: Compilation) -> None:
                 if op.body
                 else replace(op, inputs=inputs)
             )
-        is_there = stage_of(op.body) == EARLY if target.name == "gpu-dynamic" else stage_of(op.body) != LATE
-        if op.body and is_there and (total := _only_sum(op.body)) and (cause := why_atomic(total)):
+        if (
+            op.body
+            and stage_of(op.body) in stages
+            and (total := _only_sum(op.body))
+            and (cause := why_atomic(total))
+        ):
             zeroing = _zeroing_kernel(total, compilation.kernels[op.name])
             compilation.kernels[zeroing.name] = zeroing
             adding = _adding_into(op.body, total, zeroing.node.output).as_node(op.name)

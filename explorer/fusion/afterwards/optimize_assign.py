@@ -8,12 +8,10 @@ from typing import ClassVar
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import Step
-from explorer.fusion.editing import rebound
+from explorer.fusion.editing import NO_EFFECTS, rebound
 from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
-from explorer.graph import MONAD, Graph, Op, Tensor
-
-_START = Tensor("U", (), MONAD, is_constant=True)
+from explorer.graph import Graph, Op, Tensor
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +48,8 @@ def optimize_assign(compilation: Compilation) -> None:
     def read(value: Tensor, is_ordered: bool) -> Tensor:
         if is_ordered:
             return parameters[value]
-        return emit(
-            "Load", (parameters[value], emit("UpdateState", (_START, assigns[value].output), _START)), value
-        )
+        state = emit("UpdateState", (NO_EFFECTS, assigns[value].output), NO_EFFECTS)
+        return emit("Load", (parameters[value], state), value)
 
     for op in graph.ops:
         behind = reduce(or_, [after.get(tensor, 0) for tensor in op.inputs], 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from explorer.fusion.cluster.recipes import apply_recipe
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import Rewritten, Step
-from explorer.fusion.editing import CLEARS_MEMORY, fused_node, integers
+from explorer.fusion.editing import CLEARS_MEMORY, NO_EFFECTS, fused_node, integers
 from explorer.fusion.editor import derived
 from explorer.fusion.passes import Pass
 from explorer.graph import MONAD, Op, Tensor
@@ -52,7 +52,7 @@ def _sharing_a_flag(total: Op, checks: Sequence[Op], compilation: Compilation) -
         store = new(check, "Assign", (flag.output, check.output), check.output)
         written.append(store.output)
         yield fused_node(namer.for_cluster(check.type), check.type, [*parts, store], store.outputs)
-    state = new(total, "UpdateState", written, Tensor("", (), MONAD))
+    state = new(total, "UpdateState", (NO_EFFECTS, *written), Tensor("", (), MONAD))
     yield state
     yield derived(total, "Load", (flag.output, state.output), total.output, {}, total.name)
 

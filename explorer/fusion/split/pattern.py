@@ -48,6 +48,15 @@ class Pattern:
             return [Verdict(n.id, "producer", self.refuse(area, n, areas)) for n in areas.producers(area)]
         return [Verdict(n.id, "user", self.refuse(area, n, areas)) for n in areas.users(area)]
 
+    def proposals(self, area: Area, areas: AreaGraph) -> tuple[list[Area], bool]:
+        """The neighbours that `judge` has nothing against, and whether they are producers."""
+        if type(self).judge is Pattern.judge and self.direction == "forward":  # spare the verdicts
+            return [n for n in areas.producers(area) if not self.refuse(area, n, areas)], True
+        proposed = [verdict for verdict in self.judge(area, areas) if verdict.refusal is None]
+        return [areas.areas[each.area] for each in proposed], any(
+            each.side == "producer" for each in proposed
+        )
+
     def info(self, disabled: Reason | None = None) -> PatternInfo:
         return PatternInfo(self.name, self.summary, self.grounds, disabled)
 

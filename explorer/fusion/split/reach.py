@@ -13,6 +13,7 @@ from explorer.fusion.split.area import Area
 
 _LEVEL = 1 << 48
 _MIDDLE = _LEVEL // 2
+_FEW = 8
 
 _Trail = dict[Area, Area | None]
 """The areas that a search has met, each with the one that it came from."""
@@ -64,15 +65,13 @@ class Reach:
         """Give the areas one rank, ahead of merging them. Returns whether the merge closes a first cycle."""
         if self.is_cyclic:
             return False
-        if len(group) == 2:
-            producer, user = group if group[1] in group[0].users else reversed(group)
-            if user in producer.users and 1 in (len(producer.users), len(user.producers)):
-                # Nothing lies between them. The one with no other neighbour on that side can move.
-                producer.rank = user.rank = user.rank if len(producer.users) == 1 else producer.rank
-                return False
         ranks = [area.rank for area in group]
         low, high = min(ranks), max(ranks)
         members = set(group)
+        if (free := _free_rank(members, low, high)) is not None:
+            for area in group:
+                area.rank = free
+            return False
         after = _Flood(members, "users", range(low, (high // _LEVEL + 1) * _LEVEL))
         before = _Flood(members, "producers", range(low // _LEVEL * _LEVEL, high + 1))
         while after.pending and before.pending:
@@ -92,6 +91,23 @@ class Reach:
         for area in group:
             area.rank = rank
         return False
+
+
+def _free_rank(group: set[Area], low: int, high: int) -> int | None:
+    """Most groups can meet at one of their ends with no other area moved. Only few edges are looked at."""
+    for area in group:
+        if area.rank < high and (len(area.users) > _FEW or not _all_past(area.users, group, high, 1)):
+            break
+    else:
+        return high
+    for area in group:
+        if area.rank > low and (len(area.producers) > _FEW or not _all_past(area.producers, group, low, -1)):
+            return None
+    return low
+
+
+def _all_past(neighbours: Iterable[Area], group: set[Area], rank: int, sign: int) -> bool:
+    return group.issuperset([each for each in neighbours if (each.rank - rank) * sign <= 0])
 
 
 class _Flood:

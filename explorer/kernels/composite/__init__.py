@@ -149,7 +149,7 @@ def _write(lowered: Lowered, described: Description, label: str, fusion: Fusion)
     addresses = (op.name.replace('"', "'") + f"_{position}" for position, op in enumerate(lowered.ops))
     ops = zip(loads(listing(f"{op}}}" for op in described.ops)), addresses, strict=True)
     number = _hash(described)
-    whole = {key: loads(text) for key, text in described.parts.items()} | {
+    whole: dict[str, Any] = {key: loads(text) for key, text in described.parts.items()} | {
         "composite": True,
         "composite_graph": label[:STEM_LIMIT],
         "id": 0,

@@ -11,7 +11,7 @@ from explorer.fusion.split.custom import CustomPattern, with_custom
 from explorer.fusion.split.pattern import Pattern
 from explorer.fusion.split.reasons import CyclicAreas
 from explorer.fusion.split.size_limit import Offer, SizeCheck, check_dvm_size, check_size, count_io
-from explorer.fusion.split.trace import Digest, Merge, Split, Step
+from explorer.fusion.split.trace import Merge, Split, Step
 from explorer.graph import Graph, RecordedMatch
 from explorer.graph.collector import collector_paused
 
@@ -29,7 +29,7 @@ def split_on_cpp_model(
     areas = AreaGraph(graph, initial_areas(graph, settings.release, model.basic_ops), settings.release)
     start = states_of(areas.areas)
     broadcast_edges = broadcast_edges_of(areas.areas)
-    splitter = _Splitter(areas, settings, logged)
+    splitter = Splitter(areas, settings, logged)
     infos = []
     for pattern in with_custom(model.patterns, custom):
         infos.append(pattern.info(why_disabled(pattern, settings)))
@@ -40,58 +40,33 @@ def split_on_cpp_model(
     )
 
 
-class Checkpoints:
-    """For splitting one cluster at many limits. The patterns that run before a limit binds run only once."""
-
-    def __init__(self, name: str, graph: Graph, settings: Settings, custom: Sequence[CustomPattern]) -> None:
-        model, self._name = split_model(settings), name
-        self._patterns = [p for p in with_custom(model.patterns, custom) if not why_disabled(p, settings)]
-        areas = AreaGraph(graph, initial_areas(graph, settings.release, model.basic_ops), settings.release)
-        self._unlimited = _Splitter(areas.copy(), settings.with_limit(-1), ())
-        self._points = [(0, areas)]
-        """Before each pattern: the least limit that leads there, and the areas."""
-
-    def split(self, settings: Settings) -> Split:
-        """It has only the steps from the last checkpoint on, and among them are all trims."""
-        points, limit = self._points, settings.limit
-        while len(points) <= len(self._patterns) and points[-1][0] <= limit:
-            self._unlimited.steps.clear()
-            self._unlimited.sweep(self._patterns[len(points) - 1])
-            least = max(points[-1][0], Digest.of(self._unlimited.steps).least_limit)
-            has_merged = any(step.changes for step in self._unlimited.steps)
-            points.append((least, self._unlimited.areas.copy() if has_merged else points[-1][1]))
-        done = sum(least <= limit for least, _ in points) - 1
-        splitter = _Splitter(points[done][1].copy(), settings, ())
-        for pattern in self._patterns[done:]:
-            splitter.sweep(pattern)
-        areas = splitter.areas
-        return Split(self._name, areas.graph, (), (), frozenset(), splitter.steps, states_of(areas.areas))
-
-
 def leave_whole(name: str, graph: Graph, settings: Settings) -> Split:
     """For a cluster that no splitter sees. The steps only show that each op is with those that feed it."""
     areas = AreaGraph(graph, initial_areas(graph, settings.release, ()))
     start, broadcast_edges = states_of(areas.areas), broadcast_edges_of(areas.areas)
-    splitter, pattern = _Splitter(areas, settings.with_limit(-1), ()), NoSplit()
+    splitter, pattern = Splitter(areas, settings.with_limit(-1)), NoSplit()
     splitter.sweep(pattern)
     steps = tuple(step for step in splitter.steps if step.changes)
     return Split(name, graph, (pattern.info(),), start, broadcast_edges, steps, states_of(areas.areas))
 
 
-class _Splitter:
-    def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch]) -> None:
+class Splitter:
+    def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch] = ()) -> None:
         self.steps: list[Step] = []
         self.areas = areas
         self._living: Sequence[int] = range(len(areas.areas))
-        self._limit = settings.limit
-        self._has_dvm_cap = settings.release["dvm_size_cap"] and settings.generator == "DVM"
+        self.limit = settings.limit
+        self.has_dvm_cap = settings.release["dvm_size_cap"] and settings.generator == "DVM"
         self._logged = iter(logged)
         self._follow_log()
 
+    def living(self) -> Sequence[int]:
+        self._living = [number for number in self._living if self.areas.areas[number].ops]
+        return self._living
+
     def sweep(self, pattern: Pattern) -> None:
         areas = self.areas.areas
-        self._living = [number for number in self._living if areas[number].ops]
-        for number in self._living:
+        for number in self.living():
             while (area := areas[number]).ops:
                 if refusal := pattern.refuse_area(area, self.areas):
                     self.steps.append(Step(pattern.name, number, refusal))
@@ -107,28 +82,28 @@ class _Splitter:
         if not proposed and (verdicts or not pattern.matches_nothing):
             return Step(pattern.name, area.id, None, verdicts)
         self._follow_log()
-        size = self._check_size(area, [self.areas.areas[verdict.area] for verdict in proposed])
+        size = self.check_size(area, [self.areas.areas[verdict.area] for verdict in proposed])
         if not size.kept:
             return Step(pattern.name, area.id, None, verdicts, size)
         kept = [self.areas.areas[offer.area] for offer in size.kept]
         defect = CyclicAreas() if self.areas.reach.contract([area, *kept]) else None
         visited = area.id  # a merge may hand the object another id
-        merges = _merge_all(self.areas.areas, area, kept, forward=proposed[0].side == "producer")
+        merges = merge_all(self.areas.areas, area, kept, forward=proposed[0].side == "producer")
         return Step(pattern.name, visited, None, verdicts, size, merges, (), defect)
 
-    def _check_size(self, area: Area, proposed: Sequence[Area]) -> SizeCheck:
+    def check_size(self, area: Area, proposed: Sequence[Area]) -> SizeCheck:
         offers = [Offer(other.id, len(other.ops)) for other in proposed]
-        if not self._has_dvm_cap:
-            return check_size(len(area.ops), offers, self._limit)
+        if not self.has_dvm_cap:
+            return check_size(len(area.ops), offers, self.limit)
         io_count = count_io(self.areas.graph, (op for other in proposed for op in other.ops))
-        return check_dvm_size(len(area.ops), offers, self._limit, io_count)
+        return check_dvm_size(len(area.ops), offers, self.limit, io_count)
 
     def _follow_log(self) -> None:
         upcoming = next(self._logged, None)
         self.areas.users_first = [area for area, _ in upcoming.candidates] if upcoming else ()
 
 
-def _merge_all(areas: list[Area], area: Area, others: Sequence[Area], *, forward: bool) -> tuple[Merge, ...]:
+def merge_all(areas: list[Area], area: Area, others: Sequence[Area], *, forward: bool) -> tuple[Merge, ...]:
     merges = []
     for other in others:
         area, producer = (area, other) if forward else (other, area)
