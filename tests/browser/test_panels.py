@@ -70,7 +70,7 @@ def test_the_tune_panel_recommends_and_its_chart_sets_the_limit(explorer, tmp_pa
     plateau.dispatch_event("click")
     expect(explorer.field("limit")).to_have_value(limit)
     expect(explorer.side).to_contain_text(f"The limit of {limit} binds")
-    expect(explorer.side.locator(".fx-code pre")).to_contain_text(f"--composite_op_limit_size={limit}")
+    expect(explorer.side.locator(".fx-code pre").first).to_contain_text(f"--composite_op_limit_size={limit}")
     expect(explorer.side).to_contain_text(advice.advice)
 
 
