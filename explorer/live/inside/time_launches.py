@@ -4,6 +4,7 @@ It runs with a size limit of 1, so each op of a chain is one launch.
 """
 
 import json
+import os
 import statistics
 import time
 
@@ -44,6 +45,7 @@ def step_seconds(chain, x):
 
 
 def main():
+    os.chdir(os.environ["MS_COMPILER_CACHE_PATH"])  # AKG leaves a log in the current folder
     ms.set_context(mode=ms.GRAPH_MODE)
     ms.set_recursion_limit(10_000)
     inputs = [ms.Tensor(numpy.ones(size, numpy.float32)) for size in SIZES]
