@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from explorer.fusion.cluster.explain import CircleCut
 from explorer.fusion.cluster.refusals import Refusal
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.fusion.recorded import Recorded
 from explorer.fusion.split.op_classes import OpClass
-from explorer.fusion.split.reasons import TooHeavy
+from explorer.fusion.split.reasons import Circle, TooHeavy
 from explorer.graph import Op
 
 
@@ -39,6 +40,10 @@ class Cause:
             return f"A kernel ends at {self.blame[0].type} ({self.code})"
         if isinstance(self.rule, Recorded):
             return "The input does not show the cause (recorded)"
+        if isinstance(self.rule, AlreadyJoined):
+            return f"An op had already joined another ({self.code})"
+        if isinstance(self.rule, Circle | CircleCut):
+            return f"Data also flows round by a third op ({self.code})"
         return self.code.replace("-", " ").capitalize()
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.overview import source_link
 
-_HINT = "click an op, or type softmax, a Cell, a kernel or file.py:52"
+_HINT = "op, Cell, kernel or file.py:52"
 _MOST_TAGS = 12
 _FEW_BOUNDARIES = 8
 
