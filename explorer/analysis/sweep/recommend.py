@@ -7,6 +7,7 @@ the limit only for a user who gives it a weight.
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -79,7 +80,11 @@ class Recommender:
         else:
             rule_text += ", and no sign of that is known on this target."
             measuring = "For times, run on the device: fusion-explorer measure SCRIPT --limits 50,200"
-        ranked = sorted(self._fitting, key=lambda each: self._traffic(each.counts))
+        ranked = self._fitting
+        if slow and warning:  # kernels grow with the limit, so few limits need to be split again
+            unsafe = bisect_left(ranked, True, lo=1, key=lambda each: not slow.is_safe_at(each.first))
+            ranked = ranked[:unsafe]
+        ranked = sorted(ranked, key=lambda each: self._traffic(each.counts))
         if self._may_stay and not warning:  # only `up_to` admits higher limits
             ranked = [
                 each for each in ranked if each.first > self._swept.limit and self._traffic(each.counts) < now

@@ -16,6 +16,7 @@ from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE, inlined_size, tree_s
 class SlowKernels:
     def __init__(self, fusion: Fusion, splits: Sequence[Split]) -> None:
         self._fusion = fusion
+        self._is_safe: dict[int, bool] = {}
         # No part of a cluster has a larger expression than the whole, were each of its ops a result.
         self._splits = [each for each in splits if len(each.graph.ops) * tree_size(each.graph) >= SAFE_SIZE]
         sizes = {kernel: inlined_size(kernel.body) for kernel in kernels_of(self._splits)}
@@ -31,5 +32,7 @@ class SlowKernels:
         return f"Compiling will be slow: with shared values inlined, {kernel} has {size} ops."
 
     def is_safe_at(self, limit: int) -> bool:
-        [splits] = splits_at(self._fusion, self._splits, [limit])
-        return all(inlined_size(kernel.body) < SAFE_SIZE for kernel in kernels_of(splits))
+        if limit not in self._is_safe:
+            [splits] = splits_at(self._fusion, self._splits, [limit])
+            self._is_safe[limit] = all(inlined_size(kernel.body) < SAFE_SIZE for kernel in kernels_of(splits))
+        return self._is_safe[limit]
