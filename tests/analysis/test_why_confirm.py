@@ -59,6 +59,7 @@ def test_a_compile_that_leaves_them_apart_or_does_not_build_confirms_nothing(run
     assert "Not confirmed: the real compiler fused them; the result does not build." in str(
         confirmed(run, *PAIR)
     )
+    assert "without the fix either" in confirmed(run, *PAIR).fixes[0].confirmed.failure
 
 
 def test_another_models_script_gives_no_answer(run, compiler):

@@ -26,6 +26,7 @@ from explorer.readers.text import AnyPath
 Command = str | PathLike[str] | Sequence[str]
 """A script with its arguments: as one string, split as a shell would, or as a list."""
 
+_FAILS_ANYWAY = "it does not build without the fix either."
 _NOT_FOUND = "the ops are not in the graph that this script compiles: is it the one that the run came from?"
 
 
@@ -67,6 +68,8 @@ class Compiler:
         except ExplorerError as error:
             self._compile(fusion, fusion.settings.flags.text)  # if this fails too, the fix is not to blame
             return Confirmation(None, False, str(error))
+        if captured.builds is False and self._compile(fusion, fusion.settings.flags.text).builds is False:
+            captured = replace(captured, failure=f"{_FAILS_ANYWAY} {captured.failure}")
         return self.judge(fusion, fix, captured)
 
     def _compile(self, fusion: Fusion, flags: str) -> Captured:
@@ -93,7 +96,7 @@ class Compiler:
             failures = known.failures if built is False and (known := cached_build(real.fusion)) else []
             failure = next((f"{kernel.description}: {kernel.failure}" for kernel in failures), None)
             if failure and builds(fusion, self.script.python, progress=self.progress) is False:
-                failure = f"it does not build without the fix either. {failure}"
+                failure = f"{_FAILS_ANYWAY} {failure}"
         remarks = failure, _NOT_FOUND if fused is None else None
         return Confirmation(fused, built, "; ".join(filter(None, remarks)) or None, real.cost.launches)
 
