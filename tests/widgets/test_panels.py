@@ -126,4 +126,4 @@ def test_a_final_graph_shows_its_kernels_but_makes_up_no_json():
     assert of_kind(shown["aside"], "table")[0]["rows"]
     area = {"cluster": 0, "step": 0, "area": split.areas[0].id, "form": "composite"}
     assert of_kind([*shown["blocks"], *session.viewer.answer("json", area)], "json") == []
-    assert "MindSpore did so" in words(session.viewer.answer("cluster", {"cluster": 0})["result"])
+    assert "Recorded:" in words(session.viewer.answer("cluster", {"cluster": 0})["result"])

@@ -1,10 +1,11 @@
 """One op's way from its source line, through every pass that touched it, to its kernel."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from explorer.analysis.summary import op_types
 from explorer.analysis.why.explainer import explainer_of
+from explorer.fusion.parallel.record import PackingDecision
 from explorer.fusion.passes import PHASES, schedule
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -13,6 +14,7 @@ from explorer.graph import Op
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
+from explorer.widgets.views.parallel import step_sentence
 from explorer.widgets.views.stages import BEFORE_SPLIT, Event, events_of, names_in, replayed
 
 _MOST_PER_PASS = 3
@@ -61,17 +63,23 @@ def _relatives(name: str, events: Sequence[Event]) -> set[str]:
     return earlier | later
 
 
-def _rows(events: Iterable[Event], names: set[str], selected: str) -> Iterator[_Row]:
+def _rows(events: Sequence[Event], names: set[str], selected: str) -> Iterator[_Row]:
+    # The parallel panel begins with a frame that is no step, and shows only the steps of packing.
+    packing = (each for each in events if isinstance(each.step.decision, PackingDecision))
+    frames = {each.frame: frame for frame, each in enumerate(packing, 1)}
     touching = (each for each in events if not names.isdisjoint(names_in((*each.step.ops, *each.step.made))))
     for _, of_one_pass in groupby(touching, key=lambda each: each.scheduled.name):
         for event in list(of_one_pass)[-_MOST_PER_PASS:]:
             phase = event.scheduled.definition.phase
-            frame = event.frame + (phase == "parallel")  # that panel begins with a frame that is no step
-            yield (
-                phase,
-                f"{event.pass_name}: {event.step.decision}.",
-                {"panel": phase, "frame": frame, "op": selected},
+            frame = frames.get(event.frame) if phase == "parallel" else event.frame
+            link = None if frame is None else {"panel": phase, "frame": frame, "op": selected}
+            decision = event.step.decision
+            text = (
+                step_sentence(decision.record, decision)
+                if isinstance(decision, PackingDecision)
+                else f"{decision}."
             )
+            yield phase, f"{event.pass_name}: {text}", link
 
 
 def _split_rows(split: Split, number: int, context: Context) -> Iterator[_Row]:
@@ -87,7 +95,7 @@ def _split_rows(split: Split, number: int, context: Context) -> Iterator[_Row]:
                 area = change.area
     cluster = context.fusion.cluster_numbers[split.name]
     if unexplained := context.fusion.unexplained(split):
-        yield "split", f"{unexplained}.", context.step_link(split.name, op=name)
+        yield "split", f"Recorded: {unexplained}.", context.step_link(split.name, op=name)
     elif not merges:
         yield "split", f"No pattern merges it in cluster {cluster}.", context.step_link(split.name, op=name)
     for pattern, group in groupby(merges, key=lambda merge: merge[0]):

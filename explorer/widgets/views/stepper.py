@@ -45,7 +45,7 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
         "changes": [[n, *_change(change)] for n, step in enumerate(split.steps) for change in step.changes],
         "pageSize": PAGE_SIZE,
         "result": [
-            *([blocks.text(f"{unexplained}.", "warning")] if unexplained else []),
+            *([blocks.text(f"Recorded: {unexplained}.", "warning")] if unexplained else []),
             *_result_blocks(split),
         ],
         "limits": _limit_blocks(split, index),
