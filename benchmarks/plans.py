@@ -1,6 +1,6 @@
 """Has the real compiler run the plan of each of ten training steps: does it build, with the launches we said?
 
-FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are built by timing them, unless --no-times.
+FUSION_EXPLORER_MINDSPORE must have mindcv too. Plans for the CPU are also timed, unless --no-times.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks.forced_ops import cuda_failures
 from explorer.analysis.advise import advise
+from explorer.analysis.build import builds
 from explorer.analysis.cost import is_launched
 from explorer.fusion.flags import DEFAULTS, LIMIT
 from explorer.fusion.pipeline import Fusion, fuse
@@ -26,19 +27,21 @@ from explorer.readers import load
 from explorer.readers.measurements import Measurement, seconds_text
 
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
-SCRIPT = Path(__file__).with_name("training_step.py")
+PUBLIC = Path(__file__).with_name("training_step.py")
+OWN = Path(__file__).parents[1] / "tests" / "data" / "recorder" / "device_nets.py"
 STEPS = (
     ("ascend", "resnet18 momentum O2 64"),
+    ("ascend", "train16"),
+    ("ascend", "encoder"),
+    ("ascend", "lamb"),
     ("gpu", "mobilenet_v3_small_100 adam O0"),
+    ("gpu", "encoder"),
+    ("gpu", "plainconv"),
+    ("gpu", "mlp"),
     ("cpu", "resnet18 momentum O0 64"),
-    ("ascend", "pit_ti adam O2"),
-    ("gpu", "convnext_tiny adamw O2 64"),
     ("cpu", "squeezenet1_1 sgd O0 64"),
-    ("ascend", "poolformer_s12 adam O0 64"),
-    ("gpu", "efficientnet_b0 momentum O0 64"),
-    ("cpu", "mobilenet_v3_small_075 momentum O0 64"),
-    ("ascend", "mobilenet_v2_050 rmsprop O0 64"),
 )
+"""The arguments of training_step.py, or one word for a network of device_nets.py."""
 
 
 def own_flags(device: str) -> str:
@@ -54,9 +57,10 @@ def compiled(device: str, step: str, flags: str, keep: Path) -> tuple[Model, str
     folder = folder_of(device, step, flags, keep)
     outcome = folder.with_name(f"{folder.name}.txt")
     if not outcome.exists():
+        script = PUBLIC if " " in step else OWN
         shutil.rmtree(folder, ignore_errors=True)
         done = capture(
-            SCRIPT, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
+            script, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
         )
         outcome.write_text({True: "yes", False: f"no: {done.failure}", None: "not known"}[done.builds])
     return load(folder), outcome.read_text()
@@ -81,7 +85,7 @@ def real_launches(folder: Path) -> int:
 def step_times(step: str, flags: str) -> tuple[bool, str]:
     """Whether the plan ran to its end, and the step before and after."""
     wanted = [Measurement(DEFAULTS[LIMIT], flags=each, setting="tried") for each in (own_flags("cpu"), flags)]
-    found = measure(Script.of(SCRIPT, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
+    found = measure(Script.of(PUBLIC, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
     times = (f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})" for each in found)
     return not found[1].failure, " → ".join(times)
 
@@ -89,14 +93,16 @@ def step_times(step: str, flags: str) -> tuple[bool, str]:
 def check(device: str, step: str, options: argparse.Namespace) -> list[object]:
     model, _ = compiled(device, step, own_flags(device), options.keep)
     advice = advise(run_of(model))
-    _, built = compiled(device, step, advice.flags, options.keep)
+    planned, built = compiled(device, step, advice.flags, options.keep)
     before, after = (
         folder_of(device, step, each, options.keep) for each in (own_flags(device), advice.flags)
     )
     times = ""
     if device == "gpu":
         built = str(cuda_failures(after, but_for=before) or "yes")
-    elif device == "cpu" and not options.no_times:
+    elif device == "cpu" and options.no_times:
+        built = "yes" if builds(run_of(planned), PYTHON) else "no"
+    elif device == "cpu":
         has_run, times = step_times(step, advice.flags)
         built = "yes" if has_run else "no"
     counts = advice.before.launches, real_launches(before), advice.after.launches, real_launches(after)
@@ -105,7 +111,7 @@ def check(device: str, step: str, options: argparse.Namespace) -> list[object]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help="devices or models")
+    parser.add_argument("only", nargs="*", help="devices, or steps such as resnet18.cpu")
     parser.add_argument("--keep", type=Path, help="a folder for the captures")
     parser.add_argument("--no-times", action="store_true")
     options = parser.parse_args()
@@ -113,7 +119,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         options.keep = options.keep or Path(scratch)
         for device, step in STEPS:
-            if not options.only or {device, step.split()[0]} & set(options.only):
+            if not options.only or {device, f"{step.split()[0]}.{device}"} & set(options.only):
                 try:
                     cells = check(device, step, options)
                 except ExplorerError as error:
