@@ -1,14 +1,17 @@
 """The cluster pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.grouping import form_groups
 from explorer.fusion.compilation import Compilation
-from explorer.fusion.decisions import CircleAvoided, Clustered, Step
+from explorer.fusion.decisions import CircleAvoided, Clustered, OutputDropped, Step
 from explorer.fusion.editing import clears_memory, fused_node, needed_ops, rebound
 from explorer.fusion.passes import Pass
 from explorer.graph import Op, Tensor
+
+_READ_THROUGH_AN_ITEM = "ApplyMomentum"
+"""Its recipe has one result more than the op, so it gets a TupleGetItem, which joins the cluster."""
 
 
 def graph_kernel_cluster(compilation: Compilation) -> None:
@@ -40,8 +43,18 @@ def graph_kernel_cluster(compilation: Compilation) -> None:
             members = [rebound(op, compilation.held_back) for op in members]
             node, items = _fuse(name, title, members, graph.subgraph(numbers, title).outputs)
             steps.append(Step(Clustered(name, working), working, (node,)))
+            steps += _lost_updates(members, node)
             ops += [node, *items]
     compilation.rebuild(ops)
+
+
+def _lost_updates(members: Sequence[Op], node: Op) -> Iterator[Step]:
+    updates = (leaf for op in members if op.body for leaf in op.body.ops if leaf.type == "Assign")
+    for update in updates:
+        if node.body and update.output not in node.body.producer:
+            yield Step(
+                OutputDropped(update, "nothing waits for it, so MindSpore loses this update"), (update,)
+            )
 
 
 def _fuse(name: str, title: str, members: Sequence[Op], outputs: Sequence[Tensor]) -> tuple[Op, list[Op]]:
@@ -57,6 +70,7 @@ def _fuse(name: str, title: str, members: Sequence[Op], outputs: Sequence[Tensor
     # An update that nothing waits for is lost, as in MindSpore, unless its whole node is read from outside.
     leaving = set(outputs)
     read_whole = [op.body for op in members if op.body and not leaving.isdisjoint(op.outputs)]
+    read_whole = [body for body in read_whole if body.name != _READ_THROUGH_AN_ITEM]
     results += [op.output for body in read_whole for op in body.ops if op.type == "Assign"]
     reads = (tensor for op in members for tensor in op.inputs)
     return fused_node(name, title, needed_ops(leaves, results), results, reads), items

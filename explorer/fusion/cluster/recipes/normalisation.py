@@ -8,8 +8,13 @@ from explorer.graph import Value
 
 @recipe("Softmax")
 def softmax(emit: Emitter, x: Value) -> Value:
-    emit.require(emit.device != "Ascend", "it is never expanded on Ascend")
-    return softmax_along(emit, x, emit.axes(x, 1, default=-1))
+    axes = emit.axes(x, 1, default=-1)
+    if emit.device != "Ascend":
+        return softmax_along(emit, x, axes)
+    emit.require(emit.is_revised, "this release never expands it on Ascend")
+    working = _working_dtype(emit, x)
+    exp = emit("Exp", emit.cast(x, working) - emit.cast(emit.max(emit.cast(x, "float16"), axes), working))
+    return emit.cast(exp / emit.sum(exp, axes), x.dtype)
 
 
 def softmax_along(emit: Emitter, x: Value, axes: tuple[int, ...]) -> Value:
