@@ -45,6 +45,13 @@ def test_dvm_clusters_a_reshape_only_after_a_product_from_2_8(release, expected)
     assert clusters(predicted(output, "--fusion_ops_level=2", DVM, release).graph) == expected
 
 
+@pytest.mark.parametrize(("release", "rows", "count"), [("2.8", 512, 1), ("2.9", 512, 0), ("2.9", 513, 1)])
+def test_dvm_leaves_out_a_small_batched_product_from_2_9(release, rows, count):
+    g, x = start((2, rows, 32), "float16")
+    output = g.op("BatchMatMul", x, g.input("w", (2, 32, 32), "float16"))
+    assert len(clusters(predicted(output, "--fusion_ops_level=1", DVM, release).graph)) == count
+
+
 def test_a_product_takes_in_the_transpose_before_it():
     g, x = start((16, 8), "float16")
     output = g.op("Transpose", x, perm=(1, 0)) @ g.input("w", (16, 4), "float16")

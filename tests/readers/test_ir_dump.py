@@ -54,6 +54,12 @@ def test_a_branch_names_its_parameter_in_two_ways():
     assert graph.fused_nodes[0].inputs == graph.inputs
 
 
+def test_a_branch_reads_its_parents_values_as_inputs():
+    graph = load(OWN_DATA / "captured-values.ir.gz").graphs[0].unfused
+    step = next(op for op in graph.ops if op.type == "AssignAdd").inputs[0]
+    assert (step.type_text, step in graph.inputs) == ("int32[1]", True)
+
+
 def test_unknown_ranks_text_and_tuples_of_sizes():
     ops = ops_of(OWN_DATA / "dynamic-rank.ir.gz")
     (printed,) = (op for op in ops.values() if op.type == "Print")

@@ -34,6 +34,7 @@ _RECIPE_DTYPES = {
 }
 """The tests that a release's `dvm_expands` names. Those of the result alone do not look at inputs."""
 _MAX_ADDENDS = 10
+_SMALL_PRODUCT = 512
 
 Faults = Iterator[DvmRefuses]
 
@@ -78,7 +79,7 @@ def _cluster_faults(op: Op, release: Release) -> Faults:
     if op.type in _SLICES:
         yield from _slice_faults(op, release["dvm_slice_rank"])
     if op.type in MATMULS and release["dvm_matmul_row"]:
-        yield from _matmul_faults(op, release["dvm_matmul_row"], release["dvm_matmul_above"])
+        yield from _matmul_faults(op, release["dvm_matmul_row"], release["dvm_large_only"])
 
 
 def _dtypes(op: Op, tensors: Sequence[Tensor], allowed: Sequence[str]) -> Faults:
@@ -143,7 +144,7 @@ def _slice_faults(op: Op, max_rank: int) -> Faults:
         yield DvmRefuses(op, "attribute", "strides of 1", str(op.operands[3].value))
 
 
-def _matmul_faults(op: Op, longest_row: int, small: int) -> Faults:
+def _matmul_faults(op: Op, longest_row: int, large_only: Sequence[str]) -> Faults:
     factors, shape = op.operands[:2], op.output.shape
     if op.type == "GroupedMatmul":
         yield from _grouping_faults(op)
@@ -154,8 +155,8 @@ def _matmul_faults(op: Op, longest_row: int, small: int) -> Faults:
             yield DvmRefuses(
                 op, "shape", f"last dimensions of at most {longest_row}", shape_text(factor.shape)
             )
-    if op.type == "MatMul" and max(shape[-2:], default=0) <= small:
-        yield DvmRefuses(op, "shape", f"an output dimension above {small}", shape_text(shape))
+    if op.type in large_only and max(shape[-2:], default=0) <= _SMALL_PRODUCT:
+        yield DvmRefuses(op, "shape", f"an output dimension above {_SMALL_PRODUCT}", shape_text(shape))
     if op.type == "BatchMatMul" and len(shape) > 4:
         yield DvmRefuses(op, "rank", "a rank of at most 4", f"rank {len(shape)}")
 

@@ -74,7 +74,7 @@ def constant_like(emit: Emitter, x: Value) -> Value:
 @recipe("FillV2")
 def fill(emit: Emitter, shape: Value, value: Value) -> Value:
     emit.require(shape.tensor.is_constant, "its shape is not a constant")
-    emit.require(value.tensor.is_constant or not emit.is_revised, "its value is not a constant")
+    emit.require(value.tensor.is_constant, "its value is not a constant")
     return emit("BroadcastTo", value, shape=emit.op.output.shape)
 
 
