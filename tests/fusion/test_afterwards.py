@@ -136,16 +136,6 @@ def test_optimizer_kernels_are_packed_once_their_chain_is_folded():
     assert packs(net.finish(state, flags="--disable_pass=combine.fold_updatestates").parallel()) == []
 
 
-def test_the_last_wait_goes_if_the_same_kernels_are_returned():
-    net = Training()
-    results = [each for name in "ab" for each in net.update(name, net.x, shows_value=True)]
-    state = net.wait("last", START, *results)
-    returned = tuple(replace(each) for each in results)
-    net.ops.append(Op("end", "Depend", (*results, state), returned))
-    assert decisions(net.fuse(*returned), "returned-anyway")
-    assert not decisions(net.finish(state), "returned-anyway")
-
-
 @pytest.mark.parametrize("is_read_before", [False, True])
 def test_a_kernel_that_overwrites_its_first_input_still_waits_for_its_readers(is_read_before):
     net, weight = Training(), Tensor("weight", (1024,))

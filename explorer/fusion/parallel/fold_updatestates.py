@@ -1,7 +1,7 @@
 """Side effects are ordered in one chain, which would leave no two optimizer kernels side by side."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
@@ -34,14 +34,6 @@ class Folded(Reason):
         return f"{len(self.folded):,} UpdateStates in a row become one, which waits for all their kernels"
 
 
-@dataclass(frozen=True, slots=True)
-class ReturnedAnyway(Reason):
-    code: ClassVar[str] = "returned-anyway"
-
-    def __str__(self) -> str:
-        return "the last UpdateState need not wait: the graph returns the results of the same nodes"
-
-
 def fold_updatestates(compilation: Compilation) -> None:
     """Frees kernels from waiting for each other's side effects, so that they can be packed."""
     graph = compilation.graph
@@ -64,29 +56,6 @@ def fold_updatestates(compilation: Compilation) -> None:
             compilation.steps.append(Step(Folded((*earlier, last)), (*earlier, last), (folded[last],)))
     if compilation.steps:
         compilation.rebuild(folded.get(op, op) for op in ops)
-    if last := _needless_last_wait(compilation.graph):
-        freed = replace(last, inputs=last.inputs[:1])
-        compilation.steps.append(Step(ReturnedAnyway(), (last,), (freed,)))
-        compilation.rebuild(freed if op is last else op for op in compilation.graph.ops)
-
-
-def _needless_last_wait(graph: Graph) -> Op | None:
-    """An optimizer that is compiled alone returns the results of just the nodes that it waits for."""
-
-    def makers(tensors: Iterable[Tensor], through: str = "TupleGetItem") -> set[Op | None]:
-        found = set(map(graph.producer_of, tensors))
-        while passing := {op for op in found if op and op.type in ("TupleGetItem", through)}:
-            found = found - passing | {
-                graph.producer_of(t) for op in passing for t in op.inputs if not t.is_constant
-            }
-        return found
-
-    depend, *others = makers(graph.outputs, "MakeTuple") or [None]
-    if others or not depend or depend.type != "Depend" or not (last := graph.producer_of(depend.inputs[-1])):
-        return None
-    awaited = makers(last.inputs[1:]) if last.type == "UpdateState" else set()
-    are_tuples = all(op and len(op.outputs) > 1 for op in awaited)
-    return last if awaited and are_tuples and awaited == makers(depend.inputs[:-1], "MakeTuple") else None
 
 
 def _without_depends(graph: Graph, steps: list[Step]) -> Iterator[Op]:
