@@ -21,6 +21,8 @@ from explorer.graph.progress import Progress
 
 LEAVE = "Leave it as it is"
 _EARLY_DUMP = "the dump from before expansion (the last stage0 file)"
+_EXCERPT_SLACK = 0.01
+"""The cut edges of an excerpt distort its bytes. The whole model is then held to the strict rule."""
 _BUILT = {
     "cpu": "Each forced op builds, with the right values, on MindSpore {}.",
     "gpu": "AKG of MindSpore {} generates each forced op; no GPU has run them.",
@@ -137,6 +139,7 @@ def make_plan(
     base = before if start is own else Outcome.of(start, sizes)
     model, is_whole = trial_model(own.model)
     search, others = Search(model, own, start.settings, sizes, progress), list(other_moves(start))
+    search.slack = 0 if is_whole else _EXCERPT_SLACK
     chosen = search.best(moves, others) if moves or others else frozenset()
     settings, after, changes = start.settings, base, []
     if chosen:

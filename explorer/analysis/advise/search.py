@@ -38,9 +38,11 @@ class Outcome(NamedTuple):
         )
         return sum(shares)
 
-    def harms(self, start: Outcome) -> bool:
+    def harms(self, start: Outcome, slack: float = 0) -> bool:
         """Neither count may be traded for the other: only a measurement can tell which matters more."""
-        is_dearer = self.cost.launches > start.cost.launches or self.cost.bytes > start.cost.bytes
+        is_dearer = self.cost.launches > start.cost.launches or self.cost.bytes > start.cost.bytes * (
+            1 + slack
+        )
         return is_dearer or self.inlined > max(start.inlined, SAFE_SIZE)
 
 
@@ -52,6 +54,8 @@ class Search:
         self._sizes, self._progress = sizes, progress
         self._outcomes: dict[frozenset[Move], Outcome] = {}
         self._expected = 1
+        self.slack = 0.0
+        """The share by which bytes may rise."""
 
     @property
     def trials(self) -> int:
@@ -69,7 +73,7 @@ class Search:
         moves = [*others, *admitting]
         self._expected = 2 * len(moves) + 2
         chosen = self._descend(frozenset(admitting), moves, may_harm=True)
-        if self.outcome(chosen).harms(self.outcome(frozenset())):
+        if self.outcome(chosen).harms(self.outcome(frozenset()), self.slack):
             chosen = self._descend(chosen, moves, may_harm=False)
         return min(frozenset(), chosen, key=lambda each: self._score(each, may_harm=False))
 
@@ -87,6 +91,6 @@ class Search:
 
     def _score(self, moves: frozenset[Move], may_harm: bool) -> float:
         start, outcome = self.outcome(frozenset()), self.outcome(moves)
-        if not may_harm and outcome.harms(start):
+        if not may_harm and outcome.harms(start, self.slack):
             return inf
         return outcome.load(start) + WORTHWHILE * len(moves)
