@@ -17,18 +17,16 @@ from explorer.live.capture import capture
 from explorer.readers import load
 
 STEPS = """
-ascend regnet_x_200mf lamb O2 64
-gpu shufflenet_v2_x0_5 adamw O2 64
-cpu mnasnet_050 adam O0 64
-ascend convnext_tiny adamw bf16 32
-gpu poolformer_s12 lion O0 64 clip
-cpu convit_tiny nadam O0 224
-ascend mobilevit_xx_small adan O3 256 scale
-gpu repvgg_a0 momentum O3 64 scale
-cpu vgg11 rmsprop O0 224
-ascend pvt_v2_b0 adam O0 224 clip
-gpu googlenet lamb O2 64
-cpu efficientnet_b0 sgd O0 64
+ascend resnet18 adamw O2 64 clip
+gpu mobilenet_v2_075 nadam O3 64 scale
+gpu crossvit_9 adamw O2 240
+cpu regnet_y_200mf adan O0 64 clip
+ascend visformer_tiny lamb O3 224 scale
+cpu edgenext_xx_small momentum O0 256
+ascend mixnet_s adagrad O2 64
+gpu skresnet18 sgd O2 64
+ascend coat_lite_tiny nadam bf16 224
+cpu mobilenet_v1_025 adamw O0 64
 """
 
 

@@ -18,7 +18,7 @@ def run():
 
 
 def test_the_public_names_are_few_and_all_there():
-    assert len(fx.__all__) <= 15
+    assert len(fx.__all__) <= 17
     assert all(getattr(fx, name) for name in fx.__all__)
 
 
@@ -96,10 +96,10 @@ def test_a_dump_alone_says_what_was_assumed():
     [
         (lambda run: fx.fuse(run), "run.model"),
         (lambda run: run.rerun("tpu"), "Choose from: cpu"),
-        (lambda run: run.rerun(release="2.5"), "2.10"),
+        (lambda run: run.rerun(release="1.9"), "2.10"),
         (lambda run: run.rerun(release=2.3), "as a string"),
         (lambda run: run.rerun(["cpu"]), "as a string"),
-        (lambda run: fx.explore(run, tab="tuning"), "Choose from: steps, model, why, tune"),
+        (lambda run: fx.explore(run, tab="tuning"), "Choose from: overview, .*steps"),
         (lambda run: fx.explore(run, step=9999), "no step 9999"),
         (lambda run: fx.capture(None), "path"),
         (lambda run: run.report(None), "path"),

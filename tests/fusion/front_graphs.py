@@ -60,4 +60,5 @@ def assert_predicted(model):
 
 
 def structures(nodes):
-    return Counter(map(structure, nodes))
+    """Without the number of inputs: a dump does not say which large constants are one."""
+    return Counter(structure(node)[:-1] for node in nodes)

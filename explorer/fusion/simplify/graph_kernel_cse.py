@@ -26,9 +26,10 @@ def merge_repeats(editor: BodyEditor, compilation: Compilation) -> None:
     # On Ascend a recipe's ops have other kernel information than the model's, until the cluster is rebuilt.
     tells_origin = compilation.settings.target.device == "Ascend" and not is_rebuilt
     first: dict[Hashable, Op] = {}
-    for stale in editor.ops:
-        op = editor.producer(stale.output)
-        if op is None or len(op.outputs) > 1 or op.type == "Assign":
+    for op in list(
+        editor.ops
+    ):  # as they are now: MindSpore does not look again at the readers of a merged op
+        if len(op.outputs) > 1 or op.type == "Assign":
             continue
         is_expanded = "expand_from" in op.node_attrs
         operands = tuple([_identity(tensor, is_expanded, is_rebuilt) for tensor in op.inputs])
@@ -45,7 +46,7 @@ def _identity(tensor: Tensor, is_expanded: bool, is_rebuilt: bool) -> Hashable:
     """A model's equal constants are one object. Those that a pass makes never compare equal."""
     if not tensor.is_constant or tensor.value is None or (is_expanded and tensor.is_sequence is None):
         return tensor
-    return object() if is_rebuilt and tensor.is_sequence else (tensor.dtype, tensor.shape, tensor.value)
+    return object() if is_rebuilt and tensor.is_sequence else (tensor.dtype, tensor.shape, repr(tensor.value))
 
 
 PASS = Pass(graph_kernel_cse, "simplify", level=2)

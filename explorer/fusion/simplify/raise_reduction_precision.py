@@ -9,9 +9,8 @@ from explorer.fusion.passes import Pass, in_bodies
 
 def raise_reduction_precision(editor: BodyEditor) -> None:
     """Adds up float16 values in float32."""
-    # MindSpore never merges these Casts, so each has a form of its own.
     sums = [
-        with_cast_form(op, op.name)
+        with_cast_form(op, "backend")
         for op in editor.ops
         if op.type == "ReduceSum" and op.inputs[0].dtype == "float16"
     ]
