@@ -33,7 +33,7 @@ def test_two_clicks_ask_why_and_the_fix_fuses_them(explorer):
     answer = fx.fuse(fx.example("unlisted-op")).why("Add-op0", "Log-op0")
     expect(explorer.side).to_contain_text(answer.headline)
     explorer.type("op B", "Softmax")
-    expect(explorer.side.locator(".fx-code").first).to_contain_text("--enable_expand_ops=Softmax")
+    expect(explorer.side.locator(".fx-code", has_text="--enable_expand_ops=Softmax").first).to_be_visible()
     explorer.press("Apply")
     expect(explorer.field("flags")).to_have_value(re.compile("Softmax"))
     fixed = fx.fuse(fx.example("unlisted-op"), flags=explorer.field("flags").input_value())

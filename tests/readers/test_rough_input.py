@@ -182,7 +182,8 @@ def test_a_damaged_gzip_is_refused(damage, read):
 @pytest.mark.parametrize("filler", [b"\0", b" ", b"\n"])
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_a_gzip_bomb_is_refused_in_little_memory(kind, filler, read):
-    bomb = gzip.compress(SAMPLES[kind][:50].encode()) + gzip.compress(filler * limits.MB) * 8000
+    start = SAMPLES[kind].partition("\n")[0] + "\n" if kind == "profile" else SAMPLES[kind][:50]
+    bomb = gzip.compress(start.encode()) + gzip.compress(filler * limits.MB) * 8000
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="limit"):
