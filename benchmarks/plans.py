@@ -27,21 +27,20 @@ from explorer.readers import load
 from explorer.readers.measurements import Measurement, seconds_text
 
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
-PUBLIC = Path(__file__).with_name("training_step.py")
-OWN = Path(__file__).parents[1] / "tests" / "data" / "recorder" / "device_nets.py"
+SCRIPT = Path(__file__).with_name("training_step.py")
 STEPS = (
     ("ascend", "resnet18 momentum O2 64"),
-    ("ascend", "train16"),
-    ("ascend", "encoder"),
-    ("ascend", "lamb"),
+    ("ascend", "visformer_tiny adamw O2 224"),
+    ("ascend", "convnext_tiny adamw O2 64"),
     ("gpu", "mobilenet_v3_small_100 adam O0"),
-    ("gpu", "encoder"),
-    ("gpu", "plainconv"),
-    ("gpu", "mlp"),
+    ("gpu", "pit_ti adamw O2 224"),
+    ("gpu", "regnet_y_200mf momentum O0 64"),
     ("cpu", "resnet18 momentum O0 64"),
     ("cpu", "squeezenet1_1 sgd O0 64"),
+    ("cpu", "mobilenet_v1_025 adamw O0 64"),
+    ("cpu", "shufflenet_v2_x0_5 momentum O0 224"),
 )
-"""The arguments of training_step.py, or one word for a network of device_nets.py."""
+"""The device, and the arguments of training_step.py."""
 
 
 def own_flags(device: str) -> str:
@@ -57,10 +56,9 @@ def compiled(device: str, step: str, flags: str, keep: Path) -> tuple[Model, str
     folder = folder_of(device, step, flags, keep)
     outcome = folder.with_name(f"{folder.name}.txt")
     if not outcome.exists():
-        script = PUBLIC if " " in step else OWN
         shutil.rmtree(folder, ignore_errors=True)
         done = capture(
-            script, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
+            SCRIPT, step.split(), python=PYTHON, out=folder, flags=flags, device=device, timeout=1800
         )
         outcome.write_text({True: "yes", False: f"no: {done.failure}", None: "not known"}[done.builds])
     return load(folder), outcome.read_text()
@@ -85,7 +83,7 @@ def real_launches(folder: Path) -> int:
 def step_times(step: str, flags: str) -> tuple[bool, str]:
     """Whether the plan ran to its end, and the step before and after."""
     wanted = [Measurement(DEFAULTS[LIMIT], flags=each, setting="tried") for each in (own_flags("cpu"), flags)]
-    found = measure(Script.of(PUBLIC, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
+    found = measure(Script.of(SCRIPT, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
     times = (f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})" for each in found)
     return not found[1].failure, " → ".join(times)
 

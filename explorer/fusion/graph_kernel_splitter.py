@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 from explorer.fusion.compilation import Compilation
@@ -11,8 +11,9 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
+from explorer.fusion.split.cpp.catalog import has_dvm_cap
 from explorer.fusion.split.cpp.engine import leave_whole, split_on_cpp_model
-from explorer.fusion.split.cpp.many_limits import Checkpoints
+from explorer.fusion.split.cpp.outcome import Outcomes
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Copy, Merge, Split
@@ -65,7 +66,7 @@ def graph_kernel_splitter(compilation: Compilation) -> Splits:
         if custom or (node.body and node.body.is_outline):  # a user's pattern may answer anything
             splits.append(split_cluster(node, settings, custom))
         else:
-            splits.append(compilation.known_splits.split(node, settings, split_cluster))
+            splits.append(compilation.known_splits.split(node, settings, split_quickly, split_cluster))
     return Splits(tuple(splits))
 
 
@@ -80,13 +81,32 @@ def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] 
     return splitter(node.name, node.body, settings, custom)
 
 
-def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]) -> Callable[[int], Split]:
-    """For a sweep, which needs the areas and the trims. Other steps may be missing."""
+def split_quickly(node: Op, settings: Settings) -> Split:
+    """The same as `split_cluster`, but where it can, it leaves the steps until they are read."""
     assert node.body is not None
-    if settings.target.name == "gpu" or stage_of(node.body):
-        return lambda limit: split_cluster(node, settings.with_limit(limit), custom)
-    checkpoints = Checkpoints(node.name, node.body, settings, custom)
-    return lambda limit: checkpoints.split(settings.with_limit(limit))
+    record = partial(split_cluster, node, settings)
+    if _must_record(node.body, settings):
+        return record()
+    return Outcomes(node.body, settings).only_at(settings.limit).as_split(node.name, node.body, record)
+
+
+def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]) -> Callable[[int], Split]:
+    """Quicker than splitting anew at each."""
+    assert node.body is not None
+    body = node.body
+
+    def record(limit: int) -> Split:
+        return split_cluster(node, settings.with_limit(limit), custom)
+
+    if _must_record(body, settings):
+        return record
+    outcomes = Outcomes(body, settings, custom)
+    return lambda limit: outcomes.at(limit).as_split(node.name, body, partial(record, limit))
+
+
+def _must_record(cluster: Graph, settings: Settings) -> bool:
+    is_usual = settings.target.name != "gpu" and not stage_of(cluster) and not cluster.is_outline
+    return not is_usual or has_dvm_cap(settings)
 
 
 def splitter_settings(cluster: Graph, settings: Settings) -> Settings:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.snapshot import AreaState
-from explorer.fusion.split.trace import DeferredSteps, Digest, PatternInfo, Split
+from explorer.fusion.split.trace import Outcome, Split
 from explorer.graph import Model, Op
 
 _PATTERN_FLAGS = (
@@ -24,38 +22,28 @@ LATER_FLAGS = frozenset({*_PATTERN_FLAGS, LIMIT, "enable_parallel_fusion", "para
 
 _MOST_OPS = 500_000
 """With the outcomes of more ops than this, all are forgotten."""
-
-
-class _Outcome(NamedTuple):
-    """A split without its graph and its steps, which take far more memory."""
-
-    patterns: tuple[PatternInfo, ...]
-    start: tuple[AreaState, ...]
-    broadcast_edges: frozenset[tuple[int, int]]
-    areas: tuple[AreaState, ...]
-    digest: Digest
+_Splitter = Callable[[Op, Settings], Split]
 
 
 class KnownSplits:
     def __init__(self) -> None:
         self.forms = Forms()
-        self._outcomes: dict[Hashable, list[_Outcome]] = {}
+        self._outcomes: dict[Hashable, list[Outcome]] = {}
         self._ops = 0
 
     @property
     def is_full(self) -> bool:
         return self._ops + self.forms.ops > _MOST_OPS
 
-    def split(self, node: Op, settings: Settings, split: Callable[[Op, Settings], Split]) -> Split:
-        """If an equal cluster was split under a limit that decides alike, the steps wait to be read."""
+    def split(self, node: Op, settings: Settings, split: _Splitter, record: _Splitter) -> Split:
+        """`split` is spared if an equal cluster met a limit that decides alike. `record` gives the steps."""
         assert node.body is not None
         outcomes = self._outcomes.setdefault((self.forms.of(node.body), _splitter_key(settings)), [])
-        for patterns, start, broadcast_edges, areas, digest in outcomes:
-            if digest.holds_for(settings.limit):
-                steps = DeferredSteps(digest, partial(split, node, settings))
-                return Split(node.name, node.body, patterns, start, broadcast_edges, steps, areas)
+        for outcome in outcomes:
+            if outcome.digest.holds_for(settings.limit):
+                return outcome.as_split(node.name, node.body, partial(record, node, settings))
         new = split(node, settings)
-        outcomes.append(_Outcome(new.patterns, new.start, new.broadcast_edges, new.areas, new.digest))
+        outcomes.append(Outcome.of(new))
         self._ops += len(node.body.ops)
         return new
 

@@ -9,11 +9,12 @@ import pytest
 from explorer.fusion import graph_kernel_splitter
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
-from explorer.fusion.graph_kernel_splitter import at_many_limits, split_cluster
+from explorer.fusion.graph_kernel_splitter import at_many_limits, split_cluster, split_quickly
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.reuse import LATER_FLAGS, SPLITTER_FLAGS
 from explorer.fusion.settings import Settings
+from explorer.fusion.split.trace import Outcome
 from explorer.fusion.targets import TARGETS
 from explorer.graph import CompiledGraph, GraphBuilder, Model
 from explorer.readers import load
@@ -39,11 +40,11 @@ def test_bodies_are_equal_but_for_their_names():
 def splitter_runs(monkeypatch):
     runs = []
 
-    def counted(node, settings):
-        runs.append((node.name, settings.limit))
-        return split_cluster(node, settings)
+    def counted(split):
+        return lambda node, settings: runs.append((split, node.name, settings.limit)) or split(node, settings)
 
-    monkeypatch.setattr(graph_kernel_splitter, "split_cluster", counted)
+    for split in (split_cluster, split_quickly):
+        monkeypatch.setattr(graph_kernel_splitter, split.__name__, counted(split))
     return runs
 
 
@@ -51,10 +52,10 @@ def test_a_split_serves_equal_clusters_and_limits_that_decide_alike(splitter_run
     model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "abc"])
     for limit in (200, 50, 3, 2):
         assert fuse(model, Settings.of("cpu").with_limit(limit)).kernels
-    assert splitter_runs == [("a", 200), ("a", 2)]
+    assert splitter_runs == [(split_quickly, "a", 200), (split_quickly, "a", 2)]
     last = fuse(model, Settings.of("cpu").with_limit(50)).splits[-1]
     assert {step.size.limit for step in last.steps if step.size} == {50}
-    assert splitter_runs[2:] == [("c", 50)]
+    assert splitter_runs[2:] == [(split_cluster, "c", 50)]
 
 
 @pytest.mark.parametrize("run", ["encoder.gpu.2.10", "block16.ascend.2.5", "mlp.cpu.2.10"])
@@ -105,15 +106,12 @@ def test_what_is_kept_does_not_keep_the_model_alive():
 
 
 @pytest.mark.parametrize("run", ["block16.ascend.2.5", "encoder.ascend.2.10", "mlp.cpu.2.10"])
-def test_a_split_from_a_checkpoint_ends_as_a_whole_one_does(run):
+def test_a_split_without_steps_ends_as_a_recorded_one_does(run):
     model = load(run_folder(run))
     settings = Settings.for_model(model)
     for node in model.graphs[0].latest.fused_nodes:
         at = at_many_limits(node, settings, ())
         for limit in (5, 1, 200, 2, 11):
-            ours, whole = at(limit), split_cluster(node, settings.with_limit(limit))
-            assert (ours.areas, len(ours.trims), ours.next_limit) == (
-                whole.areas,
-                len(whole.trims),
-                whole.next_limit,
-            )
+            limited = settings.with_limit(limit)
+            whole = Outcome.of(split_cluster(node, limited))
+            assert Outcome.of(at(limit)) == Outcome.of(split_quickly(node, limited)) == whole

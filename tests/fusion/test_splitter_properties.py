@@ -6,12 +6,14 @@ import networkx as nx
 import pytest
 
 import explorer as fx
+from explorer.fusion.graph_kernel_splitter import at_many_limits, split_cluster, split_quickly
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.area import Area, link
 from explorer.fusion.split.op_classes import ELEMWISE
 from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
+from explorer.fusion.split.trace import Outcome
 from explorer.graph import Op, Tensor
 
 SETUPS = [
@@ -24,11 +26,14 @@ SETUPS = [
 ]
 
 
-def random_model(rng, size=40):
+def random_model(rng, size=40, hubs=0):
+    """`hubs` is the share of reads that go to the first few values, which so get many users."""
     g = fx.GraphBuilder()
     pool = [g.input("a", (8, 8)), g.input("b", (8, 1))]
 
     def pick():
+        if hubs and rng.random() < hubs:
+            return rng.choice(pool[2:5] or pool)
         return pool[-min(len(pool), 1 + int(rng.expovariate(0.25)))]
 
     makers = [
@@ -77,6 +82,18 @@ def test_areas_partition_the_ops_within_the_limit_and_reach_is_the_closure(seed,
             if isinstance(verdict.refusal, Circle):
                 path = verdict.refusal.path
                 assert (len(path) > 2, (path[0], path[-1]), nx.is_path(graph, path)) == (True, ends, True)
+
+
+@pytest.mark.parametrize(("target", "release"), SETUPS)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_outcome_is_the_same_with_and_without_steps(seed, target, release):
+    model = random_model(random.Random(seed), size=150, hubs=0.3)
+    [node] = model.graphs[0].latest.fused_nodes
+    at = at_many_limits(node, Settings.of(target, release), ())
+    for limit in (0, 2, 3, 7, 30, -1):
+        settings = Settings.of(target, release).with_limit(limit)
+        recorded = Outcome.of(split_cluster(node, settings))
+        assert Outcome.of(split_quickly(node, settings)) == Outcome.of(at(settings.limit)) == recorded
 
 
 @pytest.mark.parametrize("seed", range(30))

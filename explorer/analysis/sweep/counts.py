@@ -6,7 +6,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import repeat
 from operator import mul
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from explorer.fusion.reuse import known_splits
 from explorer.fusion.split.trace import Split
 from explorer.graph import MONAD, Model
 from explorer.kernels.composite import kernel_identity
-from explorer.kernels.composite.program import Program, Signature
+from explorer.kernels.composite.program import Program
 
 
 class Counts(NamedTuple):
@@ -153,17 +152,11 @@ def _launch(kernel: Kernel) -> _Launch:
     inputs, outputs = ([t.nbytes for t in side if t.dtype != MONAD] for side in (body.inputs, body.outputs))
     if kernel.area.mode == "basic":
         return _Launch(inputs + outputs if any(op.type != "Reshape" for op in body.ops) else [])
-    identity: object = kernel_identity(kernel)
-    if isinstance(identity, Program):
-        identity = [(_signature_digest(each), reads) for each, reads in identity.ops], *identity[1:]
-    return _Launch(inputs + outputs, _digest(identity), len(body.ops), len(inputs), len(outputs))
+    identity = kernel_identity(kernel)
+    digest = identity.digest if isinstance(identity, Program) else _digest(identity)
+    return _Launch(inputs + outputs, digest, len(body.ops), len(inputs), len(outputs))
 
 
 def _digest(value: object) -> bytes:
     """Small to keep and to send, and unlike `hash` the same in every process."""
     return hashlib.blake2b(repr(value).encode(), digest_size=16).digest()
-
-
-@lru_cache(2**12)
-def _signature_digest(signature: Signature) -> str:
-    return _digest(signature).hex()

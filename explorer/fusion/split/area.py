@@ -10,6 +10,7 @@ from explorer.graph import Op, Tensor
 
 Mode = Literal["basic", "composite"]
 Item = TypeVar("Item")
+_NO_OPS: deque[int] = deque(maxlen=0)
 
 
 class Area:
@@ -55,17 +56,19 @@ class Area:
         in_front = other.op_class > self.op_class
         if in_front:
             self.dominant, self.volume, self.op_class = other.dominant, other.volume, other.op_class
-        self.ops = joined(other.ops, self.ops) if in_front else joined(self.ops, other.ops)
-        other.ops = deque()
+        ops = joined(other.ops, self.ops) if in_front else joined(self.ops, other.ops)
+        self.ops, other.ops = ops, _NO_OPS
         self.is_output |= other.is_output
+        producers, users = self.producers, self.users
+        # `link`, written out: these loops are the hottest of a split.
         for producer, relation in other.producers.items():
             del producer.users[other]
-            if producer is not self:
-                link(producer, self, relation)
+            if producer is not self and (producer not in producers or relation > producers[producer]):
+                producers[producer] = producer.users[self] = relation
         for user, relation in other.users.items():
             del user.producers[other]
-            if user is not self:
-                link(self, user, relation)
+            if user is not self and (user not in users or relation > users[user]):
+                users[user] = user.producers[self] = relation
         other.producers, other.users = {}, {}
         return in_front
 

@@ -19,11 +19,10 @@ from explorer.fusion.split.op_classes import (
 from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
 from explorer.fusion.split.snapshot import AreaState
-from explorer.fusion.split.trace import Merge
 from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, Release
 from explorer.graph import Graph, Op, Tensor
 
-_BY_ID = attrgetter("id")
+BY_ID = attrgetter("id")
 
 
 class AreaGraph:
@@ -47,10 +46,10 @@ class AreaGraph:
         return new
 
     def producers(self, area: Area) -> list[Area]:
-        return sorted(area.producers, key=_BY_ID)
+        return sorted(area.producers, key=BY_ID)
 
     def users(self, area: Area) -> list[Area]:
-        users = sorted(area.users, key=_BY_ID)
+        users = sorted(area.users, key=BY_ID)
         if self.users_first:
             place = {number: index for index, number in enumerate(self.users_first)}
             users.sort(key=lambda user: place.get(user.id, len(place)))
@@ -97,7 +96,8 @@ def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) ->
 
 
 def _elemwise_relations(result: Tensor, operands: Sequence[Tensor]) -> list[OpClass]:
-    if len(operands) == 1 or ({each.shape for each in operands} == {result.shape} and not result.is_dynamic):
+    shaped = [each.shape for each in operands].count(result.shape)
+    if len(operands) == 1 or (shaped == len(operands) and not result.is_dynamic):
         return [INJECTIVE] * len(operands)
     scalars = sum([operand.is_constant and operand.elements == 1 for operand in operands])
     if scalars + 1 == len(operands):
@@ -107,8 +107,11 @@ def _elemwise_relations(result: Tensor, operands: Sequence[Tensor]) -> list[OpCl
     return [INJECTIVE if same_shape(operand, result) else BROADCAST for operand in operands]
 
 
-def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> Merge:
-    """The user absorbs its producer. After the `last` merge of a step the survivor's mode is settled."""
+def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> tuple[Area, bool]:
+    """The user absorbs its producer. After the `last` merge of a step the survivor's mode is settled.
+
+    Returns the object that now has the user's id, and whether the producer's ops went in front.
+    """
     relation = user.producers[producer]
     if len(producer.producers) + len(producer.users) > len(user.producers) + len(user.users):
         user.trade_places(producer)  # the object with more edges lives on, so that few have to be moved
@@ -119,7 +122,7 @@ def merge(areas: list[Area], user: Area, producer: Area, *, last: bool) -> Merge
         user.op_class = BROADCAST
     if last and user.op_class > RESHAPE:
         user.mode = "composite"
-    return Merge(user.id, producer.id, in_front, user.op_class, user.mode)
+    return user, in_front
 
 
 def states_of(areas: Sequence[Area]) -> tuple[AreaState, ...]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from explorer.fusion.reason import Reason
 from explorer.fusion.split.area import Area
-from explorer.fusion.split.area_graph import AreaGraph
+from explorer.fusion.split.area_graph import BY_ID, AreaGraph
 from explorer.fusion.split.op_classes import INJECTIVE, OpClass
 from explorer.fusion.split.reasons import (
     BroadcastEdge,
@@ -51,7 +51,11 @@ class Pattern:
     def proposals(self, area: Area, areas: AreaGraph) -> tuple[list[Area], bool]:
         """The neighbours that `judge` has nothing against, and whether they are producers."""
         if type(self).judge is Pattern.judge and self.direction == "forward":  # spare the verdicts
-            return [n for n in areas.producers(area) if not self.refuse(area, n, areas)], True
+            fit = []
+            for producer in area.producers:
+                if self.refuse(area, producer, areas) is None:
+                    fit.append(producer)
+            return (sorted(fit, key=BY_ID) if len(fit) > 1 else fit), True
         proposed = [verdict for verdict in self.judge(area, areas) if verdict.refusal is None]
         return [areas.areas[each.area] for each in proposed], any(
             each.side == "producer" for each in proposed

@@ -27,6 +27,19 @@ class Reach:
         self.is_cyclic = False
         self._moved = 0
 
+    def has_detour(self, producer: Area, user: Area) -> bool:
+        """Quicker than `detour`, for the two ends of an edge."""
+        if self.is_cyclic:
+            return _plain_detour(producer, user) is not None
+        users, low, may_have = producer.users, producer.rank, False
+        if len(users) > _FEW >= len(user.producers):
+            for other in user.producers:
+                if other in users:
+                    return True
+                may_have = may_have or other.rank > low
+            return may_have and self._search(producer, user) is not None
+        return self.detour(producer, user) is not None
+
     def detour(self, upstream: Area, downstream: Area) -> tuple[int, ...] | None:
         """The ids along a path from one area to the other through a third, if there is one."""
         if self.is_cyclic:
@@ -35,6 +48,9 @@ class Reach:
             return None
         if between := upstream.users.keys() & downstream.producers.keys():  # most detours are this short
             return upstream.id, min([area.id for area in between]), downstream.id
+        return self._search(upstream, downstream)
+
+    def _search(self, upstream: Area, downstream: Area) -> tuple[int, ...] | None:
         low, high = upstream.rank, downstream.rank
         ahead: _Trail = {upstream: None}
         behind: _Trail = {downstream: None}
@@ -65,8 +81,12 @@ class Reach:
         """Give the areas one rank, ahead of merging them. Returns whether the merge closes a first cycle."""
         if self.is_cyclic:
             return False
-        ranks = [area.rank for area in group]
-        low, high = min(ranks), max(ranks)
+        low = high = group[0].rank
+        for area in group:
+            if area.rank < low:
+                low = area.rank
+            elif area.rank > high:
+                high = area.rank
         members = set(group)
         if (free := _free_rank(members, low, high)) is not None:
             for area in group:
@@ -107,7 +127,10 @@ def _free_rank(group: set[Area], low: int, high: int) -> int | None:
 
 
 def _all_past(neighbours: Iterable[Area], group: set[Area], rank: int, sign: int) -> bool:
-    return group.issuperset([each for each in neighbours if (each.rank - rank) * sign <= 0])
+    for each in neighbours:  # noqa: SIM110 (a generator costs more than these few rounds)
+        if (each.rank - rank) * sign <= 0 and each not in group:
+            return False
+    return True
 
 
 class _Flood:

@@ -125,8 +125,27 @@ class Digest(NamedTuple):
         return self.least_limit <= limit and (self.next_limit is None or limit < self.next_limit)
 
 
+class Outcome(NamedTuple):
+    """A split without its graph and its steps, which take far more time and memory."""
+
+    patterns: tuple[PatternInfo, ...]
+    start: tuple[AreaState, ...]
+    broadcast_edges: frozenset[tuple[int, int]]
+    areas: tuple[AreaState, ...]
+    digest: Digest
+
+    @classmethod
+    def of(cls, split: Split) -> Outcome:
+        return cls(split.patterns, split.start, split.broadcast_edges, split.areas, split.digest)
+
+    def as_split(self, name: str, graph: Graph, record: Callable[[], Split]) -> Split:
+        """`record` splits the graph again, once its steps are read."""
+        steps = DeferredSteps(self.digest, record)
+        return Split(name, graph, self.patterns, self.start, self.broadcast_edges, steps, self.areas)
+
+
 class DeferredSteps(Sequence[Step]):
-    """Of a split whose result is known from another. They name its ops and limit, so they are run anew."""
+    """Of a split whose outcome is known."""
 
     def __init__(self, digest: Digest, run: Callable[[], Split]) -> None:
         self.digest, self._run = digest, run

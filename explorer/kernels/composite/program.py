@@ -5,10 +5,14 @@ The JSON is written from a `Program` and the target alone, so equal programs hav
 
 from __future__ import annotations
 
+import hashlib
+import marshal
 from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from explorer.fusion.editing import execution_order
 from explorer.fusion.recorded import WANTED
@@ -32,13 +36,29 @@ class Slot(NamedTuple):
     """A constant's JSON text: as Python values, 1, 1.0 and True would be equal."""
 
 
-class Signature(NamedTuple):
-    """What the JSON says of an op, its wiring apart."""
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """What the JSON says of an op, its wiring apart. `_signature` makes one object of equal ones."""
 
     type: str
     attrs: str
     operands: tuple[Slot, ...]
     results: tuple[Slot, ...]
+
+    def with_attrs(self, attrs: Mapping[str, Any]) -> Signature:
+        return _signature(self.type, _attrs_text(attrs), self.operands, self.results)
+
+    @cached_property
+    def digest(self) -> int:
+        """Unlike the object's identity, the same in every process."""
+        return int.from_bytes(hashlib.blake2b(repr(self).encode(), digest_size=16).digest())
+
+
+_SIGNATURES: WeakValueDictionary[Hashable, Signature] = WeakValueDictionary()
+
+
+def _signature(*fields: Any) -> Signature:
+    return _SIGNATURES.get(fields) or _SIGNATURES.setdefault(fields, Signature(*fields))
 
 
 class Program(NamedTuple):
@@ -47,6 +67,13 @@ class Program(NamedTuple):
     ops: tuple[tuple[Signature, tuple[int, ...]], ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+
+    @property
+    def digest(self) -> bytes:
+        """Small to keep and to send, and the same in every process."""
+        ops = [(signature.digest, operands) for signature, operands in self.ops]
+        # Version 2 writes equal values alike, whether or not they are one object.
+        return hashlib.blake2b(marshal.dumps((ops, self.inputs, self.outputs), 2), digest_size=16).digest()
 
 
 class Lowered(NamedTuple):
@@ -88,7 +115,7 @@ class ProgramBuilder:
                 same.update(zip(op.outputs, operands, strict=False))
                 continue
             if annotations and op.name in annotations:
-                signature = signature._replace(attrs=_attrs_text({**annotations[op.name], **op.attrs}))
+                signature = signature.with_attrs({**annotations[op.name], **op.attrs})
             if may_merge and (first := firsts.setdefault((signature, operands), op)) is not op:
                 same.update(zip(op.outputs, first.outputs, strict=True))
                 self._repeats[op] = first
@@ -117,27 +144,26 @@ class ProgramBuilder:
 @lru_cache(2**17)  # a sweep meets the same ops again at every limit
 def _described(op: Op) -> tuple[Signature, tuple[Hashable, ...], bool]:
     """The signature, what identifies each operand, and whether a repeat of the op would be dropped."""
-    operands = op.operands
-    read = tuple([_slot(tensor, op) for tensor in operands])
+    keys: list[Hashable] = []
+    read: list[Slot] = []
+    for tensor in op.operands:
+        read.append(slot := _slot(tensor, op))
+        keys.append(tensor if slot.value is None else _identity(tensor, slot, op))
     made = tuple([_slot(tensor, op) for tensor in op.outputs])
-    keys = tuple([_identity(tensor, slot, op) for tensor, slot in zip(operands, read, strict=True)])
+    signature = _signature(op.type, _attrs_text(op.attrs), tuple(read), made)
     # The copies that were made of a Reshape for the splitter's sake are merged again.
-    return (
-        Signature(op.type, _attrs_text(op.attrs), read, made),
-        keys,
-        op.type == "Reshape" or None not in keys,
-    )
+    return signature, tuple(keys), op.type == "Reshape" or None not in keys
 
 
-def _identity(operand: Tensor, slot: Slot, reader: Op) -> Hashable:
-    """None for a constant that is shared with nothing.
+def _identity(constant: Tensor, slot: Slot, reader: Op) -> Hashable:
+    """None for one that is shared with nothing.
 
     The front end shares equal scalars. A pass that expands or rebuilds an op gives it constants of its own.
     """
-    if slot.value is None or is_from_json(operand):
-        return operand
+    if is_from_json(constant):
+        return constant
     is_rebuilt = "expand_from" in reader.node_attrs or reader.attrs.get("input_names", ()) is None
-    return None if is_rebuilt or operand.shape else slot
+    return None if is_rebuilt or constant.shape else slot
 
 
 def _attrs_text(attrs: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from explorer.kernels.composite.program import Program, Slot
@@ -24,11 +24,8 @@ class Description(NamedTuple):
     """Of each value."""
 
 
-class _Tensor(NamedTuple):
-    """Its text, parted where an op gives it a name of its own."""
-
-    front: str
-    back: str
+_Tensor = tuple[str, str]
+"""Its text, parted where an op gives it a name of its own."""
 
 
 def describe(program: Program, restore: Callable[[str], str], *, shrinks_assigns: bool) -> Description:
@@ -36,28 +33,22 @@ def describe(program: Program, restore: Callable[[str], str], *, shrinks_assigns
 
     An Assign writes in place. With `shrinks_assigns`, where it is one of several outputs it has one element.
     """
-    signatures = {signature for signature, _ in program.ops}
-    slots = (slot for signature in signatures for slot in (*signature.operands, *signature.results))
+    templates = {
+        each: _template(each.type, restore(each.attrs), len(each.operands), len(each.results))
+        for each in {signature for signature, _ in program.ops}
+    }
+    slots = {slot for signature in templates for slot in (*signature.operands, *signature.results)}
     tensors = _Tensors(restore, is_symbolic=any(slot.symbols or min(slot.shape) < 0 for slot in slots))
     may_shrink = set(program.outputs) if shrinks_assigns and len(set(program.outputs)) > 1 else ()
     ops, stitches, shrunk = [], [], {}
     for signature, operands in program.ops:
-        values, result = _attr_values(signature.attrs), tensors.results
+        result = tensors.results
         read = list(map(tensors.read, operands, signature.operands))
-        made = [tensors.make(index, slot) for index, slot in enumerate(signature.results)]
+        made = list(map(tensors.make, count(), signature.results))
         if signature.type == "Assign" and result in may_shrink:
             made[0] = shrunk[result] = tensors.written(result, signature.results[0]._replace(shape=(1,)))
-        groups = enumerate(_grouped(read, values.get("dyn_input_sizes")))
-        inputs = [
-            "[" + ",".join([f'{front}"name":"input_{index}",{back}' for front, back in group]) + "]"
-            for index, group in groups
-        ]
-        outputs = [f'{front}"name":"output_{index}",{back}' for index, (front, back) in enumerate(made)]
-        ops.append(
-            f'{{"attr":{restore(signature.attrs)},"impl_path":"","input_desc":[{",".join(inputs)}],'
-            f'"name":{dumps(signature.type)},"output_desc":[{",".join(outputs)}]'
-        )
-        if values.get("stitch") == "common":
+        ops.append(templates[signature] % (*chain(*read, *made),))
+        if '"stitch"' in signature.attrs and _attr_values(signature.attrs).get("stitch") == "common":
             stitches.append([tensors.names[result]])
     parts = {
         "input_desc": listing(f"[{''.join(tensors.known[n])}]" for n in program.inputs)
@@ -107,7 +98,7 @@ class _Tensors:
                 f'"symbolic_shape":{dumps(list(map(self._symbol, slot.symbols or map(str, slot.shape))))},'
             )
         value = "" if slot.value is None else f',"value":{self._restore(slot.value)}'
-        return _Tensor(front, f'{shape}"tensor_name":"{self.names[number]}"{value}}}')
+        return front, f'{shape}"tensor_name":"{self.names[number]}"{value}}}'
 
     def _symbol(self, text: str) -> str:
         """An unknown dimension without a name gets one of its own."""
@@ -131,10 +122,17 @@ def _attr_values(attrs: str) -> Mapping[str, Any]:
     return {attr["name"]: attr["value"] for attr in loads(attrs) or ()}
 
 
-def _grouped(operands: list[_Tensor], sizes: Any) -> Iterable[Iterable[_Tensor]]:
-    """One list for each input; `dyn_input_sizes` says how many tensors each holds."""
+@lru_cache(2**12)
+def _template(op_type: str, attrs: str, operands: int, results: int) -> str:
+    """An op's text, with a `%s` for each half of each tensor."""
+    groups = enumerate(_group_sizes(operands, _attr_values(attrs).get("dyn_input_sizes")))
+    inputs = listing(listing([f'%s"name":"input_{index}",%s'] * size) for index, size in groups)
+    outputs = listing(f'%s"name":"output_{index}",%s' for index in range(results))
+    attrs, name = (text.replace("%", "%%") for text in (attrs, dumps(op_type)))
+    return f'{{"attr":{attrs},"impl_path":"","input_desc":{inputs},"name":{name},"output_desc":{outputs}'
+
+
+def _group_sizes(operands: int, sizes: Any) -> list[int]:
+    """How many tensors each input holds, which `dyn_input_sizes` may say."""
     counts = [size for size in sizes if type(size) is int and size >= 0] if isinstance(sizes, list) else []
-    if sum(counts) != len(operands):
-        return zip(operands)
-    rest = iter(operands)
-    return [list(islice(rest, count)) for count in counts]
+    return counts if sum(counts) == operands else [1] * operands

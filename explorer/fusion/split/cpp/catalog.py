@@ -43,6 +43,10 @@ def _pattern(entry: str) -> Pattern:
     return pattern
 
 
+def has_dvm_cap(settings: Settings) -> bool:
+    return bool(settings.release["dvm_size_cap"]) and settings.generator == "DVM"
+
+
 def pattern_names(settings: Settings) -> list[str]:
     return [pattern.name for pattern in split_model(settings).patterns]
 
