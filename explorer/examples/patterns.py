@@ -138,6 +138,14 @@ def dvm_matmul() -> Model:
     return g.build(activated, g.op("Exp", score), g.op("Reshape", product, shape=(4, 32, 1024)))
 
 
+@example(_ASCEND, shows="thin-product", target="ascend-dvm", release="2.10")
+def thin_product() -> Model:
+    """From release 2.9, nothing joins a product whose K and one other side are under 16."""
+    g = GraphBuilder()
+    gradient = g.input("logits_grad", (4, 10), "float16") @ g.input("w", (10, 768), "float16")
+    return g.build(g.op("Cast", gradient, dtype="float32") * 0.5)
+
+
 @example(_ASCEND, shows="product-too-large", target="ascend-dvm", release="2.5")
 def huge_product() -> Model:
     """Release 2.5 counts a product's elements in 32 bits, so nothing joins a larger one."""

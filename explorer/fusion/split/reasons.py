@@ -330,6 +330,19 @@ class SingleColumn(Reason):
 
 
 @dataclass(frozen=True, slots=True)
+class ThinProduct(Reason):
+    code: ClassVar[str] = "thin-product"
+    m: int
+    k: int
+    n: int
+    least: int
+
+    def __str__(self) -> str:
+        side = f"M ({self.m})" if self.m < self.least else f"N ({self.n})"
+        return f"its K ({self.k}) and its {side} are both under {self.least}"
+
+
+@dataclass(frozen=True, slots=True)
 class ProductTooLarge(Reason):
     code: ClassVar[str] = "product-too-large"
     elements: int

@@ -23,11 +23,13 @@ from explorer.fusion.split.reasons import (
     NeedsPadding,
     ProductTooLarge,
     SingleColumn,
+    ThinProduct,
     TooManyResults,
     VolumeDiffers,
     WrongFormats,
 )
 from explorer.fusion.split.trace import Verdict
+from explorer.graph import Shape
 
 _PLAIN_FORMATS = ("DefaultFormat", "NCHW")
 _CUBE_FORMAT = "FRACTAL_NZ"
@@ -138,7 +140,14 @@ class DvmMatMul(Pattern):
         if not refusal and most and prod(shape) > most:
             return ProductTooLarge(prod(shape), most)
         is_column = shape[-1:] in ((), (1,)) and areas.release["matmul_refuses_one_column"]
-        return refusal or (SingleColumn() if is_column else None)
+        return refusal or (SingleColumn() if is_column else self._refuse_thin(area, shape, areas))
+
+    def _refuse_thin(self, area: Area, shape: Shape, areas: AreaGraph) -> Reason | None:
+        least, left = areas.release["matmul_least_side"], area.dominant.operands[0].shape
+        if not least or min(len(shape), len(left)) < 2:
+            return None
+        (m, n), k = shape[-2:], left[-2 if area.dominant.attrs.get("transpose_a") else -1]
+        return ThinProduct(m, k, n, least) if k < least and min(m, n) < least else None
 
     def _refuse_grouped(self, area: Area, areas: AreaGraph) -> Reason | None:
         if areas.ops(area)[1].type != "TupleGetItem":
