@@ -36,7 +36,7 @@ def main() -> None:
     print(f"laying out {OPS:,} ops, without drawing them: {layout * 1000:.0f} ms")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser, watched_page(browser) as page:
         report = Path(folder) / "report.html"
-        report.write_text(report_html(fusion))
+        report.write_bytes(report_html(fusion))
         page.goto(report.as_uri())
         explorer = Explorer(page)
         explorer.tab("Steps")

@@ -59,10 +59,10 @@ def check_writable(path: Destination, *, overwrite: bool) -> None:
         )
 
 
-def write_file(path: Destination, text: str, *, overwrite: bool = False) -> None:
+def write_file(path: Destination, text: str | bytes, *, overwrite: bool = False) -> None:
     """Write the whole file or nothing. A link, a pipe or a device stays, and is written through."""
     check_writable(path, overwrite=overwrite)
-    data = text.encode(errors="backslashreplace")
+    data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     try:
         if isinstance(path, StandardOutput):
             path.stream.write(data)

@@ -39,7 +39,7 @@ def narrate(split: Split, number: int) -> str:
 def accounts(split: Split, start: int = 0, stop: int | None = None) -> Iterator[Account]:
     """An account of each of those steps."""
     narrator = _Narrator(split)
-    for number, step in enumerate(split.steps[:stop]):
+    for number, step in enumerate(islice(split.steps, stop)):
         if number >= start:
             yield narrator.account(step)
         narrator.areas.apply(step.changes)

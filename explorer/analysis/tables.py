@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.narration import accounts
 from explorer.analysis.summary import op_types
@@ -110,7 +110,7 @@ def decision_rows(split: Split) -> Iterator[Row]:
             }
 
 
-def trim_rows(split: Split) -> Iterator[Row]:
+def trim_rows(split: Split) -> Iterator[dict[str, Any]]:
     for number in split.trims:
         step = split.steps[number]
         assert step.size is not None

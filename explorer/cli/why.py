@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 
 import click
 
@@ -100,7 +101,7 @@ def boundaries(paths: tuple[str, ...], choice: Choice, top: int | None, as_json:
         say(f"  {row.reason.text}", "dim")
 
 
-def _totals(rows: list[causes.Boundary]) -> list[tuple[str, int, int]]:
+def _totals(rows: Sequence[causes.Boundary]) -> list[tuple[str, int, int]]:
     edges, sizes = Counter(row.reason.code for row in rows), Counter[str]()
     for row in rows:
         sizes[row.reason.code] += row.bytes or 0

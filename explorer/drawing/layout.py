@@ -1,8 +1,9 @@
 """Positions for a sketch. A graph is laid out once; steps only recolour it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from sys import intern
 from typing import Any, NamedTuple
 
 import graphviz
@@ -21,7 +22,7 @@ _ROW = 72
 
 class Layout(NamedTuple):
     centres: list[Point]
-    curves: list[list[Point]]
+    curves: Iterable[list[Point]]
     """For each edge: its start, then three points for each cubic segment. The y axis points down."""
 
 
@@ -82,7 +83,7 @@ def _in_rows(sketch: Sketch) -> Layout:
             x[node] = place
     centres = [(x[node], -float(_ROW * row)) for node, row in enumerate(height)]
     below = {tail: x[max(heads, key=height.__getitem__)] for tail, heads in users.items() if heads}
-    curves = [_curve(sketch, centres, e.tail, e.head, below[e.tail]) for e in sketch.edges]
+    curves = (_curve(sketch, centres, e.tail, e.head, below[e.tail]) for e in sketch.edges)
     return Layout(centres, curves)
 
 
@@ -121,7 +122,7 @@ def scene_view(sketch: Sketch) -> dict[str, Any]:
         _node(node, centre, index in sketch.results)
         for index, (node, centre) in enumerate(zip(sketch.nodes, layout.centres, strict=True))
     ]
-    edges = [[*edge, _path(curve)] for edge, curve in zip(sketch.edges, layout.curves, strict=True)]
+    edges = [(*edge, _path(curve)) for edge, curve in zip(sketch.edges, layout.curves, strict=True)]
     return {
         "id": str(hash(tuple(hash(repr(each)) for each in (*nodes, *edges)))),
         "nodes": nodes,
@@ -130,13 +131,13 @@ def scene_view(sketch: Sketch) -> dict[str, Any]:
 
 
 def _node(node: Node, centre: Point, is_result: bool) -> dict[str, Any]:
-    view: dict[str, Any] = {"kind": node.kind, "label": node.label, "box": [*map(round, centre), *node.size]}
+    view: dict[str, Any] = {"kind": node.kind, "label": node.label, "box": (*map(round, centre), *node.size)}
     if op := node.op:
         view |= {"name": op.name, "detail": node.detail, "result": is_result}
         if op.body:
             view["holds"] = [member.name for member in op.body.ops]
         elif op.source:
-            view["source"] = str(op.source)
+            view["source"] = intern(str(op.source))
     return view
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from sys import intern
 from typing import Literal, NamedTuple
 
 from explorer.fusion.reason import counted
@@ -106,7 +107,7 @@ def _with_stubs(nodes: list[Node], edges: Sequence[Edge]) -> list[Edge]:
 
 def _op_node(op: Op) -> Node:
     if op.body is None:
-        return Node("op", _shortened(op.type), result_text(op), op)
+        return Node("op", _shortened(op.type), intern(result_text(op)), op)
     types = " ".join(dict.fromkeys(member.type for member in op.body.ops))
     return Node("kernel", _shortened(types), f"kernel of {counted(len(op.body.ops), 'op')}", op)
 

@@ -45,6 +45,11 @@ class Reason:
     def __str__(self) -> str:
         raise NotImplementedError
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Several times as quick as what a frozen dataclass does by itself."""
+        names: tuple[str, ...] = self.__match_args__
+        return type(self), tuple([getattr(self, name) for name in names])
+
     @property
     def evidence(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -55,7 +55,7 @@ class Akg(BackEnd):
 
         job = {
             "akg": str(self.mindspore.folder / "_akg"),
-            "kernels": [request.description for request in requests],
+            "kernels": [request.describe() for request in requests],
             "processes": min(cores(), _MOST_PROCESSES),
             "seconds": min(timeout, 1e6),
             "bytes": MEMORY_CAP,

@@ -10,8 +10,9 @@ from typing import Any
 
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.settings import Settings
 from explorer.graph.progress import Progress, silent
-from explorer.kernels.composite import composite_json, kernel_identity
+from explorer.kernels.composite import CompositeJson, composite_json, kernel_identity
 from explorer.kernels.composite.machine import target_info
 from explorer.live.installation import Installation
 from explorer.live.kernel_cache import Built, KernelCache, digest
@@ -27,21 +28,30 @@ class Request:
 
     key: str
     name: str = field(compare=False)
-    description: Mapping[str, Any] = field(compare=False, repr=False)
-    """Kernel JSON, with the compiler's options under `build_attrs`."""
+    describe: Callable[[], dict[str, Any]] = field(compare=False, repr=False)
+    """Gives kernel JSON, which is too large to keep, with the compiler's options under `build_attrs`."""
 
     @classmethod
     def of(cls, kernel: Kernel, fusion: Fusion) -> Request:
-        """For this machine, whichever the run came from."""
-        written, settings = composite_json(kernel, fusion), fusion.settings
-        description = {**written.json, "op": "Fused_kernel"}  # AKG makes file names of it
-        if settings.target.device == "CPU":
-            here = settings.with_flag("target_os", "linux"), {"arch": platform.machine()}
-            description["target_info"] = target_info(*here)
-        if not settings["enable_vectorization"]:
-            description["build_attrs"] = {"enable_vectorization": False}
+        written = composite_json(kernel, fusion)
+        description = _for_this_machine(written, fusion.settings)
         code = _unlabelled(description) | {"op_desc": list(map(_unlabelled, description["op_desc"]))}
-        return cls(digest(code), written.name, description)
+        return cls(
+            digest(code),
+            written.name,
+            lambda: _for_this_machine(composite_json(kernel, fusion), fusion.settings),
+        )
+
+
+def _for_this_machine(written: CompositeJson, settings: Settings) -> dict[str, Any]:
+    """Whichever the run came from."""
+    description = {**written.json, "op": "Fused_kernel"}  # AKG makes file names of it
+    if settings.target.device == "CPU":
+        here = settings.with_flag("target_os", "linux"), {"arch": platform.machine()}
+        description["target_info"] = target_info(*here)
+    if not settings["enable_vectorization"]:
+        description["build_attrs"] = {"enable_vectorization": False}
+    return description
 
 
 def requests_of(fusion: Fusion) -> dict[Request, list[Kernel]]:

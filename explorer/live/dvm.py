@@ -61,7 +61,7 @@ class Dvm(BackEnd):
 
         with tempfile.TemporaryDirectory(prefix="fusion-build-") as scratch:
             (job := Path(scratch, "job.json")).write_text(
-                json.dumps([each.description for each in requests[done:]])
+                json.dumps([each.describe() for each in requests[done:]])
             )
             script = Script(self.mindspore.python, INSIDE / "generate_kernels.py", (str(job),))
             ending = script.run(

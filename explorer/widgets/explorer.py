@@ -172,7 +172,7 @@ class Explorer(anywidget.AnyWidget):
             case "upload-end":
                 changed = session.with_model(uploads.read(progress), progress)
             case "report":
-                return report_html(session.fusion, progress)
+                return report_html(session.fusion, progress).decode()
             case _:
                 return session.viewer.answer(question, details, progress)
         view = changed.view()

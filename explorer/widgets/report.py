@@ -1,8 +1,8 @@
 """A run as HTML that needs no kernel: the report, and a still for where no script can run."""
 
+import base64
 import gzip
 import json
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 from html import escape
@@ -10,6 +10,7 @@ from io import BytesIO
 from math import ceil
 from pathlib import Path
 from string import Template
+from tempfile import TemporaryFile
 from typing import Any
 
 from explorer.analysis.markup import html_table, paragraphs
@@ -31,31 +32,50 @@ _TEMPLATE = Path(__file__).with_name("page") / "report.html"
 _MOST_ROWS = 20
 _MOST_AREAS = 300
 _COLUMNS = ("cluster", "area", "class", "ops", "types", "source")
+_STRETCH = 1_000
+_Question = tuple[str, dict[str, Any]]
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def report_html(fusion: Fusion, progress: Progress = silent) -> str:
+def report_html(fusion: Fusion, progress: Progress = silent) -> bytes:
     """The widget's page in one file, with the answers that it would have asked a kernel for."""
-    viewer = Viewer(fusion, is_live=False)
-    count = sum(1 for _ in _questions(viewer))
-    packed = BytesIO()
-    # Each answer is packed as it is made: together they are some fifteen times as large.
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as file, collector_paused():
-        file.write(f'{{"run":{_compact(viewer.run_view())},"answers":['.encode())
-        for done, (question, details) in enumerate(_questions(viewer)):
-            progress("Writing the report", done / count)
-            file.write(b"," * bool(done))
-            file.write(_compact([question, details, viewer.answer(question, details)]).encode())
-        file.write(b"]}")
-    return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
-        title=escape(fusion.model.name),
-        stylesheet=frontend.stylesheet(),
-        script=frontend.script("report.js"),
-        content=b64encode(packed.getbuffer()).decode(),
+    fields = {
+        "title": escape(fusion.model.name),
+        "stylesheet": frontend.stylesheet(),
+        "script": frontend.script("report.js"),
+    }
+    before, after = (
+        Template(part).substitute(fields).encode(errors="backslashreplace")
+        for part in _TEMPLATE.read_text(encoding="utf-8").split("$content")
     )
+    with TemporaryFile() as packed, BytesIO() as page:
+        # Each answer is packed as it is made: together they are some fifteen times as large.
+        with gzip.GzipFile("", "wb", 6, packed, mtime=0) as file, collector_paused():
+            file.write(f'{{"run":{_compact(Viewer(fusion, is_live=False).run_view())},"answers":['.encode())
+            file.writelines(map(str.encode, _answers(fusion, progress)))
+            file.write(b"]}")
+        packed.seek(0)
+        page.write(before)
+        base64.encode(packed, page)
+        page.write(after)
+        return page.getvalue()
 
 
-def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
+def _answers(fusion: Fusion, progress: Progress) -> Iterator[str]:
+    """In pieces of JSON. Each part has its own viewer, so that what one keeps is gone before the next."""
+    parts = (_of_clusters, _of_ops, _of_panels)
+    count, done = sum(1 for part in parts for _ in part(Viewer(fusion))), 0
+    for part in parts:
+        viewer = Viewer(fusion, is_live=False)
+        for question, details in part(viewer):
+            progress("Writing the report", done / count)
+            yield f"{',' * bool(done)}[{_compact(question)},{_compact(details)},"
+            yield from _pieces(viewer.answer(question, details))
+            yield "]"
+            done += 1
+
+
+def _of_clusters(viewer: Viewer) -> Iterator[_Question]:
     yield "scene", {"kind": "kernels"}
     for cluster, split in enumerate(viewer.fusion.splits):
         yield "cluster", {"cluster": cluster}
@@ -63,14 +83,34 @@ def _questions(viewer: Viewer) -> Iterator[tuple[str, dict[str, Any]]]:
             yield "steps", {"cluster": cluster, "page": page}
         for area in split.areas:
             yield "json", {"cluster": cluster, "step": len(split.steps), "area": area.id, "form": "composite"}
+
+
+def _of_ops(viewer: Viewer) -> Iterator[_Question]:
     yield "ops", {}
     for name in drawn_ops(viewer.context({})):
         yield "op", {"name": name}
-    # The panels keep much in memory, so they come once the large answers above are packed.
+
+
+def _of_panels(viewer: Viewer) -> Iterator[_Question]:
     for entry in PANELS.values():
         if entry.in_report and entry.present:
             yield "panel", {"name": entry.name, "options": {}}
     yield "panel", {"name": "overview", "options": PLAN}
+
+
+def _pieces(value: Any) -> Iterator[str]:
+    """Its JSON, with long lists a stretch at a time. `iterencode` does so too, but far more slowly."""
+    if isinstance(value, dict) and value:
+        for number, (key, item) in enumerate(value.items()):
+            yield ("," if number else "{") + _compact(str(key)) + ":"
+            yield from _pieces(item)
+        yield "}"
+    elif isinstance(value, list | tuple) and len(value) > _STRETCH:
+        for start in range(0, len(value), _STRETCH):
+            yield ("," if start else "[") + _compact(value[start : start + _STRETCH])[1:-1]
+        yield "]"
+    else:
+        yield _compact(value)
 
 
 def still_html(fusion: Fusion) -> str:

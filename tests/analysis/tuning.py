@@ -88,7 +88,7 @@ def fake_compiler(monkeypatch, cache, built_from):
 
     def compile_kernels(self, requests, timeout, on_built):
         for request in requests:
-            seen.append(types := [op["name"] for op in request.description["op_desc"]])
+            seen.append(types := [op["name"] for op in request.describe()["op_desc"]])
             built = built_from(types)
             if on_built(request, Built(overran=timeout) if (built.compile_seconds or 0) > timeout else built):
                 return

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from explorer.analysis.times import times_of
 from explorer.analysis.why.answer import Located
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("producer", "consumer", "bytes", "code", "text", "source", "readers", "cluster", "step")
+_KNOWN: WeakKeyDictionary[Fusion, list[Boundary]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Boundary(Located):
     """One tensor on its way into one kernel or plain op. It is read once, however many ops there use it.
 
@@ -51,9 +53,15 @@ class Boundary(Located):
         return dict(zip(COLUMNS, cells, strict=True)) | timed
 
 
-@collector_paused()
-def boundaries(fusion: Fusion) -> list[Boundary]:
+def boundaries(fusion: Fusion) -> Sequence[Boundary]:
     """With a profile, the longest first. Otherwise the largest first, and those of unknown size last."""
+    if fusion not in _KNOWN:
+        _KNOWN[fusion] = _boundaries(fusion)
+    return _KNOWN[fusion]
+
+
+@collector_paused()
+def _boundaries(fusion: Fusion) -> list[Boundary]:
     explainer = explainer_of(fusion)
     placement = explainer.placement
     crossings: dict[tuple[Tensor, object], list[Edge]] = {}
@@ -65,7 +73,7 @@ def boundaries(fusion: Fusion) -> list[Boundary]:
                 crossings[edge.tensor, edge.consumer] = [edge]
             elif not any(area is source for source in sources):
                 crossings.setdefault((edge.tensor, (split, area.id)), []).append(edge)
-    rows = [_boundary(explainer, edges) for edges in crossings.values()]
+    rows = [_boundary(explainer, crossings.pop(key)) for key in list(crossings)]
     if times := times_of(fusion):
         rows = [replace(row, seconds=times.between(row.producer, row.consumer)) for row in rows]
     return sorted(rows, key=lambda row: (-(row.seconds or 0), 1 if row.bytes is None else -row.bytes))

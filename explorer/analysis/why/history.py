@@ -39,6 +39,8 @@ class _Cut:
     rejections: list[Rejection] = field(default_factory=list)
     parent: _Cut | None = None
     was_merged: bool = False
+    closest: tuple[Rejection, ...] | None = None
+    """Once asked for: the most telling of each rank, here or in an ancestor."""
 
 
 @dataclass(eq=False, slots=True)
@@ -58,11 +60,11 @@ class History:
         """The step at which an op was moved out of its area."""
         self._sides = sides
         self._classes = {area.id: area.op_class for area in split.start}
-        self._dominants = {area.id: [(-1, area.ops[0])] for area in split.start}
+        self._origins = {area.id: area.ops[0] for area in split.start if area.ops[0] != area.id}
+        self._dominants: dict[int, list[tuple[int, int]]] = {}
+        """For each area whose dominant changed: the steps at which, and to which op."""
         self._nodes: dict[int, _Node] = {}
         self._leaves: dict[tuple[int, int], _Cut] = {}
-        self._summaries: dict[_Cut, tuple[dict[Rank, Rejection], bool]] = {}
-        self._refusals: dict[int, dict[int, Reason | None]] = {}
         self._link_cut_edges()
         for number, step in enumerate(split.steps):
             if (node := self._nodes.get(step.area)) and step.refusal:
@@ -71,21 +73,24 @@ class History:
                 self._note_verdicts(number, step, node)
             for change in step.changes:
                 self._apply(number, change)
+        self._classes.clear()
+        self._nodes.clear()
 
     def dominant(self, area: int, step: int) -> int:
         """The dominant op of the area as this step found it."""
-        dominants = self._dominants[area]
-        return dominants[max(bisect_left(dominants, step, key=itemgetter(0)) - 1, 0)][1]
+        dominants = self._dominants.get(area, ())
+        earlier = bisect_left(dominants, step, key=itemgetter(0))
+        return dominants[earlier - 1][1] if earlier else self.origin(area)
 
     def origin(self, area: int) -> int:
         """The op that the area started from."""
-        return self._dominants[area][0][1]
+        return self._origins.get(area, area)
 
     def refusal(self, step: int, area: int) -> Reason | None:
         """What that step held against one neighbour."""
-        if step not in self._refusals:
-            self._refusals[step] = {each.area: each.refusal for each in self.split.steps[step].verdicts}
-        return self._refusals[step].get(area)
+        return next(
+            (each.refusal for each in reversed(self.split.steps[step].verdicts) if each.area == area), None
+        )
 
     def rejections(self, producer: int, consumer: int) -> Iterator[Rejection]:
         cut = self._leaves.get((producer, consumer))
@@ -95,23 +100,26 @@ class History:
 
     def closest(self, producer: int, consumer: int) -> list[Rejection]:
         """The most telling rejection of each rank, closest first."""
-        return sorted(self._summary(producer, consumer)[0].values(), key=_closeness)
+        return list(self._summary(producer, consumer).closest or ())
 
     def was_merged(self, producer: int, consumer: int) -> bool:
         """Whether the two ops once shared an area."""
-        return self._summary(producer, consumer)[1]
+        return self._summary(producer, consumer).was_merged
 
-    def _summary(self, producer: int, consumer: int) -> tuple[Mapping[Rank, Rejection], bool]:
+    def _summary(self, producer: int, consumer: int) -> _Cut:
+        """The edge's cut, with what it has from its ancestors."""
         chain, cut = [], self._leaves.get((producer, consumer))
-        while cut and cut not in self._summaries:
+        while cut and cut.closest is None:
             chain.append(cut)
             cut = cut.parent
-        best, merged = self._summaries[cut] if cut else ({}, False)
+        parent = cut or _Cut(closest=())
         for cut in reversed(chain):
-            ranked = sorted([*best.values(), *cut.rejections], key=_closeness, reverse=True)
-            best, merged = {each.rank: each for each in ranked}, merged or cut.was_merged
-            self._summaries[cut] = best, merged
-        return best, merged
+            cut.closest, cut.was_merged = parent.closest, parent.was_merged or cut.was_merged
+            if cut.rejections:
+                ranked = sorted([*(parent.closest or ()), *cut.rejections], key=_closeness, reverse=True)
+                cut.closest = tuple(reversed({each.rank: each for each in ranked}.values()))
+            parent = cut
+        return parent
 
     def _link_cut_edges(self) -> None:
         first_area = {op: area.id for area in self.split.start for op in area.ops}
@@ -159,10 +167,11 @@ class History:
         if isinstance(change, Detach):
             self.detached[change.new.ops[0]] = number
             self._classes[change.new.id] = change.new.op_class
-            self._dominants[change.new.id] = [(number, change.new.ops[0])]
+            self._origins[change.new.id] = change.new.ops[0]
         elif isinstance(change, Merge):
             if change.in_front:
-                self._dominants[change.area].append((number, self._dominants[change.absorbed][-1][1]))
+                gained = self.dominant(change.absorbed, number + 1)
+                self._dominants.setdefault(change.area, []).append((number, gained))
             if gone := self._nodes.pop(change.absorbed, None):
                 kept = self._nodes.get(change.area)
                 self._nodes[change.area] = node = _merged(kept, gone) if kept else gone

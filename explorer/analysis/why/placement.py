@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from explorer.analysis.cost import is_launched
@@ -40,12 +41,15 @@ class Grouping:
     """The final areas that compute each op of one cluster. Recompute puts an op in several."""
 
     def __init__(self, areas: Collection[AreaState]) -> None:
-        self.areas: dict[int, list[AreaState]] = {}
+        self.areas: dict[int, Sequence[AreaState]] = {}
         """An op's home comes first."""
         for area in areas:
+            alone = (area,)
             for number in dict.fromkeys(area.ops):
-                held = self.areas.setdefault(number, [])
-                held.insert(len(held) if number in area.copies else 0, area)
+                held = self.areas.get(number, ())
+                self.areas[number] = (
+                    ((*held, area) if number in area.copies else (area, *held)) if held else alone
+                )
 
     def shared(self, first: int, second: int) -> AreaState | None:
         """An area that holds both, a kernel if there is one."""
@@ -73,9 +77,9 @@ class Placement:
                     self._nodes[split] = node
                     self.places.update({op: Place(index, split, n) for n, op in enumerate(node.body.ops)})
 
-    def areas(self, op: Op) -> list[AreaState]:
+    def areas(self, op: Op) -> Sequence[AreaState]:
         _, split, number = self.places[op]
-        return self.groupings[split].areas.get(number, []) if split else []
+        return self.groupings[split].areas.get(number, ()) if split else ()
 
     def node(self, op: Op) -> Op:
         """What stands for the op in the whole graph: its cluster, or itself."""
@@ -127,7 +131,8 @@ class Placement:
         return op.type in PLUMBING and self.places[op].split is None
 
     def edges(self) -> Iterator[Edge]:
-        return (edge for edges in self.inputs.values() for edge in edges)
+        """Not kept, unlike `inputs`."""
+        return (edge for graph in self.graphs for _, edges in self._inputs_in(graph) for edge in edges)
 
     @cached_property
     def inputs(self) -> Mapping[Op, list[Edge]]:
@@ -140,7 +145,7 @@ class Placement:
     @cached_property
     def outputs(self) -> Mapping[Op, list[Edge]]:
         outputs: dict[Op, list[Edge]] = {op: [] for op in self.inputs}
-        for edge in self.edges():
+        for edge in chain.from_iterable(self.inputs.values()):
             outputs[edge.producer].append(edge)
         return outputs
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from explorer.analysis.why.history import History, Joins
 from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
-from explorer.fusion.graph_kernel_splitter import split_cluster, splitter_settings
+from explorer.fusion.graph_kernel_splitter import split_cluster, split_quickly, splitter_settings
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names, split_model
@@ -106,7 +106,8 @@ class Trials:
         only_limit_differs = {**settings.values, LIMIT: None} == {**own.values, LIMIT: None}
         if only_limit_differs and own.limit <= settings.limit < (split.next_limit or settings.limit + 1):
             return split
-        return split_cluster(split.graph.as_node(split.name), settings, self.fusion.custom)
+        node, custom = split.graph.as_node(split.name), self.fusion.custom
+        return split_cluster(node, settings, custom) if custom else split_quickly(node, settings)
 
     def _sides(self, split: Split) -> Mapping[str, Side]:
         settings = splitter_settings(split.graph, self.fusion.settings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Literal, TypeVar
 
 from explorer.fusion.split.op_classes import OpClass
@@ -10,7 +11,6 @@ from explorer.graph import Op, Tensor
 
 Mode = Literal["basic", "composite"]
 Item = TypeVar("Item")
-_NO_OPS: deque[int] = deque(maxlen=0)
 
 
 class Area:
@@ -29,7 +29,8 @@ class Area:
 
     def __init__(self, number: int, op: Op, op_class: OpClass, mode: Mode, is_output: bool) -> None:
         self.id = number
-        self.ops = deque([number])
+        self.ops: Sequence[int] = (number,)
+        """A deque once it has grown. An empty one alone is as large as all the rest of an area."""
         self.dominant = op
         self.volume = op.outputs[0].elements
         """Of the dominant's result."""
@@ -57,7 +58,7 @@ class Area:
         if in_front:
             self.dominant, self.volume, self.op_class = other.dominant, other.volume, other.op_class
         ops = joined(other.ops, self.ops) if in_front else joined(self.ops, other.ops)
-        self.ops, other.ops = ops, _NO_OPS
+        self.ops, other.ops = ops, ()
         self.is_output |= other.is_output
         producers, users = self.producers, self.users
         # `link`, written out: these loops are the hottest of a split.
@@ -84,7 +85,7 @@ class Area:
     def copy(self) -> Area:
         """Its edges still lead to the originals."""
         new = Area.__new__(Area)
-        new.id, new.ops, new.dominant, new.volume = self.id, self.ops.copy(), self.dominant, self.volume
+        new.id, new.ops, new.dominant, new.volume = self.id, tuple(self.ops), self.dominant, self.volume
         new.op_class, new.mode, new.is_output, new.rank = self.op_class, self.mode, self.is_output, self.rank
         new.producers, new.users = self.producers, self.users
         return new
@@ -100,11 +101,13 @@ def link(producer: Area, user: Area, relation: OpClass) -> None:
         user.producers[producer] = producer.users[user] = relation
 
 
-def joined(first: deque[Item], second: deque[Item]) -> deque[Item]:
+def joined(first: Sequence[Item], second: Sequence[Item]) -> deque[Item]:
     """Both in order, reusing the longer one, so that growing an area to any size stays near-linear."""
     if len(first) >= len(second):
+        first = first if isinstance(first, deque) else deque(first)
         first.extend(second)
         return first
+    second = second if isinstance(second, deque) else deque(second)
     second.extendleft(reversed(first))
     return second
 

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from explorer.fusion.reason import Reason
@@ -109,16 +110,18 @@ class Digest(NamedTuple):
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> Digest:
-        checks = {number: step.size for number, step in enumerate(steps) if step.size}
-        trims = tuple([number for number, check in checks.items() if check.dropped])
-        return cls(
-            len(steps),
-            trims,
-            tuple([number for number, step in enumerate(steps) if step.defect]),
-            max([check.least_limit for check in checks.values()], default=0),
-            min(filter(None, [checks[number].next_limit for number in trims]), default=None),
-            any(check.io_count is not None for check in checks.values()),
-        )
+        trims, defects, next_limits, least_limit, is_capped = [], [], [], 0, False
+        for number, step in enumerate(steps):
+            if step.defect:
+                defects.append(number)
+            if check := step.size:
+                least_limit = max(least_limit, check.least_limit)
+                is_capped |= check.io_count is not None
+                if check.dropped:
+                    trims.append(number)
+                    next_limits.append(check.next_limit)
+        next_limit = min(filter(None, next_limits), default=None)
+        return cls(len(steps), tuple(trims), tuple(defects), least_limit, next_limit, is_capped)
 
     def holds_for(self, limit: int) -> bool:
         """Whether every step would decide the same."""
@@ -205,7 +208,7 @@ class Split:
     def before(self, step: int) -> Snapshot:
         """The areas that this step finds. `len(steps)` gives the result."""
         replay = Replay(self.start)
-        for earlier in self.steps[:step]:
+        for earlier in islice(self.steps, step):
             replay.apply(earlier.changes)
         return Snapshot(self.graph, replay.states())
 
@@ -217,7 +220,7 @@ class Replay:
     """The areas, moved forward one step at a time."""
 
     def __init__(self, start: Iterable[AreaState]) -> None:
-        self.ops: dict[int, deque[int]] = {}
+        self.ops: dict[int, Sequence[int]] = {}
         self.kinds: dict[int, tuple[OpClass, Mode]] = {}
         self._copies: dict[int, Counter[int]] = {}
         """An area can come to hold an op several times: as copies, and perhaps as the original."""
@@ -230,7 +233,8 @@ class Replay:
             own = self.ops[change.area]
             self.kinds[change.area] = change.op_class, change.mode
             if isinstance(change, Detach):
-                own.remove(change.new.ops[0])
+                self.ops[change.area] = rest = deque(own)
+                rest.remove(change.new.ops[0])
                 self._add(change.new)
                 continue
             if isinstance(change, Merge):
@@ -241,7 +245,7 @@ class Replay:
                 if stitches := self._stitches.pop(change.absorbed, None):
                     self._stitches.setdefault(change.area, set()).update(stitches)
             else:
-                gained, copies = deque(change.ops), Counter(change.ops)
+                gained, copies = change.ops, Counter(change.ops)
             self.ops[change.area] = joined(gained, own) if change.in_front else joined(own, gained)
             if copies:
                 self._copies.setdefault(change.area, Counter()).update(copies)
@@ -256,5 +260,5 @@ class Replay:
         return states
 
     def _add(self, area: AreaState) -> None:
-        self.ops[area.id] = deque(area.ops)
+        self.ops[area.id] = area.ops
         self.kinds[area.id] = area.op_class, area.mode

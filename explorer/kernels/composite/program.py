@@ -141,7 +141,7 @@ class ProgramBuilder:
         return self._outside.setdefault(object() if operand is None else operand, ~len(self._outside))
 
 
-@lru_cache(2**17)  # a sweep meets the same ops again at every limit
+@lru_cache(2**14)  # a sweep meets the same ops again at every limit
 def _described(op: Op) -> tuple[Signature, tuple[Hashable, ...], bool]:
     """The signature, what identifies each operand, and whether a repeat of the op would be dropped."""
     keys: list[Hashable] = []

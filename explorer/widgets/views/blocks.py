@@ -13,6 +13,8 @@ from typing import Any, Literal
 from explorer.drawing.colours import HUES
 
 Json = dict[str, Any]
+MOST_ROWS = 5_000
+"""Of a table that grows with the ops. Python and the command line give all."""
 Tone = Literal["plain", "lead", "muted", "good", "warning", "bad"]
 Scene = Literal["ops", "replayed", "kernels", "unfused"]
 State = Literal["visited", "taken", "refused", "trimmed"]
@@ -52,6 +54,11 @@ def table(
         "links": links,
         "current": current,
     }
+
+
+def long_title(title: str, rows: int) -> str:
+    """For a table that is cut to `MOST_ROWS`."""
+    return f"{title} (the first {MOST_ROWS:,} of {rows:,})" if rows > MOST_ROWS else title
 
 
 def code(content: str, link: Json | None = None, action: str = "") -> Json:

@@ -1,6 +1,7 @@
 """The model as a whole: its graph after the split, with kernels collapsed; and a summary."""
 
 from collections import Counter
+from itertools import islice
 
 from explorer.analysis.summary import headline, settings_line
 from explorer.analysis.sweep.counts import LABELS, counts_of
@@ -74,13 +75,14 @@ def summary(context: Context) -> Panel:
 
 
 def _trims(context: Context) -> Json:
-    rows, links = [], []
-    for index, split in enumerate(context.fusion.splits):
-        rows += [row | {"cluster": index + 1} for row in trim_rows(split)]
-        links += [context.step_link(split.name, step + 1) for step in split.trims]
-    if not rows:
+    splits = context.fusion.splits
+    if not (count := sum(len(split.trims) for split in splits)):
         return blocks.text("The size limit drops nothing in this model.", "muted")
-    columns = ("cluster", "step", "pattern", "area", "kept", "dropped", "reason")
-    return blocks.table(
-        "Size-limit decisions", [{name: row[name] for name in columns} for row in rows], links
+    rows = list(islice((row for split in splits for row in trim_rows(split)), blocks.MOST_ROWS))
+    links = [context.step_link(row["cluster"], row["step"]) for row in rows]
+    numbers, columns = (
+        context.fusion.cluster_numbers,
+        ("step", "pattern", "area", "kept", "dropped", "reason"),
     )
+    shown = [{"cluster": numbers[row["cluster"]]} | {name: row[name] for name in columns} for row in rows]
+    return blocks.table(blocks.long_title("Size-limit decisions", count), shown, links)

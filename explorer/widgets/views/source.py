@@ -30,7 +30,7 @@ def panel(context: Context) -> Panel:
     near = context.option("near", "")
     phase = context.option("phase", "") or next((p for op, (p, _) in placed.items() if op.name == near), "")
     phase = phase if phase in (*phases, ALL) else phases[0] if phases and context.is_live else ALL
-    rows = [] if fusion.model.is_outline else context.kept("boundaries", lambda: boundaries(fusion))
+    rows = [] if fusion.model.is_outline else boundaries(fusion)
     lines = source_lines(fusion, rows, {op for op, place in placed.items() if phase in (ALL, place[0])})
     if not lines and phase in (ALL, *phases[:1]):
         way_out = "Dumps have them under MS_DEV_DUMP_IR_FORMAT=2, which `capture` sets."

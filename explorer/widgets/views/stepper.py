@@ -1,6 +1,7 @@
 """One cluster for the stepper: its graph, the changes to replay, and the steps in words."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from explorer.analysis.narration import Account, accounts
 from explorer.analysis.tables import area_row, trim_rows
@@ -12,6 +13,7 @@ from explorer.fusion.reason import counted
 from explorer.fusion.settings import NO_LIMIT
 from explorer.fusion.split.reasons import Circle
 from explorer.fusion.split.size_limit import SizeCheck
+from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Change, Copy, Merge, Split, Step
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
@@ -29,10 +31,7 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
         "scene": scene_view(sketch_cluster(split.graph, split.broadcast_edges)),
         "producers": split.graph.producers,
         "colours": area_colours(split),
-        "start": [
-            (area.id, [op for op in area.ops if op not in area.copies], sorted(area.copies), area.mode)
-            for area in split.start
-        ],
+        "start": [(area.id, _own_ops(area), tuple(sorted(area.copies)), area.mode) for area in split.start],
         "patterns": [
             {"name": each.name, "summary": each.summary, "disabled": each.disabled and str(each.disabled)}
             for each in split.patterns
@@ -42,7 +41,7 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
             "area": [step.area for step in split.steps],
             "kind": [_kind(step) for step in split.steps],
         },
-        "changes": [[n, *_change(change)] for n, step in enumerate(split.steps) for change in step.changes],
+        "changes": [(n, *_change(change)) for n, step in enumerate(split.steps) for change in step.changes],
         "pageSize": PAGE_SIZE,
         "result": [
             *([blocks.text(f"Recorded: {unexplained}.", "warning")] if unexplained else []),
@@ -64,6 +63,10 @@ class StepPages:
         shown = [_step(step, account) for step, account in zip(split.steps[start:stop], told, strict=False)]
         self._next = {(split, page + 1): told}
         return shown
+
+
+def _own_ops(area: AreaState) -> tuple[int, ...]:
+    return tuple(op for op in area.ops if op not in area.copies) if area.copies else area.ops
 
 
 def _kind(step: Step) -> int:
@@ -123,6 +126,8 @@ def _limit_blocks(split: Split, index: int) -> list[Json]:
         most = f": the largest merge came to {counted(largest, 'op')}" if largest else ""
         return [blocks.text(f"The limit drops nothing in this cluster{most}.", "muted")]
     columns = ("step", "area", "held", "kept", "dropped", "total", "budget")
-    shown = [{column: row[column] for column in columns} for row in trim_rows(split)]
-    links = [{"cluster": index, "step": number + 1} for number in split.trims]
-    return [blocks.table("Trims", shown, links)]
+    shown = [
+        {column: row[column] for column in columns} for row in islice(trim_rows(split), blocks.MOST_ROWS)
+    ]
+    links = [{"cluster": index, "step": row["step"]} for row in shown]
+    return [blocks.table(blocks.long_title("Trims", len(split.trims)), shown, links)]

@@ -57,7 +57,7 @@ def _answer(context: Context, names: list[str]) -> Answer:
 
 
 def _by_cause(context: Context) -> Iterator[Json]:
-    found = context.kept("boundaries", lambda: boundaries(context.fusion))
+    found = boundaries(context.fusion)
     if len(found) <= _FEW_BOUNDARIES:
         yield boundary_block(context)
         return
@@ -74,11 +74,12 @@ def _by_cause(context: Context) -> Iterator[Json]:
 
 
 def boundary_block(context: Context, *, opens_stepper: bool = False) -> Json:
-    found = context.kept("boundaries", lambda: boundaries(context.fusion))
+    found = boundaries(context.fusion)
     return _table("Boundaries, the costliest first", found, context, opens_stepper)
 
 
 def _table(title: str, found: Sequence[Boundary], context: Context, opens_stepper: bool = False) -> Json:
+    title, found = blocks.long_title(title, len(found)), found[: blocks.MOST_ROWS]
     rows: list[Json] = [
         {"bytes": each.bytes, "between": each.title, "why": each.reason.text} for each in found
     ]

@@ -8,6 +8,7 @@ from explorer.fusion.split.area_graph import AreaGraph, broadcast_edges_of, init
 from explorer.fusion.split.common_patterns import NoSplit
 from explorer.fusion.split.cpp.catalog import has_dvm_cap, split_model, why_disabled
 from explorer.fusion.split.custom import CustomPattern, with_custom
+from explorer.fusion.split.packed_steps import PACKED_FROM, PackedSteps
 from explorer.fusion.split.pattern import Pattern
 from explorer.fusion.split.reasons import CyclicAreas
 from explorer.fusion.split.size_limit import Offer, SizeCheck, check_dvm_size, check_size, count_io
@@ -35,9 +36,8 @@ def split_on_cpp_model(
         infos.append(pattern.info(why_disabled(pattern, settings)))
         if not infos[-1].disabled:
             splitter.sweep(pattern)
-    return Split(
-        name, graph, tuple(infos), start, broadcast_edges, tuple(splitter.steps), states_of(areas.areas)
-    )
+    steps = tuple(splitter.steps) if isinstance(splitter.steps, list) else splitter.steps
+    return Split(name, graph, tuple(infos), start, broadcast_edges, steps, states_of(areas.areas))
 
 
 def leave_whole(name: str, graph: Graph, settings: Settings) -> Split:
@@ -52,7 +52,7 @@ def leave_whole(name: str, graph: Graph, settings: Settings) -> Split:
 
 class _Splitter:
     def __init__(self, areas: AreaGraph, settings: Settings, logged: Sequence[RecordedMatch] = ()) -> None:
-        self.steps: list[Step] = []
+        self.steps = PackedSteps() if len(areas.areas) >= PACKED_FROM else list[Step]()
         self.areas = areas
         self._living: Sequence[int] = range(len(areas.areas))
         self.limit = settings.limit

@@ -20,7 +20,7 @@ class GpuArea(Area):
 
     def __init__(self, number: int, node: Node, is_output: bool) -> None:
         super().__init__(number, node.op, node.op_class, starting_mode(node), is_output)
-        self.ops[0] = node.number
+        self.ops = (node.number,)
         self.nodes = deque([node])
         self.last = node.number
         """Its highest op number."""
