@@ -1,7 +1,7 @@
 """The measured sweep's limit against whole runs on the real compiler: python -m benchmarks.recommendation
 
-Prints the table of docs/tuning.md. It takes a quarter of an hour and needs a quiet machine. Name networks as
-arguments to measure only those.
+Prints the table of docs/tuning.md. It takes five minutes for each network, and needs a quiet machine. Name
+networks as arguments to measure only those.
 """
 
 import os
@@ -12,24 +12,21 @@ from pathlib import Path
 
 import explorer as fx
 from benchmarks.real_pass import mindspore_python
-from explorer.analysis.sweep import Measurement
-from explorer.analysis.sweep.timing import BUDGET, Timing, allowance
-from explorer.live.measure import at_limit, measure
-from explorer.live.script import Script
+from benchmarks.runs_in_turns import WholeRun, in_turns
+from explorer.analysis.sweep.timing import BUDGET
 from explorer.readers.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
-NETWORKS = ("forces", "lorenz", "mixture", "options", "oscillators", "series")
+FITTED = ("forces", "lorenz", "mixture", "options", "oscillators", "series")
+NEW = ("kinetics", "flow", "circles")
 LIMITS = (10, 25, 50, 100, 200)
-TIMEOUT = 45
-"""For a whole run. That is far beyond any compile that the budget allows."""
+TIMEOUT = 50
+"""To the first result. That is far beyond any compile that the budget allows."""
 MOST_SLOWDOWN = 0.15
 
 
-def cell(run: Measurement) -> str:
-    return (
-        "stopped" if run.failure else f"{seconds_text(run.compile_seconds)}, {seconds_text(run.step_seconds)}"
-    )
+def cell(run: WholeRun | None) -> str:
+    return f"{seconds_text(run.compile_seconds)}, {seconds_text(run.step_seconds)}" if run else "stopped"
 
 
 def compare(network: str) -> bool:
@@ -44,26 +41,19 @@ def compare(network: str) -> bool:
     if not swept.binds:
         sys.exit(f"The limit does not bind on {network}.")
     advice = swept.recommend()
-    wanted = [at_limit(swept.fusion.settings, limit) for limit in dict.fromkeys([*LIMITS, advice.limit])]
-    runs = {
-        each.limit: each for each in measure(Script.of(SCRIPT, [network], python), wanted, timeout=TIMEOUT)
-    }
-    allowed = allowance(map(Timing.of_run, runs.values()), BUDGET)
-    steps = {
-        limit: run.step_seconds
-        for limit, run in runs.items()
-        if not run.failure and run.compile_seconds <= allowed
-    }
+    flags = {limit: f"--opt_level=2 --composite_op_limit_size={limit}" for limit in (*LIMITS, advice.limit)}
+    runs = in_turns([python, str(SCRIPT), network, "--on-request"], flags, TIMEOUT)
+    allowed = BUDGET * min(run.compile_seconds for run in runs.values())
+    steps = {limit: run.step_seconds for limit, run in runs.items() if run.compile_seconds <= allowed}
     slowdown = steps[advice.limit] / min(steps.values()) - 1 if advice.limit in steps else None
-    whole_seconds = sum(runs[limit].total_seconds or TIMEOUT for limit in LIMITS)
+    whole_seconds = sum(runs[limit].total_seconds if limit in runs else TIMEOUT for limit in LIMITS)
     cells = [
         f"`{network}`",
-        *(cell(runs[limit]) for limit in LIMITS),
-        f"**{advice.limit}:** {cell(runs[advice.limit])}",
+        *(cell(runs.get(limit)) for limit in LIMITS),
+        f"**{advice.limit}:** {cell(runs.get(advice.limit))}",
         f"{seconds_text(advice.timing.compile_seconds)}, {seconds_text(advice.timing.step_seconds)}",
         "over the budget" if slowdown is None else f"{slowdown:+.0%}",
         f"{sweep_seconds:.0f} s of {whole_seconds:.0f} s",
-        f"{os.getloadavg()[0]:.1f}",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
     return slowdown is not None and slowdown <= MOST_SLOWDOWN and sweep_seconds < whole_seconds
@@ -77,7 +67,6 @@ def main(networks: list[str]) -> None:
         "Its estimate",
         "Step against the best",
         "Sweep against runs",
-        "Load",
     ]
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     met = sum(map(compare, networks))
@@ -87,4 +76,4 @@ def main(networks: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(NETWORKS))
+    main(sys.argv[1:] or [*FITTED, *NEW])

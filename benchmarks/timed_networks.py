@@ -1,7 +1,7 @@
-"""Networks on which the size limit binds, for MindSpore's own Python. Usage: timed_networks.py NAME
+"""Networks on which the size limit binds, for MindSpore's own Python: timed_networks.py NAME [--on-request]
 
-Each is compiled with fusion on and then timed, in spells. The step that is printed is the median
-of the best spell, which is the one that other work on the machine disturbed least.
+Each is compiled with fusion on and then timed, in spells. The step that is printed is the median of the best
+spell. With --on-request it prints the time of the compile, and then that of a spell for each line it reads.
 """
 
 import statistics
@@ -107,6 +107,40 @@ class Series(nn.Cell):
         return ((fit - target) * (fit - target)).sum()
 
 
+class Kinetics(nn.Cell):
+    """Euler steps of three reacting species, with a reverse reaction of order one half."""
+
+    def construct(self, a, b, c):
+        for step in range(20):
+            forward, back = a * b * (0.04 + 0.001 * step), ops.sqrt(c + 0.1) * 0.02
+            net = forward - back
+            a, b, c = a - net, b - net * 0.5 + 0.003, c * 0.99 + net
+        return a + b * c
+
+
+class Flow(nn.Cell):
+    """The likelihood under a flow of 14 coupling layers. Its gradient is deep and narrow."""
+
+    def construct(self, x, y):
+        volume = 0.0
+        for k in range(14):
+            scale = (y * -0.05 + (0.1 - 0.005 * k)) * y
+            x, y = y, x * ops.exp(scale) + 0.05 * (k + 1)
+            volume = volume + scale
+        return ((x * x + y * y) * 0.5 - volume).sum()
+
+
+class Circles(nn.Cell):
+    """The distance to the nearest of 30 circles, on a grid: wide, on large tensors."""
+
+    def construct(self, x, y):
+        nearest = x + 9.0
+        for k in range(30):
+            u, v = x - 0.03 * (k + 1), y * (1.0 + 0.01 * (k + 1))
+            nearest = ops.minimum(nearest, ops.sqrt(u * u + v * v) - 0.01 * (k + 1))
+        return nearest
+
+
 NETWORKS = {
     "forces": lambda: (Gradient(Forces()), [(32, 3), (32,)]),
     "lorenz": lambda: (Lorenz(), [(16384,)] * 3),
@@ -114,6 +148,9 @@ NETWORKS = {
     "options": lambda: (Options(), [(65536,)] * 2),
     "oscillators": lambda: (Oscillators(), [(64, 64)] * 2),
     "series": lambda: (Gradient(Series()), [(8192,)] * 2),
+    "kinetics": lambda: (Kinetics(), [(96, 96)] * 3),
+    "flow": lambda: (Gradient(Flow()), [(2048,)] * 2),
+    "circles": lambda: (Circles(), [(256, 128)] * 2),
 }
 
 
@@ -127,17 +164,24 @@ def step_times(net, inputs, seconds):
     return times
 
 
-def main(name):
+def main(name, mode=None):
     ms.set_context(mode=ms.GRAPH_MODE, device_target="CPU", enable_graph_kernel=True)
     ms.set_recursion_limit(20_000)
     sys.setrecursionlimit(100_000)
     net, shapes = NETWORKS[name]()
     random = np.random.default_rng(0)
     inputs = [Tensor(random.random(shape, np.float32)) for shape in shapes]
+    started = time.perf_counter()
     net(*inputs)
+    if mode == "--on-request":
+        print("\nseconds", time.perf_counter() - started, flush=True)
+        for _ in sys.stdin:
+            step_times(net, inputs, SPELL_SECONDS / 3)  # to warm the caches
+            print("seconds", statistics.median(step_times(net, inputs, SPELL_SECONDS)), flush=True)
+        return
     step = min(statistics.median(step_times(net, inputs, SPELL_SECONDS)) for _ in range(SPELLS))
     print(f"fusion-explorer step_seconds={step}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

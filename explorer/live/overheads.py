@@ -18,6 +18,8 @@ from explorer.live.script import DEFAULT_TIMEOUT, Script
 _KEY = "overheads"
 _SMALL, _LARGE = 1024, 16384
 """In elements, as `inside/time_launches.py` has them."""
+_TENSORS = 3
+"""That each of its launches reads or writes."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,11 @@ class Overheads:
     small_launch_seconds: float
     large_launch_seconds: float
 
-    def launch_seconds(self, elements: int) -> float:
-        """A kernel on large tensors also wakes and joins threads."""
+    def launch_seconds(self, elements: int, tensors: int) -> float:
+        """A small launch's time goes to finding memory for its tensors. A large one also wakes threads."""
         share = min(math.log(max(elements, _SMALL) / _SMALL, _LARGE / _SMALL), 1)
-        return self.small_launch_seconds + share * (self.large_launch_seconds - self.small_launch_seconds)
+        threads = share * (self.large_launch_seconds - self.small_launch_seconds)
+        return self.small_launch_seconds * tensors / _TENSORS + threads
 
     @classmethod
     def of(cls, mindspore: Installation, progress: Progress) -> Overheads:

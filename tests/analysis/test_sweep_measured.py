@@ -8,6 +8,7 @@ import explorer as fx
 from explorer.analysis.sweep.measuring import with_saved_timings
 from explorer.cli import main
 from explorer.live.kernel_cache import Built
+from explorer.live.overheads import Overheads
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
 from tests.analysis.tuning import doubling, fake_compiler, roots, run_of
@@ -23,9 +24,18 @@ def test_a_large_kernel_that_compiles_quickly_is_kept(monkeypatch, tmp_path):
     swept = fx.sweep(roots(60), measure=True)
     advice = swept.recommend()
     assert (advice.limit, advice.is_current) == (200, True)
-    assert (advice.timing.compile_seconds, advice.timing.step_seconds) == pytest.approx((4.1, 260e-6))
+    call, run, launch = 100e-6, 60e-6, 100e-6 * 2 / 3  # of two tensors, where the measured one has three
+    assert (advice.timing.compile_seconds, advice.timing.step_seconds) == pytest.approx(
+        (4.1, call + run + launch)
+    )
     assert len(compiled) == 2  # of 60 plateaus: the quickest to compile, and the fastest
     assert swept.table["step_seconds"].notna().all()
+
+
+def test_a_launch_costs_by_its_tensors_and_on_large_ones_by_its_threads():
+    overheads = Overheads(2, 0, 0, small_launch_seconds=6e-6, large_launch_seconds=26e-6)
+    costs = [overheads.launch_seconds(elements, tensors) for elements in (64, 2**20) for tensors in (3, 30)]
+    assert costs == pytest.approx([6e-6, 60e-6, 26e-6, 80e-6])
 
 
 def test_a_low_limit_is_raised_as_far_as_the_budget_allows(monkeypatch, tmp_path):

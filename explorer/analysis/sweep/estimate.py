@@ -26,6 +26,7 @@ class Subject:
 
     kernel: Kernel
     elements: int
+    tensors: int
     compile_guess: float
     run_guess: float
 
@@ -39,7 +40,7 @@ class Subject:
         compile_guess = 0.33 + 0.027 * len(body.ops) + 0.0011 * tensors**2 + 0.0012 * inlined
         run_guess = 5e-11 * sum(sizes) + 2e-11 * bytes_moved(kernel.node)
         elements = max(*sizes, *(tensor.elements or 1 for tensor in body.inputs), 1)
-        return cls(kernel, elements, compile_guess, run_guess)
+        return cls(kernel, elements, tensors, compile_guess, run_guess)
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Estimator:
         for subject in workload.kernels:
             if subject not in self._runs:
                 self._runs[subject] = _corrected(subject.run_guess, self._run_pairs)
-            seconds += self._runs[subject] + self.overheads.launch_seconds(subject.elements)
+            seconds += self._runs[subject] + self.overheads.launch_seconds(subject.elements, subject.tensors)
         return seconds
 
 

@@ -11,7 +11,7 @@ from explorer.readers.measurements import Measurement, seconds_text
 BUDGET = 2.0
 """How many times as long as the quickest a compile may take."""
 LONG_SECONDS = 120
-_TIE = 1.02
+_TIE = 1.05
 """Steps this close count as equal."""
 
 

@@ -1,0 +1,88 @@
+"""Times a script under several flag strings, on a machine whose speed changes from second to second.
+
+On a shared host a step's time can double between two runs. So the compiled processes are all kept, and each
+in turn is woken for a tenth of a second. A script takes part as `timed_networks.py --on-request` does.
+"""
+
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+TURNS = 25
+
+
+class WholeRun(NamedTuple):
+    compile_seconds: float
+    """The quickest of its compiles, each from an empty kernel cache."""
+    total_seconds: float
+    """From the start of the process to its first result, likewise."""
+    steps: list[float]
+    """One for each turn."""
+
+    @property
+    def step_seconds(self) -> float:
+        return statistics.median(self.steps)
+
+
+class _Process:
+    """It is compiled at once, and then sleeps between its turns, lest its threads spin."""
+
+    def __init__(self, command: Sequence[str], flags: str, timeout: float, stack: ExitStack) -> None:
+        scratch, started = stack.enter_context(tempfile.TemporaryDirectory()), time.perf_counter()
+        variables = {"MS_DEV_GRAPH_KERNEL_FLAGS": flags, "MS_COMPILER_CACHE_PATH": scratch}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._child = stack.enter_context(
+            subprocess.Popen(
+                command, cwd=scratch, env=os.environ | variables, start_new_session=True, **pipes
+            )
+        )
+        stack.callback(self._send, signal.SIGKILL)
+        (timer := threading.Timer(timeout, self._send, [signal.SIGKILL])).start()
+        try:
+            self.compile_seconds = self._answer()
+        finally:
+            timer.cancel()
+        self.total_seconds = time.perf_counter() - started
+
+    def step(self) -> float:
+        self._send(signal.SIGCONT)
+        self._child.stdin.write(b"\n")
+        self._child.stdin.flush()
+        return self._answer()
+
+    def _answer(self) -> float | None:
+        line = next((line for line in self._child.stdout if line.startswith(b"seconds ")), None)
+        self._send(signal.SIGSTOP)
+        return line and float(line.split()[1])
+
+    def _send(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._child.pid, number)
+
+
+def in_turns(
+    command: Sequence[str], flags: Mapping[Hashable, str], timeout: float, compiles: int = 2
+) -> dict[Hashable, WholeRun]:
+    """Without those that failed, or gave no result in time."""
+    with ExitStack() as stack:
+        started = {key: [_Process(command, text, timeout, stack)] for key, text in flags.items()}
+        built = {key: each for key, each in started.items() if each[0].compile_seconds}
+        for key in [*built] * (compiles - 1):
+            if (again := _Process(command, flags[key], timeout, stack)).compile_seconds:
+                built[key].append(again)
+        turns = [{key: each[0].step() for key, each in built.items()} for _ in range(TURNS)]
+    return {
+        key: WholeRun(
+            min(process.compile_seconds for process in each),
+            min(process.total_seconds for process in each),
+            [turn[key] for turn in turns],
+        )
+        for key, each in built.items()
+    }
