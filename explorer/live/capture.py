@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from explorer.fusion.flags import require_flag_string
+from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError, InputError, Model
 from explorer.graph.errors import look_up, user_path
 from explorer.graph.progress import Progress, silent
@@ -95,7 +96,9 @@ def capture(
                 device=device_name,
                 stand_ins=bool(stand_ins),
             )
-            if not watcher.graphs or (ending.failure and not watcher.has_clusters):
+            if ending.outcome.status == 0:
+                watcher.drop_abandoned_split()
+            if not (watcher.graphs or watcher.abandoned) or (ending.failure and not watcher.has_clusters):
                 raise _no_graph(program, ending, device_name if stand_ins else None)
             if ending.outcome.status != 0:
                 watcher.drop_unfinished(folder / "ir")
@@ -159,6 +162,11 @@ def _note(program: Script, ending: Ending, watcher: Watcher, stood_in_for: str |
     if ending.sets_flags:
         notes.append(
             f"{program.path.name} sets {FLAGS_VARIABLE} itself: to use other flags, change them there."
+        )
+    if watcher.abandoned:
+        notes.append(
+            f"MindSpore raised an error while splitting {counted(watcher.abandoned, 'graph')}, and the "
+            "script went on. The kernels shown there are the explorer's own."
         )
     if ending.failure:
         notes.append(f"Graphs after the first {watcher.graphs} may be missing. {ending.failure}")

@@ -25,7 +25,9 @@ class Watcher:
     def __init__(self, log: BinaryIO, *, finish: bool, builds_at_once: bool) -> None:
         self.activity = "Starting the script"
         self.graphs = 0
-        """How many have been split."""
+        """The number of the latest that has been split."""
+        self.abandoned = 0
+        """How many splits began and never ended, because MindSpore raised an error."""
         self.has_clusters = False
         self.is_compiled = False
         """The compile that split the latest graph has returned, so its kernels were built."""
@@ -33,6 +35,8 @@ class Watcher:
         self._clusters = self._begun = self._complete_bytes = 0
         self._place = self._dumped = _PAST_ALL_PASSES
         """Stage and position of the latest pass, and of the last split graph's first unfinished dump."""
+        self._open_split: tuple[int, int] | None = None
+        """While a split pass runs: the bytes of the log and the clusters that came before it."""
         self._has_device_line = False
         self._last_splitter = "graph_kernel_splitter"
         self._began_at = self._heard_at = time.monotonic()
@@ -50,6 +54,8 @@ class Watcher:
             if self._has_device_line or "device name:" not in line:
                 return False
             self._has_device_line = True
+        if found := _PASS.search(line):
+            self._follow_split(found[3].endswith("graph_kernel_splitter"), found[4])
         if line and not line.startswith(EVENT):
             self._log.write(f"{line}\n".encode())
         if CLUSTER_START in line:
@@ -57,13 +63,20 @@ class Watcher:
             self.activity = f"Splitting cluster {self._clusters}"
         elif "all flags: " in line:
             self._last_splitter = "dyn_" * bool(_SPLITS_TWICE.search(line)) + "graph_kernel_splitter"
-        elif found := _PASS.search(line):
+        elif found:
             return self._read_pass((int(found[1]), int(found[2])), found[3], found[4])
         return False
 
     def is_stalled(self) -> bool:
         patience = max(_QUIET_SECONDS, self._heard_at - self._began_at)
         return self._may_stop and not self._builds_at_once and time.monotonic() - self._heard_at > patience
+
+    def drop_abandoned_split(self) -> None:
+        """A script may catch MindSpore's error and go on. Half a split would make the log unreadable."""
+        if self._open_split:
+            (size, self._clusters), self._open_split = self._open_split, None
+            self._log.truncate(self._log.seek(size))
+            self.abandoned += 1
 
     def drop_unfinished(self, dumps: Path) -> None:
         """The script was ended at some moment after the last split, perhaps while it wrote."""
@@ -81,13 +94,20 @@ class Watcher:
     def _may_stop(self) -> bool:
         return self.has_clusters and not self._finish
 
+    def _follow_split(self, is_splitter: bool, verb: str) -> None:
+        if not (is_splitter and verb == "in"):
+            self.drop_abandoned_split()
+        self._open_split = (
+            (self._log.tell(), self._clusters) if is_splitter and verb == "is enabled" else None
+        )
+
     def _read_pass(self, place: tuple[int, int], name: str, verb: str) -> bool:
         self._heard_at = time.monotonic()
         is_new_graph, self._place = place < self._place, place
         if is_new_graph:
             if self._end_graph() and not self._builds_at_once:  # else the rest of this compile costs little
                 return True
-            self._begun, self._began_at, self.is_compiled = self.graphs + 1, self._heard_at, False
+            self._begun, self._began_at, self.is_compiled = self._begun + 1, self._heard_at, False
             self.activity = f"Compiling graph {self._begun}"
         if name == self._last_splitter and verb != "is enabled":
             self.graphs, self.has_clusters = self._begun, self._clusters > 0

@@ -80,6 +80,25 @@ def test_with_finish_the_script_runs_to_its_end_with_its_arguments_and_flags(scr
     assert (tmp_path / "seen").read_text() == f"['--size', 'a b'] {RECORDED_FLAGS}"
 
 
+@pytest.mark.parametrize("after", ["", "begin(); split()"])
+def test_a_split_that_raises_is_left_out_if_the_script_goes_on(after, script):
+    body = f"""
+    def begin():
+        for name in ("stage0_preprocess_0_cse", "stage3_split_4_graph_kernel_splitter"):
+            print(HEADER + f"graph kernel pass {{name}} is enabled.", file=sys.stderr)
+
+    UNFINISHED = False
+    begin()
+    log = pathlib.Path("log").read_text()
+    print(log[: log.rindex("\\n", 0, log.index("Split node completed"))], file=sys.stderr)
+    {after or f'DUMPS.mkdir(); (DUMPS / "{SPLITTER_INPUT}").write_text(pathlib.Path("dump").read_text())'}
+    """
+    model = capture(script(body), finish=True, out="run")
+    assert (len(clusters(model)), len(model.recorded)) == (13, 13 if after else 0)
+    assert "raised an error while splitting 1 graph" in model.notes[0]
+    assert load("run").notes == model.notes
+
+
 def test_a_failure_after_the_split_is_a_note(script):
     model = capture(script("split(); raise SystemExit('no kernel compiler')"), finish=True, out="run")
     assert len(clusters(model)) == 13
