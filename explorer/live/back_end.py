@@ -20,6 +20,8 @@ from explorer.live.kernel_cache import Built, KernelCache, digest
 KERNEL_TIMEOUT = 60.0
 _LABELS = ("op", "op_full_name", "composite_graph", "ptr_address")
 """Keys of kernel JSON that do not bear on the code."""
+_METHOD = 2
+"""Raise it when kernels are timed in another way, so that cached times are not mixed with new ones."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Request:
         description = _for_this_machine(written, fusion.settings)
         code = _unlabelled(description) | {"op_desc": list(map(_unlabelled, description["op_desc"]))}
         return cls(
-            digest(code),
+            digest([code, _METHOD]),
             written.name,
             lambda: _for_this_machine(composite_json(kernel, fusion), fusion.settings),
         )

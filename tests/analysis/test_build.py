@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import pytest
 from click.testing import CliRunner
@@ -7,6 +8,7 @@ import explorer as fx
 from explorer.analysis.build import build, builds, cached_build
 from explorer.cli import main
 from explorer.graph import GraphBuilder
+from explorer.live.installation import INSIDE
 from explorer.live.kernel_cache import Built
 from tests.analysis.tuning import fake_compiler, roots, run_of
 from tests.recordings import DATA, mindspore_python, run_folder
@@ -107,3 +109,14 @@ def test_dvm_refuses_an_op_that_it_has_no_code_for():
     )
     assert [kernel.failure for kernel in found.kernels] == ["unsupported fused op: MatMulExt", None]
     assert ([fix.flags for fix in found.fixes], found.kernels[1].built) == ([""], Built(is_dry_run=True))
+
+
+def test_a_kernel_is_timed_on_tensors_laid_out_as_in_the_pool():
+    pooled = runpy.run_path(str(INSIDE / "build_kernels.py"))["pooled"]
+    wanted = [([32, 32], "float32"), ([3], "int32"), ([1], "bool"), ([300], "float16"), ([1], "float32")]
+    arrays = list(pooled([{"shape": shape, "data_type": dtype} for shape, dtype in wanted]))
+    first = arrays[0].ctypes.data
+    assert first % 512 == 0
+    assert [each.ctypes.data - first for each in arrays] == [0, 4096, 4608, 5120, 6144]
+    assert [(list(each.shape), each.dtype.name) for each in arrays] == wanted
+    assert all(each.all() for each in arrays)  # a zero could be divided by

@@ -5,6 +5,7 @@ JOB is a JSON file: `akg`, the folder of that package; a list of `kernels`; the 
 Times are CPU times, which other work on the machine stretches least.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -15,6 +16,7 @@ import time
 import traceback
 
 RUN_SECONDS = 0.03
+POOL_ALIGNMENT = 512
 IDLE_FACTOR = 10
 """A child that waits uses no CPU time, so the clock on the wall limits it too."""
 
@@ -46,17 +48,29 @@ def build_and_run(kernel, job):
     save(dict(facts, run_seconds=run_seconds(module, kernel)))
 
 
-def run_seconds(module, kernel):
+def pooled(tensors):
+    """Arrays end to end, as in MindSpore's pool.
+
+    Tensors of one size can then share their cache sets: a kernel with dozens runs several times as long.
+    """
     import numpy
+
+    sizes = [numpy.empty(each["shape"], each["data_type"]).nbytes for each in tensors]
+    pool = numpy.empty(sum(size + POOL_ALIGNMENT for size in sizes) + POOL_ALIGNMENT, numpy.uint8)
+    start = -pool.ctypes.data % POOL_ALIGNMENT
+    for tensor, size in zip(tensors, sizes):
+        array = numpy.ndarray(tensor["shape"], tensor["data_type"], pool, start)
+        array[...] = numpy.random.default_rng(0).uniform(0.5, 1, array.shape) + (array.dtype.kind != "f") / 2
+        yield array
+        start += size + -size % POOL_ALIGNMENT
+
+
+def run_seconds(module, kernel):
     from akg import tvm
+    from akg.tvm._ffi.ndarray import numpyasarray
 
-    def array(tensor):
-        values = numpy.random.default_rng(0).uniform(0.5, 1, tensor["shape"])
-        return tvm.nd.array((values + ("float" not in tensor["data_type"]) / 2).astype(tensor["data_type"]))
-
-    arrays = [array(slot[0]) for slot in kernel["input_desc"] or ()] + [
-        array(each) for each in kernel["output_desc"]
-    ]
+    memory = list(pooled([slot[0] for slot in kernel["input_desc"] or ()] + kernel["output_desc"]))
+    arrays = [tvm.nd.NDArray(ctypes.pointer(numpyasarray(each)[0]), True) for each in memory]
     once = module.time_evaluator(module.entry_name, tvm.cpu(0), number=1)(*arrays).mean
     calls = max(1, min(1000, int(RUN_SECONDS / 10 / max(once, 1e-7))))
     repeats = 10 if once < 0.1 else 1
