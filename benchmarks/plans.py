@@ -8,23 +8,22 @@ import hashlib
 import os
 import re
 import shutil
+import statistics
 import tempfile
 from itertools import zip_longest
 from pathlib import Path
 
 from benchmarks.forced_ops import cuda_failures
+from benchmarks.runs_in_turns import in_turns
 from explorer.analysis.advise import advise
 from explorer.analysis.build import builds
 from explorer.analysis.cost import is_launched
-from explorer.fusion.flags import DEFAULTS, LIMIT
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Model, Op
 from explorer.live.capture import capture
-from explorer.live.measure import measure
-from explorer.live.script import Script
 from explorer.readers import load
-from explorer.readers.measurements import Measurement, seconds_text
+from explorer.readers.measurements import seconds_text
 
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
 SCRIPT = Path(__file__).with_name("training_step.py")
@@ -81,11 +80,15 @@ def real_launches(folder: Path) -> int:
 
 
 def step_times(step: str, flags: str) -> tuple[bool, str]:
-    """Whether the plan ran to its end, and the step before and after."""
-    wanted = [Measurement(DEFAULTS[LIMIT], flags=each, setting="tried") for each in (own_flags("cpu"), flags)]
-    found = measure(Script.of(SCRIPT, step.split(), PYTHON), wanted, repeat=3, timeout=1800)
-    times = (f"{seconds_text(each.step_seconds)} (spread {seconds_text(each.step_spread)})" for each in found)
-    return not found[1].failure, " → ".join(times)
+    """Whether the plan ran; the step before and after; and the quartiles of the change, turn by turn."""
+    command = [PYTHON, str(SCRIPT), *step.split(), "--on-request"]
+    runs = in_turns(command, {"before": own_flags("cpu"), "after": flags}, timeout=1800, compiles=1)
+    if len(runs) < 2:
+        return "after" in runs, ""
+    before, after = runs.values()
+    changes = (new / old - 1 for old, new in zip(before.steps, after.steps, strict=True))
+    times = " → ".join(seconds_text(run.step_seconds) for run in (before, after))
+    return True, "{}: {:+.1%}, {:+.1%}, {:+.1%}".format(times, *statistics.quantiles(changes))
 
 
 def check(device: str, step: str, options: argparse.Namespace) -> list[object]:

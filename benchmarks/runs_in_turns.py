@@ -1,7 +1,7 @@
 """Times a script under several flag strings, on a machine whose speed changes from second to second.
 
 On a shared host a step's time can double between two runs. So the compiled processes are all kept, and each
-in turn is woken for a tenth of a second. A script takes part as `timed_networks.py --on-request` does.
+in turn is woken for a moment. A script takes part as `timed_networks.py --on-request` does.
 """
 
 import os
@@ -24,7 +24,7 @@ class WholeRun(NamedTuple):
     total_seconds: float
     """From the start of the process to its first result, likewise."""
     steps: list[float]
-    """One for each turn."""
+    """One for each turn, as if the machine had been at its usual speed throughout."""
 
     @property
     def step_seconds(self) -> float:
@@ -67,6 +67,16 @@ class _Process:
             os.killpg(self._child.pid, number)
 
 
+def _levelled(turns: Sequence[Mapping[Hashable, float]]) -> list[dict[Hashable, float]]:
+    """A slow spell stretches all steps of a turn alike. Plain medians of two equal runs differed by 20%."""
+    levels = [statistics.geometric_mean(turn.values()) for turn in turns]
+    usual = statistics.median(levels)
+    return [
+        {key: step * usual / level for key, step in turn.items()}
+        for turn, level in zip(turns, levels, strict=True)
+    ]
+
+
 def in_turns(
     command: Sequence[str], flags: Mapping[Hashable, str], timeout: float, compiles: int = 2
 ) -> dict[Hashable, WholeRun]:
@@ -78,6 +88,7 @@ def in_turns(
             if (again := _Process(command, flags[key], timeout, stack)).compile_seconds:
                 built[key].append(again)
         turns = [{key: each[0].step() for key, each in built.items()} for _ in range(TURNS)]
+    turns = _levelled(turns) if built else []
     return {
         key: WholeRun(
             min(process.compile_seconds for process in each),
