@@ -75,13 +75,20 @@ def repeated(dump: str, copies: int) -> str:
     def renumbered(copy: int) -> str:
         return re.sub(r"%(\d+)", lambda number: f"%{int(number[1]) + copy * count}", nodes)
 
+    # A copy that the graph does not return would be dropped by a prediction, as dead code.
+    last, ending = ending.split(")", 1)
+    results = ", ".join(f"%{int(last[1:]) + copy * count}" for copy in range(copies))
+    kind = re.search(r"<Tuple.*>", ending)[0]
     return "".join(
         [
             re.sub(r".*Total (subgraphs|number).*\n", "", preamble),
             *(own_names(bodies, copy) for copy in range(copies)),
             f"{header}() {{\n",
             *(own_names(renumbered(copy), copy) for copy in range(copies)),
-            f"  Return({ending}",
+            f"  %{copies * count}(all) = MakeTuple({results})\n",
+            f"      : ({', '.join([kind] * copies)}) -> ({kind})\n",
+            "      # Fullname with scope: (Default/MakeTuple-all)\n",
+            f"  Return(%{copies * count}){ending}",
         ]
     )
 

@@ -1,11 +1,12 @@
 """What a user waits for: the kernel table, a sweep, a report and a picture, on large models.
 
-Each piece of work is done once, in a fresh process that has only imported the package. Times are CPU times.
+Each piece of work is done in a fresh process that has only imported the package. Times are CPU times.
 Name the parts to run: forces, large, report.
 """
 
 import os
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -27,7 +28,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import Model
 
 FORCES_LONG = DATA / "split" / "forces-long.cpu.ir.gz"
-LARGE = 100_000
+LARGE, ROUNDS = 100_000, 3
 
 
 def cold(work: Callable[..., Any], *arguments: object) -> Any:
@@ -64,10 +65,11 @@ def one_cluster(copies: int) -> Model:
     return Model.of_clusters("chain", [chained(forces_long(), copies).as_node("chain")])
 
 
-def report(copies: int, folder: Path) -> tuple[float, float]:
+def report(copies: int) -> tuple[float, float]:
     """The time, and the peak of memory in MB."""
     run = fx.fuse(one_cluster(copies), "cpu")
-    spent = seconds(lambda: run.report(folder / f"{copies}.html"))
+    with tempfile.TemporaryDirectory() as folder:
+        spent = seconds(lambda: run.report(Path(folder, "report.html")))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return spent, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -78,11 +80,16 @@ def draw(copies: int) -> tuple[float, str | None]:
 
 
 def against_the_real_pass(folder: Path) -> None:
-    real = real_split_seconds("forces-long")
-    ours = sorted(cold(table, FORCES_LONG)[1] for _ in range(3))[1]
-    print(f"The real pass on forces-long: {real:.1f} s")
-    print(f"fuse(model).kernels, median of 3: {ours:.3f} s, {real / ours:.0f} times as fast (target: 100)")
-    _, work, waited = cold(sweep, FORCES_LONG, 200)
+    """The best of three rounds for each side: a shared machine's speed changes by half within seconds."""
+    reals, tables, sweeps = [], [], []
+    for _ in range(ROUNDS):
+        real_split_seconds.cache_clear()
+        reals.append(real_split_seconds("forces-long"))
+        tables.append(cold(table, FORCES_LONG)[1])
+        sweeps.append(cold(sweep, FORCES_LONG, 200))
+    real, ours, (_, work, waited) = min(reals), min(tables), min(sweeps, key=lambda each: each[2])
+    print(f"The real pass on forces-long: {real:.1f} s, and at worst {max(reals):.1f} s")
+    print(f"fuse(model).kernels: {ours:.3f} s, {real / ours:.0f} times as fast (target: 100)")
     print(f"Limits 1 to 200: {work:.1f} s of CPU, {work / real:.2f} real passes")
     print(f"  on {worker_count()} cores, {waited:.1f} s of waiting: {waited / real:.2f} passes (target: 0.4)")
 
@@ -101,7 +108,8 @@ def against_reading(folder: Path) -> None:
 
 def in_one_cluster(folder: Path) -> None:
     copies = round(LARGE / len(forces_long().ops))
-    (small, _), (large, peak) = (cold(report, each, folder) for each in (copies // 10, copies))
+    small = statistics.mean(cold(report, copies // 10)[0] for _ in range(ROUNDS))
+    large, peak = cold(report, copies)
     print(f"report on {LARGE:,} ops: {large:.0f} s, {large / small:.1f} times a tenth's (target: 15)")
     print(f"  peak memory: {peak:.0f} MB (target: 600)")
     print("draw: {:.1f} s. {}".format(*cold(draw, copies)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from explorer.analysis.why import boundaries
 from explorer.fusion import graph_kernel_splitter
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
@@ -56,6 +57,18 @@ def test_a_split_serves_equal_clusters_and_limits_that_decide_alike(splitter_run
     last = fuse(model, Settings.of("cpu").with_limit(50)).splits[-1]
     assert {step.size.limit for step in last.steps if step.size} == {50}
     assert splitter_runs[2:] == [(split_cluster, "c", 50)]
+
+
+def test_one_record_explains_equal_clusters_each_by_its_own_ops(splitter_runs):
+    model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "ab"])
+    rows = boundaries(fuse(model, Settings.of("cpu").with_limit(1)))
+    first, second = (
+        [f"{row.step} {row.reason.text} {row.reason.blame}" for row in rows if row.cluster == name]
+        for name in "ab"
+    )
+    assert [name for split, name, _ in splitter_runs if split is split_cluster] == ["a"]
+    assert first and all("a/" in text for text in first)
+    assert second == [text.replace("a/", "b/") for text in first]
 
 
 @pytest.mark.parametrize("run", ["encoder.gpu.2.10", "block16.ascend.2.5", "mlp.cpu.2.10"])

@@ -29,6 +29,7 @@ class ClusterCauses:
         self._split, self._placement, self._trials = split, placement, trials
         self._settings = trials.fusion.settings
         self._own = trials.index(split)
+        self._steps = self._own.split.steps
 
     def fused(self, first: Op, second: Op) -> Cause:
         kernel, step = (
@@ -36,7 +37,7 @@ class ClusterCauses:
             self._own.joins.step(*self._numbers(first, second)),
         )
         assert kernel is not None and step is not None
-        return self._cause(Fused(self._split.steps[step].pattern, len(kernel.ops)), (), step)
+        return self._cause(Fused(self._steps[step].pattern, len(kernel.ops)), (), step)
 
     def edge(self, producer: Op, consumer: Op) -> Cause:
         refusal = self._refusal(self._own, producer, consumer)
@@ -50,7 +51,7 @@ class ClusterCauses:
 
     def attempts(self, producer: Op, consumer: Op) -> list[tuple[str, Cause]]:
         """Each pattern's last word of each kind, in the order of the steps."""
-        history, steps = self._own.history, self._split.steps
+        history, steps = self._own.history, self._steps
         rejections = history.rejections(*self._numbers(producer, consumer))
         last = {(steps[each.step].pattern, each.rule.code): each for each in rejections}
         ordered = sorted(last.values(), key=lambda each: each.step)
@@ -211,7 +212,7 @@ class ClusterCauses:
         ]
         cuts = self._undone_trims
         number, dropped = next((cuts[area] for area in nearby if area in cuts), self._first_trim)
-        step, history = self._split.steps[number], self._own.history
+        step, history = self._steps[number], self._own.history
         assert step.size is not None
         ends = tuple(self._split.graph.ops[history.origin(area)] for area in (step.area, dropped))
         where = " and ".join(map(self._placement.cite, ends))
@@ -224,7 +225,7 @@ class ClusterCauses:
     def _trims(self) -> Iterator[tuple[int, int]]:
         """Each trim's step, with each area that it dropped."""
         for number in self._split.trims:
-            if size := self._split.steps[number].size:
+            if size := self._steps[number].size:
                 yield from ((number, offer.area) for offer in size.dropped)
 
     @cached_property
@@ -237,7 +238,7 @@ class ClusterCauses:
         own, unlimited = self._own, self._lifted(self._no_limit)
         found: dict[int, tuple[int, int]] = {}
         for number, dropped in self._trims():
-            ends: Sequence[int] = [own.history.origin(a) for a in (self._split.steps[number].area, dropped)]
+            ends: Sequence[int] = [own.history.origin(a) for a in (self._steps[number].area, dropped)]
             if unlimited.grouping.shared(*ends) and not own.grouping.shared(*ends):
                 for end in ends:
                     found.setdefault(own.grouping.areas[end][0].id, (number, dropped))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.graph_kernel_splitter import split_cluster, split_quickly, splitter_settings
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reuse import known_splits
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names, split_model
 from explorer.fusion.split.gpu.engine import gpu_patterns
@@ -70,15 +71,20 @@ class Trials:
         self._indexes: dict[tuple[Split, str], SplitIndex] = {}
         self._outcomes: dict[tuple[Split, str], Outcome] = {}
         self._patterns: dict[object, str | None] = {}
+        self._forms = known_splits(fusion.model).forms
+        self._firsts: dict[Hashable, Split] = {}
+        self._stand_ins: dict[Split, Split] = {}
 
     def index(self, split: Split, settings: Settings | None = None) -> SplitIndex:
-        settings = settings or self.fusion.settings
+        """It may be that of an equal cluster, so go by the numbers of its ops."""
+        split, settings = self._stand_in(split), settings or self.fusion.settings
         if (key := (split, settings.flags.text)) not in self._indexes:
             again = self._split(split, settings)
             self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides(split))
         return self._indexes[key]
 
     def outcome(self, split: Split, settings: Settings) -> Outcome:
+        split = self._stand_in(split)
         if (key := (split, settings.flags.text)) not in self._outcomes:
             again = self._split(split, settings)
             self._outcomes[key] = Outcome(Grouping(again.areas), again.next_limit)
@@ -98,6 +104,15 @@ class Trials:
             step = Joins(alone).step(0, 1) if Grouping(alone.areas).kernel(0, 1) else None
             self._patterns[key] = None if step is None else alone.steps[step].pattern
         return self._patterns[key]
+
+    def _stand_in(self, split: Split) -> Split:
+        """The first of equal clusters serves for all, unless its steps may name its ops."""
+        if self.fusion.custom or self.fusion.settings.target.device == "GPU" or not split.patterns:
+            return split
+        if split not in self._stand_ins:
+            key = self._forms.of(split.graph), split.areas, split.digest
+            self._stand_ins[split] = self._firsts.setdefault(key, split)
+        return self._stand_ins[split]
 
     def _split(self, split: Split, settings: Settings) -> Split:
         if known := self._indexes.get((split, settings.flags.text)):
