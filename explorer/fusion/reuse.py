@@ -1,6 +1,6 @@
 """What the runs of one model share, so that a changed setting redoes only what it touches."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
@@ -55,6 +55,12 @@ def known_splits(model: Model) -> KnownSplits:
     if (known := _KNOWN.get(model)) is None or known.is_full:
         known = _KNOWN[model] = KnownSplits()
     return known
+
+
+def first_equals(splits: Iterable[Split], model: Model) -> dict[Split, Split]:
+    """For each split, the first that has an equal cluster and equal areas."""
+    forms, firsts = known_splits(model).forms, dict[Hashable, Split]()
+    return {each: firsts.setdefault((forms.of(each.graph), each.areas), each) for each in splits}
 
 
 @lru_cache(maxsize=256)

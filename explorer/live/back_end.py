@@ -10,6 +10,7 @@ from typing import Any
 
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
+from explorer.fusion.reuse import first_equals
 from explorer.fusion.settings import Settings
 from explorer.graph.progress import Progress, silent
 from explorer.kernels.composite import CompositeJson, composite_json, kernel_identity
@@ -59,8 +60,11 @@ def _for_this_machine(written: CompositeJson, settings: Settings) -> dict[str, A
 def requests_of(fusion: Fusion) -> dict[Request, list[Kernel]]:
     """Each distinct kernel, with its uses."""
     alike: dict[Hashable, list[Kernel]] = {}
+    firsts, known = first_equals(fusion.splits, fusion.model), dict[Hashable, list[Kernel]]()
     for kernel in fusion.kernels:
-        alike.setdefault(kernel_identity(kernel), []).append(kernel)
+        if (place := (firsts[kernel.split], kernel.area.id)) not in known:
+            known[place] = alike.setdefault(kernel_identity(kernel), [])
+        known[place].append(kernel)
     return {Request.of(uses[0], fusion): uses for uses in alike.values()}
 
 

@@ -11,7 +11,7 @@ from operator import mul
 from typing import NamedTuple
 
 from explorer.fusion.kernel import Kernel, kernel_of
-from explorer.fusion.reuse import known_splits
+from explorer.fusion.reuse import first_equals
 from explorer.fusion.split.trace import Split
 from explorer.graph import MONAD, Model
 from explorer.kernels.composite import kernel_identity
@@ -138,8 +138,7 @@ def total(tallies: Sequence[Tally], repeats: Sequence[int] | None = None) -> Cou
 
 def distinct(splits: Iterable[Split], model: Model) -> dict[Split, int]:
     """The first of each set of equal clusters with equal areas, and how many there are."""
-    forms, firsts = known_splits(model).forms, dict[Hashable, Split]()
-    return Counter(firsts.setdefault((forms.of(each.graph), each.areas), each) for each in splits)
+    return Counter(first_equals(splits, model).values())
 
 
 def counts_of(splits: Iterable[Split], model: Model) -> Counts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from explorer.analysis.why.placement import Grouping
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.graph_kernel_splitter import split_cluster, split_quickly, splitter_settings
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reuse import known_splits
+from explorer.fusion.reuse import first_equals
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names, split_model
 from explorer.fusion.split.gpu.engine import gpu_patterns
@@ -71,20 +71,17 @@ class Trials:
         self._indexes: dict[tuple[Split, str], SplitIndex] = {}
         self._outcomes: dict[tuple[Split, str], Outcome] = {}
         self._patterns: dict[object, str | None] = {}
-        self._forms = known_splits(fusion.model).forms
-        self._firsts: dict[Hashable, Split] = {}
-        self._stand_ins: dict[Split, Split] = {}
 
     def index(self, split: Split, settings: Settings | None = None) -> SplitIndex:
         """It may be that of an equal cluster, so go by the numbers of its ops."""
-        split, settings = self._stand_in(split), settings or self.fusion.settings
+        split, settings = self._stand_ins.get(split, split), settings or self.fusion.settings
         if (key := (split, settings.flags.text)) not in self._indexes:
             again = self._split(split, settings)
             self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides(split))
         return self._indexes[key]
 
     def outcome(self, split: Split, settings: Settings) -> Outcome:
-        split = self._stand_in(split)
+        split = self._stand_ins.get(split, split)
         if (key := (split, settings.flags.text)) not in self._outcomes:
             again = self._split(split, settings)
             self._outcomes[key] = Outcome(Grouping(again.areas), again.next_limit)
@@ -105,14 +102,11 @@ class Trials:
             self._patterns[key] = None if step is None else alone.steps[step].pattern
         return self._patterns[key]
 
-    def _stand_in(self, split: Split) -> Split:
+    @cached_property
+    def _stand_ins(self) -> Mapping[Split, Split]:
         """The first of equal clusters serves for all, unless its steps may name its ops."""
-        if self.fusion.custom or self.fusion.settings.target.device == "GPU" or not split.patterns:
-            return split
-        if split not in self._stand_ins:
-            key = self._forms.of(split.graph), split.areas, split.digest
-            self._stand_ins[split] = self._firsts.setdefault(key, split)
-        return self._stand_ins[split]
+        may_name_ops = self.fusion.custom or self.fusion.settings.target.device == "GPU"
+        return {} if may_name_ops else first_equals(self.fusion.splits, self.fusion.model)
 
     def _split(self, split: Split, settings: Settings) -> Split:
         if known := self._indexes.get((split, settings.flags.text)):
