@@ -56,6 +56,17 @@ def test_a_cause_is_told_once_and_the_plan_removes_it():
     assert (advice.before, advice.after) == (Cost(5, 12 * SIZE), Cost(1, 2 * SIZE))
 
 
+def test_an_op_that_slowed_real_steps_is_left_out_with_its_trial():
+    g = fx.GraphBuilder()
+    x = g.input("x", (8, 8))
+    model = g.build(g.op("Neg", g.op("ReluGrad", g.op("Exp", x), x)), cluster=False)
+    advice = fx.advise(model)
+    assert advice.after == advice.before
+    assert len(fx.fuse(model, flags="--enable_expand_ops=ReluGrad").kernels) == 1
+    assert "ReluGrad" in finding(advice, "does-not-pay").text
+    assert "--enable_expand_ops=ReluGrad is left out: three convolutional networks took" in repr(advice)
+
+
 def test_two_flags_that_only_pay_together_are_found():
     model = chain("Sin", "Cos")
     alone = [fx.fuse(model, flags=f"--enable_cluster_ops={name}")._fusion for name in ("Sin", "Cos")]

@@ -65,6 +65,14 @@ def _trials(settings: Settings) -> Iterator[Mapping[str, str]]:
     return (entry for entry in entries if is_usual and entry["target"] == settings.target.name)
 
 
+def slower_moves(settings: Settings) -> dict[Move, str]:
+    """Those that save launches and yet slowed real steps, each with what was seen."""
+    entries = (
+        each for each in table("analysis/forceable")["slower"] if each["target"] == settings.target.name
+    )
+    return {Move(each["flag"], each["op"]): each["trial"] for each in entries}
+
+
 def admitting_moves(fusion: Fusion) -> dict[Op, Move]:
     """The ops outside the clusters that a flag lets in, where all that it lets in would build."""
     settings, plain = fusion.settings, dict[str, list[tuple[Graph, Op]]]()

@@ -8,7 +8,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from explorer.analysis.advise.excerpt import trial_model
-from explorer.analysis.advise.moves import Move, hazards_met, other_moves, tried_release, with_moves
+from explorer.analysis.advise.moves import (
+    Move,
+    hazards_met,
+    other_moves,
+    slower_moves,
+    tried_release,
+    with_moves,
+)
 from explorer.analysis.advise.search import Outcome, Search
 from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.cost import Cost, size_text
@@ -140,7 +147,9 @@ def make_plan(
     model, is_whole = trial_model(own.model)
     search, others = Search(model, own, start.settings, sizes, progress), list(other_moves(start))
     search.slack = 0 if is_whole else _EXCERPT_SLACK
-    chosen = search.best(moves, others) if moves or others else frozenset()
+    slower = {move: trial for move, trial in slower_moves(start.settings).items() if move in moves}
+    admitting = [move for move in moves if move not in slower]
+    chosen = search.best(admitting, others) if admitting or others else frozenset()
     settings, after, changes = start.settings, base, []
     if chosen:
         settings = with_moves(settings, chosen)
@@ -154,10 +163,13 @@ def make_plan(
     if after.harms(base) or after.cost == base.cost:
         settings, after, changes, chosen = start.settings, base, [], frozenset()
     rejected = frozenset(moves) - chosen
-    notes = tuple(_notes(start, search, changes, base.cost, is_whole))
+    left_out = (f"{move} is left out: {trial}." for move, trial in slower.items())
+    notes = (*left_out, *_notes(start, search, changes, base.cost, is_whole))
     changes = [Change(repair, _saved(before.cost, base.cost)) for repair in repairs] + changes
     if not changes:
-        text = f"{LEAVE}: no flag that is known to build saves launches or bytes here."
+        text = (
+            f"{LEAVE}: no {'other ' * bool(slower)}flag that is known to build saves launches or bytes here."
+        )
         return replace(unchanged, text=text, notes=notes, rejected=rejected)
     text = f"{after.cost.change_from(before.cost)}."
     return Plan(_switched_on(settings), before.cost, after.cost, text, tuple(changes), notes, rejected)
