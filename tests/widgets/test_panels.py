@@ -8,6 +8,7 @@ import explorer as fx
 from explorer.graph.progress import silent
 from explorer.kernels.composite import composite_files
 from explorer.widgets.session import Session
+from explorer.widgets.views.overview import PLAN
 from explorer.widgets.views.panels import PANELS, TABS
 from explorer.widgets.views.viewer import Viewer
 from tests.recordings import run_folder
@@ -29,6 +30,14 @@ def of_kind(blocks, kind):
 
 def words(blocks):
     return " ".join(block.get("text", "") for block in blocks)
+
+
+def test_a_gain_too_small_to_show_is_not_called_minus_zero():
+    g = fx.GraphBuilder()
+    small, large = g.input("small", (2,)), g.input("large", (1000, 1000))
+    model = g.build(g.op("Div", g.op("Exp", small), small), g.op("Neg", large), cluster=False)
+    answer = json.dumps(ask(Session(Viewer(fx.fuse(model)._fusion)), "overview", **PLAN), ensure_ascii=False)
+    assert '"−33%"' in answer and '"under 0.1%"' in answer
 
 
 def test_each_tab_has_a_panel_of_its_name():

@@ -152,4 +152,6 @@ def _change(before: int, after: int) -> str:
     if before == after or not before:
         return "no change" if before == after else ""
     share = abs(after - before) / before
+    if share < 0.001:
+        return "under 0.1%"
     return f"{'−' if after < before else '+'}{share:.{1 if share < 0.1 else 0}%}"
