@@ -143,8 +143,9 @@ class DvmMatMul(Pattern):
         return refusal or (SingleColumn() if is_column else self._refuse_thin(area, shape, areas))
 
     def _refuse_thin(self, area: Area, shape: Shape, areas: AreaGraph) -> Reason | None:
+        """Known from runs alone, none of which had a GroupedMatmul."""
         least, left = areas.release["matmul_least_side"], area.dominant.operands[0].shape
-        if not least or min(len(shape), len(left)) < 2:
+        if not least or area.dominant.type == "GroupedMatmul" or min(len(shape), len(left)) < 2:
             return None
         (m, n), k = shape[-2:], left[-2 if area.dominant.attrs.get("transpose_a") else -1]
         return ThinProduct(m, k, n, least) if k < least and min(m, n) < least else None
