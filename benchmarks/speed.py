@@ -110,7 +110,8 @@ def in_one_cluster(folder: Path) -> None:
     copies = round(LARGE / len(forces_long().ops))
     small = statistics.mean(cold(report, copies // 10)[0] for _ in range(ROUNDS))
     large, peak = cold(report, copies)
-    print(f"report on {LARGE:,} ops: {large:.0f} s, {large / small:.1f} times a tenth's (target: 15)")
+    tenth = small * copies / 10 / (copies // 10)  # whole copies make a little less than a tenth
+    print(f"report on {LARGE:,} ops: {large:.0f} s, {large / tenth:.1f} times a tenth's (target: 15)")
     print(f"  peak memory: {peak:.0f} MB (target: 600)")
     print("draw: {:.1f} s. {}".format(*cold(draw, copies)))
 

@@ -173,7 +173,7 @@ class _Search:
         self, submit: Callable[[_Job], Future[_Run]], count: int, running: dict[Future[_Run], _Job]
     ) -> None:
         while True:
-            while len(running) < count and (job := self._take()):
+            while len(running) <= count and (job := self._take()):  # one waits, so that no worker does
                 running[submit(job)] = job
             if not running:
                 return

@@ -26,7 +26,6 @@ _HAS_CANDIDATES, _MERGES, _TRIMS = 1, 2, 4
 def cluster_view(fusion: Fusion, index: int) -> Json:
     split = fusion.splits[index]
     unexplained = fusion.unexplained(split)
-    place = {pattern.name: number for number, pattern in enumerate(split.patterns)}
     return {
         "scene": scene_view(sketch_cluster(split.graph, split.broadcast_edges)),
         "producers": split.graph.producers,
@@ -36,12 +35,7 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
             {"name": each.name, "summary": each.summary, "disabled": each.disabled and str(each.disabled)}
             for each in split.patterns
         ],
-        "steps": {
-            "pattern": [place[step.pattern] for step in split.steps],
-            "area": [step.area for step in split.steps],
-            "kind": [_kind(step) for step in split.steps],
-        },
-        "changes": [(n, *_change(change)) for n, step in enumerate(split.steps) for change in step.changes],
+        **_replay(split),
         "pageSize": PAGE_SIZE,
         "result": [
             *([blocks.text(f"Recorded: {unexplained}.", "warning")] if unexplained else []),
@@ -63,6 +57,18 @@ class StepPages:
         shown = [_step(step, account) for step, account in zip(split.steps[start:stop], told, strict=False)]
         self._next = {(split, page + 1): told}
         return shown
+
+
+def _replay(split: Split) -> Json:
+    """In one pass, as the steps of a large cluster are unpacked for each."""
+    place = {pattern.name: number for number, pattern in enumerate(split.patterns)}
+    patterns, areas, kinds, changes = [], [], [], []
+    for number, step in enumerate(split.steps):
+        patterns.append(place[step.pattern])
+        areas.append(step.area)
+        kinds.append(_kind(step))
+        changes += [(number, *_change(change)) for change in step.changes]
+    return {"steps": {"pattern": patterns, "area": areas, "kind": kinds}, "changes": changes}
 
 
 def _own_ops(area: AreaState) -> tuple[int, ...]:
