@@ -11,6 +11,7 @@ from explorer.analysis.advise.moves import Move, with_moves
 from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.cost import Cost
 from explorer.fusion.pipeline import Fusion, fuse
+from explorer.fusion.reuse import first_equals
 from explorer.fusion.settings import Settings
 from explorer.graph import Model
 from explorer.graph.progress import Progress
@@ -27,7 +28,9 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, fusion: Fusion, sizes: Sizes) -> Outcome:
-        kernels = fusion.kernels if fusion.settings.target.name == "cpu" else ()
+        splits = fusion.splits if fusion.settings.target.name == "cpu" else ()
+        distinct = set(first_equals(splits, fusion.model).values())
+        kernels = [kernel for kernel in fusion.kernels if kernel.split in distinct]
         return cls(sizes.cost(fusion), max((inlined_size(kernel.body) for kernel in kernels), default=0))
 
     def load(self, start: Outcome) -> float:

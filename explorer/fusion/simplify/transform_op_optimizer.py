@@ -8,6 +8,7 @@ same goes for each pair of layouts, and the Transposes between them.
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from explorer.fusion.compilation import Compilation
@@ -110,10 +111,11 @@ def _cancel(editor: BodyEditor, transform: _Transform, elementwise: Collection[s
             _apply(editor, *plan)
 
 
-def _data(op: Op) -> list[Tensor]:
+@lru_cache(2**12)  # it is asked again for each pair of forms
+def _data(op: Op) -> tuple[Tensor, ...]:
     if op.type in ("Reshape", "Transpose"):
-        return [op.inputs[0]]
-    return [tensor for tensor in op.operands if scalar_value(tensor) is None]
+        return (op.inputs[0],)
+    return tuple(tensor for tensor in op.operands if scalar_value(tensor) is None)
 
 
 def _regions(editor: BodyEditor, transform: _Transform, elementwise: Collection[str]) -> Iterator[_Region]:
