@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.reading import repeated, unpacked
+from benchmarks.speed import cold
 from explorer.analysis.advise import advise
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
@@ -35,5 +36,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("bert-train", "forces"):
             dumps = sorted((examples / name).glob("*.ir.gz"))
-            measure(f"{name}, the splitter's input", dumps[1:], Path(scratch))
-            measure(f"{name}, with the dump before expansion", dumps, Path(scratch))
+            cold(measure, f"{name}, the splitter's input", dumps[1:], Path(scratch))
+            cold(measure, f"{name}, with the dump before expansion", dumps, Path(scratch))

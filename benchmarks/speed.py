@@ -4,6 +4,7 @@ Each piece of work is done in a fresh process that has only imported the package
 Name the parts to run: forces, large, report.
 """
 
+import gc
 import os
 import resource
 import statistics
@@ -38,6 +39,7 @@ def cold(work: Callable[..., Any], *arguments: object) -> Any:
 
 def seconds(work: Callable[[], object]) -> float:
     """Of this process and of the workers that it starts."""
+    gc.collect()  # else a full collection, which the imports have made due, may or may not fall into it
     before = sum(os.times()[2:4]) + time.process_time()
     work()
     return sum(os.times()[2:4]) + time.process_time() - before
