@@ -1,17 +1,19 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 import explorer as fx
+from explorer.analysis.sweep.estimate import Subject
 from explorer.analysis.sweep.measuring import with_saved_timings
 from explorer.cli import main
 from explorer.live.kernel_cache import Built
 from explorer.live.overheads import Overheads
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
-from tests.analysis.tuning import doubling, fake_compiler, roots, run_of
+from tests.analysis.tuning import chain, doubling, fake_compiler, roots, run_of
 from tests.recordings import mindspore_python
 
 
@@ -30,6 +32,23 @@ def test_a_large_kernel_that_compiles_quickly_is_kept(monkeypatch, tmp_path):
     )
     assert len(compiled) == 2  # of 60 plateaus: the quickest to compile, and the fastest
     assert swept.table["step_seconds"].notna().all()
+
+
+def test_the_current_limit_does_not_lose_on_a_guess(monkeypatch, tmp_path):
+    def guessed_slower_if_longer(kernel, usual=Subject.of):
+        return replace(usual(kernel), run_guess=len(kernel.body.ops) ** 4)
+
+    fake_compiler(monkeypatch, tmp_path, slow_above(60))
+    monkeypatch.setattr(Subject, "of", guessed_slower_if_longer)
+    advice = fx.sweep(roots(60), measure=True).recommend()
+    assert (advice.limit, advice.timing.basis) == (200, "built")
+
+
+def test_an_unbuilt_kernel_is_guessed_slower_for_its_logarithms():
+    roots_guess, logs_guess = (
+        Subject.of(run_of(chain(6, op=op)).kernels[0]).run_guess for op in ("Sqrt", "Log")
+    )
+    assert logs_guess > 3 * roots_guess
 
 
 def test_a_launch_costs_by_its_tensors_and_on_large_ones_by_its_threads():

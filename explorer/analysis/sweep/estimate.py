@@ -18,6 +18,8 @@ _AKG_PROCESSES = 16
 _OVERRUN_FACTOR = 1.5
 """What a compile that was stopped is taken to need, against the time that it had."""
 _HOPELESS_SIZE = 10**12
+_WORK = {"Sqrt": 3, "Exp": 4, "Rsqrt": 5, "Log": 16, "Tanh": 16, "Pow": 100}
+"""For one element, where an Add's is 1. Each was timed in a kernel of three ops on 65,536 floats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,8 @@ class Subject:
         inlined = min(inlined_size(body), _HOPELESS_SIZE)
         # Fitted to the kernels of benchmarks/slow_kernels.py.
         compile_guess = 0.33 + 0.027 * len(body.ops) + 0.0011 * tensors**2 + 0.0012 * inlined
-        run_guess = 5e-11 * sum(sizes) + 2e-11 * bytes_moved(kernel.node)
+        work = sum(_WORK.get(op.type, 1) * size for op, size in zip(body.ops, sizes, strict=True))
+        run_guess = 5e-11 * work + 2e-11 * bytes_moved(kernel.node)
         elements = max(*sizes, *(tensor.elements or 1 for tensor in body.inputs), 1)
         return cls(kernel, elements, tensors, compile_guess, run_guess)
 

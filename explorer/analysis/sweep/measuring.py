@@ -135,14 +135,14 @@ class _Search:
         return True
 
     def _most_promising(self, timings: Sequence[Timing], allowed: float) -> int | None:
-        """First the quickest to compile, which sets the allowance. Then the fastest that should fit it."""
+        """First the quickest to compile, which sets the allowance. Then, of those that should fit it, the
+        current limit, which must not lose on a guess, and the fastest."""
         built = [each for each in timings if each.basis == "built"]
         others = [each for each in timings if each.basis != "built" and each.limit not in self._tried]
         if not (best := fastest(built, allowed)):
             quickest = min(others, key=lambda each: each.compile_seconds or 0, default=None)
             return quickest.limit if quickest else None
-        own = next((each for each in others if each.limit == self._own_limit), None)
-        if own and fastest([best, *others], allowed, own) is own:  # no change is better than a needless one
+        if own := fastest([each for each in others if each.limit == self._own_limit], allowed):
             return own.limit
         rival = fastest(others, allowed)
         is_promising = rival and (rival.step_seconds or 0) < _WORTHWHILE * (best.step_seconds or 0)
