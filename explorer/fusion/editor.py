@@ -38,7 +38,7 @@ class BodyEditor:
 
     def producer(self, tensor: Tensor) -> Op | None:
         """The op that makes the tensor now, with its inputs brought up to date."""
-        op = self._producer.get(self.current(tensor))
+        op = self._producer.get(self.current(tensor) if tensor in self._stand_ins else tensor)
         if op is not None and not self._stand_ins.keys().isdisjoint(op.inputs):
             op = rebound(op, {each: self.current(each) for each in op.inputs})
             self._producer.update(dict.fromkeys(op.outputs, op))

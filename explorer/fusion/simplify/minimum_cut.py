@@ -1,17 +1,20 @@
 """The minimum cut of a small network."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+
+_Room = dict[Hashable, dict[Hashable, int]]
+"""What each edge can still carry, by its ends."""
 
 
 def source_side(
     edges: Iterable[tuple[Hashable, Hashable]], sources: Sequence[Hashable], sinks: Collection[Hashable]
 ) -> Collection[Hashable]:
     """The smallest side of a minimum cut, where each edge carries one unit either way."""
-    room: dict[Hashable, Counter[Hashable]] = {}
+    room: _Room = defaultdict(lambda: defaultdict(int))
     for one, other in edges:
-        room.setdefault(one, Counter())[other] += 1
-        room.setdefault(other, Counter())[one] += 1
+        room[one][other] += 1
+        room[other][one] += 1
     while True:
         came_from: dict[Hashable, Hashable] = dict.fromkeys(sources)
         queue = deque(sources)
@@ -28,9 +31,7 @@ def source_side(
             _send_one(node, came_from, room)
 
 
-def _send_one(
-    sink: Hashable, came_from: Mapping[Hashable, Hashable], room: Mapping[Hashable, Counter[Hashable]]
-) -> None:
+def _send_one(sink: Hashable, came_from: Mapping[Hashable, Hashable], room: _Room) -> None:
     path, node = [], sink
     while (before := came_from[node]) is not None:
         if not room[before][node]:
