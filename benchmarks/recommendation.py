@@ -17,8 +17,8 @@ from explorer.analysis.sweep.timing import BUDGET
 from explorer.readers.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
-FITTED = ("forces", "lorenz", "mixture", "options", "oscillators", "series")
-NEW = ("kinetics", "flow", "circles")
+FITTED = ("forces", "lorenz", "mixture", "options", "oscillators", "series", "kinetics", "flow", "circles")
+NEW = ("gates", "survival", "charges")
 LIMITS = (10, 25, 50, 100, 200)
 TIMEOUT = 50
 """To the first result. That is far beyond any compile that the budget allows."""

@@ -141,6 +141,40 @@ class Circles(nn.Cell):
         return nearest
 
 
+class Gates(nn.Cell):
+    """A gated recurrence with scalar weights, unrolled over 24 steps: a chain of Tanh."""
+
+    def construct(self, state, signal):
+        for k in range(24):
+            gate = 1.0 / (1.0 + ops.abs(signal * (0.1 * (k + 2))))
+            state = gate * ops.tanh(state * 0.9 + signal * (0.05 * (k + 1))) + (1.0 - gate) * 0.1
+        return state
+
+
+class Survival(nn.Cell):
+    """The log-likelihood of 20 hazards that grow with age. Its gradient is wide, with many Log."""
+
+    def construct(self, age, dose):
+        total = 0.0
+        for k in range(20):
+            hazard = age * (0.3 + 0.02 * k) + dose * (1.5 - 0.03 * k) + 0.05
+            total = total + ops.log(hazard) - hazard * age
+        return total.sum()
+
+
+class Charges(nn.Cell):
+    """The field of 16 point charges on a grid: two results that share every distance."""
+
+    def construct(self, x, y):
+        across, up = x * 0.01, y * 0.01
+        for k in range(16):
+            u, v = x - 0.06 * (k + 1), y - (0.97 - 0.05 * k)
+            inverse = ops.rsqrt(u * u + v * v + 0.01)
+            weight = inverse * inverse * inverse * (0.2 + 0.1 * k)
+            across, up = across + u * weight, up + v * weight
+        return across, up
+
+
 NETWORKS = {
     "forces": lambda: (Gradient(Forces()), [(32, 3), (32,)]),
     "lorenz": lambda: (Lorenz(), [(16384,)] * 3),
@@ -151,6 +185,9 @@ NETWORKS = {
     "kinetics": lambda: (Kinetics(), [(96, 96)] * 3),
     "flow": lambda: (Gradient(Flow()), [(2048,)] * 2),
     "circles": lambda: (Circles(), [(256, 128)] * 2),
+    "gates": lambda: (Gates(), [(32, 256)] * 2),
+    "survival": lambda: (Gradient(Survival()), [(20000,)] * 2),
+    "charges": lambda: (Charges(), [(200, 200)] * 2),
 }
 
 
