@@ -6,7 +6,7 @@ Prints the table of docs/tuning.md. It takes about ten minutes, and none once th
 import math
 import random
 from collections.abc import Iterator
-from itertools import count, islice, pairwise
+from itertools import count, islice, pairwise, product
 from pathlib import Path
 
 from benchmarks.real_pass import mindspore_python
@@ -21,8 +21,9 @@ from explorer.live.capture import capture
 from explorer.live.installation import Installation
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
-NETWORKS = ("forces", "lorenz", "mixture")
+NETWORKS = ("forces", "lorenz", "mixture", "gates")
 LIMITS = (5, 12, 20, 35, 50, 70, 100, 140, 200)
+NESTED = ("Exp", "Tanh", "Log")
 RANDOM_KERNELS = 30
 TIMEOUT = 15
 
@@ -63,13 +64,24 @@ def random_model(seed: int) -> Model:
     return g.build(values[-1])
 
 
+def nested(op_type: str, depth: int) -> Model:
+    g = GraphBuilder(f"{op_type}-{depth}")
+    value, other = g.input("x", (32, 256)), g.input("y", (32, 256))
+    for _ in range(depth):
+        value = g.op(op_type, g.op("Add", g.op("Mul", value, other), other))
+    return g.build(value)
+
+
 def kernels(models: list[Model]) -> Iterator[tuple[Kernel, Fusion]]:
-    """The three largest at each limit of each network, and then random ones."""
+    """The three largest at each limit of each network, then nested functions, and then random ones."""
     for model in models:
         for fusion in (fuse(model, Settings.for_model(model, limit=limit)) for limit in LIMITS):
             yield from (
                 (each, fusion) for each in sorted(fusion.kernels, key=lambda each: -len(each.body.ops))[:3]
             )
+    for op_type, depth in product(NESTED, range(1, 6)):
+        fusion = fuse(nested(op_type, depth), Settings.of(release="2.10"))
+        yield fusion.kernels[0], fusion
     runs = (fuse(random_model(seed), Settings.of(release="2.10")) for seed in count())
     yield from islice(
         ((run.kernels[0], run) for run in runs if plain_size(run.kernels[0].body) < 10**7), RANDOM_KERNELS

@@ -8,7 +8,7 @@ from explorer.graph import Graph
 
 SLOW_SIZE = 20_000
 SAFE_SIZE = 2_000
-_REPEATS = {"Exp": 4, "Tanh": 4}
+_REPEATS = {"Exp": 10, "Tanh": 32}
 """These become polynomials, which write their operand out several times."""
 _STORED_DISCOUNT = 100
 """A value that the kernel also returns is stored rather than written out, which costs AKG far less."""
@@ -24,9 +24,8 @@ def tree_size(body: Graph, stored: frozenset[int] = frozenset()) -> int:
     sizes: list[int] = []
     for op in body.ops:
         producers = (body.producer[tensor] for tensor in op.inputs if tensor in body.producer)
-        sizes.append(
-            1 + _REPEATS.get(op.type, 1) * sum(sizes[number] for number in producers if number not in stored)
-        )
+        operands = sum(sizes[number] for number in producers if number not in stored)
+        sizes.append(1 + (_REPEATS[op.type] * max(operands, 1) if op.type in _REPEATS else operands))
     return sum(sizes[number] for number in body.output_ops)
 
 

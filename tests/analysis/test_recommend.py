@@ -102,8 +102,9 @@ def test_an_expression_that_explodes_when_inlined_lowers_it_even_where_it_does_n
     assert "lever" not in swept.findings[0]
 
 
-def test_nested_exponentials_explode_too():
-    assert sweep(run_of(chain(12))).recommend().limit == 6
+@pytest.mark.parametrize(("op", "deepest"), [("Exp", 3), ("Tanh", 2)])
+def test_nested_polynomials_explode_too(op, deepest):
+    assert sweep(run_of(chain(12, op=op))).recommend().limit == deepest
 
 
 def test_the_sign_is_not_used_on_a_back_end_that_it_was_not_tested_on():

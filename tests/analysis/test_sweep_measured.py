@@ -13,7 +13,7 @@ from explorer.live.kernel_cache import Built
 from explorer.live.overheads import Overheads
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.viewer import Viewer
-from tests.analysis.tuning import chain, doubling, fake_compiler, roots, run_of
+from tests.analysis.tuning import chain, doubling, fake_compiler, roots, run_of, scalings
 from tests.recordings import mindspore_python
 
 
@@ -72,6 +72,15 @@ def test_a_compile_that_overruns_is_stopped_and_named(monkeypatch, tmp_path):
         r"At 200: still compiling after 2\.\d+ s\. There the cause is Fused_chain \(Sqrt×60; from",
         advice.advice,
     )
+
+
+@pytest.mark.parametrize("seconds", [30, 1000])
+@pytest.mark.parametrize("model", [roots, scalings], ids=["found later", "found at once"])
+def test_kernels_that_are_slow_without_a_sign_give_way_to_smaller_ones(model, seconds, monkeypatch, tmp_path):
+    fake_compiler(monkeypatch, tmp_path, lambda types: Built(0.4 if len(types) <= 8 else seconds, 1e-6))
+    advice = fx.sweep(model(60), measure=True).recommend()
+    assert (advice.timing.basis, advice.timing.failure) == ("built", None)
+    assert 7 <= advice.limit <= 8
 
 
 def test_kernels_that_cannot_win_are_not_built(monkeypatch, tmp_path):

@@ -73,6 +73,15 @@ def roots(length):
     return chain(length, op="Sqrt")
 
 
+def scalings(length):
+    """No two of its kernels are equal, so small ones take long in all."""
+    g = GraphBuilder("scalings")
+    value = g.input("x", (8,))
+    for number in range(length):
+        value = g.op("Add" if number % 2 else "Mul", value, number + 2.0)
+    return g.build(value)
+
+
 def doubling(length):
     """Each op reads the one before twice, so the inlined expression has 2**length - 1 ops."""
     g = GraphBuilder("doubling")

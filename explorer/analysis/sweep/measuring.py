@@ -32,6 +32,8 @@ _MOST_ROUNDS = 6
 """Each builds the kernels of one plateau."""
 _WORTHWHILE = 0.95
 """Another plateau is built only if it promises this share of the best step so far."""
+_SURPRISE = 3
+"""A compile this many times as long as guessed shows that the guesses miss what makes these kernels slow."""
 
 
 def why_not_measurable(swept: Sweep) -> str | None:
@@ -94,7 +96,7 @@ class _Search:
         self._wanted = {each.first for each in swept.plateaus if rule.admits(each)}
         self._built: dict[Subject, Built] = {}
         self._estimator = Estimator(Overheads.of(akg.mindspore, progress), self._built)
-        self._tried: set[int] = set()
+        self._tried: list[int] = []
         self._describe = cache(
             lambda subject: kernel_description(f"Fused_{subject.kernel.label}", [subject.kernel])
         )
@@ -120,7 +122,7 @@ class _Search:
         allowed = allowance(timings, self._budget)
         if (limit := self._most_promising(timings, allowed)) is None:
             return False
-        self._tried.add(limit)
+        self._tried.append(limit)
         workload = self._workloads[limit]
         # The slowest first: if it overruns, the others are spared.
         subjects = sorted(
@@ -139,14 +141,32 @@ class _Search:
         current limit, which must not lose on a guess, and the fastest."""
         built = [each for each in timings if each.basis == "built"]
         others = [each for each in timings if each.basis != "built" and each.limit not in self._tried]
-        if not (best := fastest(built, allowed)):
-            quickest = min(others, key=lambda each: each.compile_seconds or 0, default=None)
+        halfway = self._halfway(others, allowed)
+        if not (best := fastest(built, allowed)) or (halfway and self._is_surprise(min(self._tried))):
+            quickest = halfway or min(others, key=lambda each: each.compile_seconds or 0, default=None)
             return quickest.limit if quickest else None
         if own := fastest([each for each in others if each.limit == self._own_limit], allowed):
             return own.limit
-        rival = fastest(others, allowed)
+        rival = halfway or fastest(others, allowed)
         is_promising = rival and (rival.step_seconds or 0) < _WORTHWHILE * (best.step_seconds or 0)
         return rival.limit if rival and is_promising else None
+
+    def _halfway(self, others: Sequence[Timing], allowed: float) -> Timing | None:
+        """Between the limits that proved quick and slow, once the guesses have misled badly or twice."""
+        slow = [
+            limit
+            for limit in self._tried
+            if self._is_surprise(limit) or self._estimator.compile_seconds(self._workloads[limit]) > allowed
+        ]
+        if len(slow) < 2 and not (self._tried and self._is_surprise(self._tried[0])):
+            return None
+        quick = max((limit for limit in self._tried if limit < min(slow)), default=0)
+        between = (each for each in others if quick < each.limit <= (quick + min(slow)) // 2)
+        return max(between, key=lambda each: each.limit, default=None)
+
+    def _is_surprise(self, limit: int) -> bool:
+        workload, guesser = self._workloads[limit], Estimator(self._estimator.overheads, {})
+        return self._estimator.compile_seconds(workload) > _SURPRISE * guesser.compile_seconds(workload)
 
 
 def _workloads(swept: Sweep, progress: Progress) -> Iterator[tuple[int, Workload]]:
