@@ -1,6 +1,6 @@
 """The measured sweep's limit against whole runs on the real compiler: python -m benchmarks.recommendation
 
-Prints the table of docs/tuning.md. It takes five minutes for each network, and needs a quiet machine. Name
+Prints the table of docs/tuning.md. It takes three minutes for each network, and needs a quiet machine. Name
 networks as arguments to measure only those.
 """
 
@@ -17,8 +17,11 @@ from explorer.analysis.sweep.timing import BUDGET
 from explorer.readers.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
-FITTED = ("forces", "lorenz", "mixture", "options", "oscillators", "series", "kinetics", "flow", "circles")
-NEW = ("gates", "survival", "charges")
+FITTED = (
+    *("forces", "lorenz", "mixture", "options", "oscillators", "series"),
+    *("kinetics", "flow", "circles", "gates", "charges"),
+)
+NEW = ("survival", "sigmoids", "ensemble")
 LIMITS = (10, 25, 50, 100, 200)
 TIMEOUT = 50
 """To the first result. That is far beyond any compile that the budget allows."""

@@ -152,11 +152,11 @@ class Gates(nn.Cell):
 
 
 class Survival(nn.Cell):
-    """The log-likelihood of 20 hazards that grow with age. Its gradient is wide, with many Log."""
+    """The log-likelihood of 44 hazards that grow with age. Its gradient is wide, with many Log."""
 
     def construct(self, age, dose):
         total = 0.0
-        for k in range(20):
+        for k in range(44):
             hazard = age * (0.3 + 0.02 * k) + dose * (1.5 - 0.03 * k) + 0.05
             total = total + ops.log(hazard) - hazard * age
         return total.sum()
@@ -175,6 +175,25 @@ class Charges(nn.Cell):
         return across, up
 
 
+class Sigmoids(nn.Cell):
+    """28 residual layers, each with a sigmoid of its own input: Exp within Exp, and every value shared."""
+
+    def construct(self, x, bias):
+        for k in range(28):
+            x = x * 0.9 + (0.2 + 0.01 * k) / (1.0 + ops.exp(x * (-1.0 - 0.05 * k) + bias * (0.1 * (k + 2))))
+        return x
+
+
+class Ensemble(nn.Cell):
+    """The squared error of 26 Tanh units side by side. Its gradient is wide, and no Tanh is in another."""
+
+    def construct(self, x, target):
+        fit = x * 0.1
+        for k in range(26):
+            fit = fit + ops.tanh(x * (0.5 + 0.11 * k) - 0.07 * (k + 1)) * (1.0 / (k + 3))
+        return ((fit - target) * (fit - target)).sum()
+
+
 NETWORKS = {
     "forces": lambda: (Gradient(Forces()), [(32, 3), (32,)]),
     "lorenz": lambda: (Lorenz(), [(16384,)] * 3),
@@ -188,6 +207,8 @@ NETWORKS = {
     "gates": lambda: (Gates(), [(32, 256)] * 2),
     "survival": lambda: (Gradient(Survival()), [(20000,)] * 2),
     "charges": lambda: (Charges(), [(200, 200)] * 2),
+    "sigmoids": lambda: (Sigmoids(), [(12000,)] * 2),
+    "ensemble": lambda: (Gradient(Ensemble()), [(64, 128)] * 2),
 }
 
 
