@@ -29,7 +29,7 @@ class SlowKernels:
             return None
         kernel = kernel_description(composite_json(self.worst, self._fusion).name, [self.worst])
         size = f"{self._size:,}" if self._size < 10**12 else "over a trillion"
-        return f"Compiling will be slow: with shared values inlined, {kernel} has {size} ops."
+        return f"Compiling may be slow: with shared values inlined, {kernel} has {size} ops."
 
     def is_safe_at(self, limit: int) -> bool:
         if limit not in self._is_safe:
