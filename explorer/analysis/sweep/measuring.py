@@ -97,6 +97,7 @@ class _Search:
         self._built: dict[Subject, Built] = {}
         self._estimator = Estimator(Overheads.of(akg.mindspore, progress), self._built)
         self._tried: list[int] = []
+        """In order, so the first is the one that was guessed quickest."""
         self._describe = cache(
             lambda subject: kernel_description(f"Fused_{subject.kernel.label}", [subject.kernel])
         )

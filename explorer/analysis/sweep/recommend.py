@@ -73,7 +73,7 @@ class Recommender:
     def by_signs(self) -> Recommendation:
         slow, now = self._swept.slow_kernels, self._traffic(self._swept.current)
         warning = slow and slow.warning
-        rule_text = "Rule: without times, a lower limit is advised only for a kernel known to compile slowly"
+        rule_text = "Rule: without times, a lower limit is advised only for a kernel that may compile slowly"
         if slow:
             rule_text += f": one whose expression has {SLOW_SIZE:,} ops or more once inlined."
             measuring = "For times, run: fusion-explorer sweep PATH --measure --python EXE"

@@ -59,7 +59,7 @@ class Sweep(Plateaus):
     ) -> Recommendation:
         """With times, the fastest step that compiles within `budget` times the quickest, by default twice.
 
-        Without, the limit is lowered only for a kernel that is known to compile slowly. A `size_weight`
+        Without, the limit is lowered only for a kernel with the sign of a slow compile. A `size_weight`
         asks for the knee of boundary traffic against the largest kernel instead. `max_kernel` bounds a
         kernel's ops, and `up_to` the limit.
         """
