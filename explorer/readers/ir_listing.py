@@ -20,7 +20,8 @@ ENTRY = re.compile(r"^[ \t]*# ?IR entry *: @(\S+)", re.MULTILINE)
 _NODE_START = re.compile(r"%\d+\(|Return\(")
 _SUBGRAPH = re.compile(r"subgraph @([^\s(]+)(?: parent: \[[^\]]*\])? ?\((.*)\) \{")
 _COUNT = re.compile(r"(?:# ?)?Total (subgraphs|params|number of cnodes) *: (\d{1,18})")
-_FRAME = re.compile(r"# In file (.+?):(\d{1,9})(~\d+)?(?:, [\d~]+)?(?:/(.*)/)?")
+_FRAME = re.compile(r"# In file (.+?):(\d{1,9})(~\d+)?(?:, [\d~]+)?(?:/(.*?)/(?:<~~[^/]*/)?)?")
+"""MindSpore may add a remark of its own after the quoted line."""
 _FULL_NAME = "# Fullname with scope: ("
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import explorer as fx
 from explorer.graph import MONAD, Frame, InputError
 from explorer.readers import load
 from explorer.readers.ir_syntax import parse_attrs, parse_constant
@@ -155,3 +156,9 @@ def test_a_use_that_disagrees_with_its_definition_is_refused_at_its_line(tmp_pat
     with pytest.raises(InputError) as refusal:
         load(write(tmp_path / "dump", "\n".join(lines)))
     assert (refusal.value.file, refusal.value.line) == (tmp_path / "dump", number + 1)
+
+
+def test_a_quoted_line_is_without_the_remark_that_mindspore_adds():
+    ops = (op for graph in fx.example("forces").graphs for op in graph.unfused.leaves())
+    quoted = {frame.text for op in ops for frame in op.stack if frame[:2] == ("nets.py", 87)}
+    assert quoted == {"t0, t1 = t1, 2.0 * x * t1 - t0"}
