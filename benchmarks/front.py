@@ -9,7 +9,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, GraphBuilder, Model
-from explorer.readers.provenance import recover_sources
+from explorer.readers.runs.provenance import recover_sources
 
 SIZES = (10_000, 100_000)
 TARGET = 2

@@ -23,7 +23,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Model, Op
 from explorer.live.capture import capture
 from explorer.readers import load
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
 SCRIPT = Path(__file__).with_name("training_step.py")

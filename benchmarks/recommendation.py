@@ -14,7 +14,7 @@ import explorer as fx
 from benchmarks.real_pass import mindspore_python
 from benchmarks.runs_in_turns import WholeRun, in_turns
 from explorer.analysis.sweep.timing import BUDGET
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")
 FITTED = (

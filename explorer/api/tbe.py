@@ -14,7 +14,7 @@ from explorer.graph.naming import op_named
 from explorer.kernels import tbe
 from explorer.kernels.tbe.op_json import RequestKind
 from explorer.kernels.unfused import unfused_notes
-from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
+from explorer.readers.kernel_json.kernel_meta import KernelMeta, read_kernel_meta
 from explorer.widgets.views.build import cache_headline
 
 if TYPE_CHECKING:

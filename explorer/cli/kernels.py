@@ -17,10 +17,10 @@ from explorer.kernels.composite import composite_files
 from explorer.kernels.composite.names import NameMatches, NoHashInName, check_name, io_bytes
 from explorer.kernels.tbe import LAYOUTS, TbeGraph, TbeKernel, TbeOptions, fusion_kernel
 from explorer.kernels.tbe.registry import Layout
-from explorer.readers.composite import read_composite
-from explorer.readers.kernel_files import KernelFile, find_kernel_files
-from explorer.readers.kernel_meta import read_kernel_meta
-from explorer.readers.tbe import inspect_tbe, is_tbe
+from explorer.readers.kernel_json.composite import read_composite
+from explorer.readers.kernel_json.kernel_meta import read_kernel_meta
+from explorer.readers.kernel_json.tbe import inspect_tbe, is_tbe
+from explorer.readers.runs.kernel_files import KernelFile, find_kernel_files
 from explorer.widgets.progress_bar import progress_bar
 
 _NAME_START, _NAME_END = 100, 40

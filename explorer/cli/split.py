@@ -16,7 +16,7 @@ from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.split.trace import Split
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.progress_bar import progress_bar
 
 _Facts = Mapping[tuple[Split, int], Row]

@@ -13,7 +13,7 @@ from explorer.cli.options import Choice, json_option, paths_argument, settings_o
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
 from explorer.live.script import DEFAULT_TIMEOUT
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.progress_bar import progress_bar
 
 _SHOWN = 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from explorer.analysis.sweep import Measurement, Recommendation, Sweep
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 WARNING = "var(--fx-warning, #d97706)"
 _HEADROOM = 4

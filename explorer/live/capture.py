@@ -19,9 +19,9 @@ from explorer.live.installation import Installation
 from explorer.live.script import DEFAULT_TIMEOUT, FLAGS_VARIABLE, Ending, Script, require_time_limit
 from explorer.live.stand_ins import DEVICES, needs_stand_ins, stand_in_environment
 from explorer.live.watcher import Watcher
-from explorer.readers.capture_record import RECORD_NAME, CaptureRecord
-from explorer.readers.dump_series import LAST_BEFORE_THE_SPLITTER
-from explorer.readers.loading import load
+from explorer.readers.runs.dump_series import LAST_BEFORE_THE_SPLITTER
+from explorer.readers.runs.loading import load
+from explorer.readers.stored.capture_record import RECORD_NAME, CaptureRecord
 from explorer.readers.text import AnyPath
 
 _KEPT_DUMPS = (

@@ -15,7 +15,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph.progress import Progress, silent
 from explorer.live.process import Stream
 from explorer.live.script import DEFAULT_TIMEOUT, EVENT, Script
-from explorer.readers.measurements import OWN, Measurement
+from explorer.readers.stored.measurements import OWN, Measurement
 
 _NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"
 _STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")

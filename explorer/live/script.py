@@ -14,7 +14,7 @@ from explorer.graph import ExplorerError, InputError
 from explorer.graph.errors import user_path
 from explorer.live.installation import INSIDE, interpreter, not_installed
 from explorer.live.process import Outcome, Stream, run_process
-from explorer.readers.debug_log import MESSAGE
+from explorer.readers.log.debug_log import MESSAGE
 from explorer.readers.text import AnyPath
 
 DEFAULT_TIMEOUT = 600.0

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 from explorer.live.process import Stream
 from explorer.live.script import EVENT
-from explorer.readers.debug_log import CLUSTER_START, MESSAGE
-from explorer.readers.dump_series import pass_of
+from explorer.readers.log.debug_log import CLUSTER_START, MESSAGE
+from explorer.readers.runs.dump_series import pass_of
 
 _CHATTER = re.compile(r"\[(?:DEBUG|INFO)\] (?![^]]*(?:graph_kernel|graph_fusion)|.*Run pass stage\d)")
 """At these levels the runtime logs every launch of every kernel."""

@@ -1,5 +1,5 @@
 """Files, folders and live captures, read into a `Model`."""
 
-from explorer.readers.loading import load
+from explorer.readers.runs.loading import load
 
 __all__ = ["load"]

@@ -15,7 +15,7 @@ from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.targets import TARGETS
 from explorer.graph import ExplorerError, GraphBuilder, Model
 from explorer.kernels.composite import distinct_kernels
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from tests.analysis.tuning import chain, run_of
 from tests.recordings import DATA, split_case
 

@@ -5,7 +5,7 @@ import pytest
 
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.gpu.engine import split_on_gpu
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from tests.recordings import DATA
 
 CASES = [

@@ -12,7 +12,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.readers import load
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from tests.fusion.parallel_graphs import Net, left_out, names, packs
 from tests.recordings import DATA
 

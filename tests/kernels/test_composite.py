@@ -26,7 +26,7 @@ from explorer.kernels.composite.names import (
 )
 from explorer.kernels.json_text import as_float32, dumps, loads, std_hash
 from explorer.readers import load
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from tests.recordings import DATA, public_folder
 
 RUNS = sorted((DATA / "full-run").iterdir())

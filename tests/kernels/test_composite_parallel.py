@@ -10,7 +10,7 @@ from explorer.graph import Graph, Model
 from explorer.kernels.composite import composite_files, parallel_json
 from explorer.kernels.composite.names import NameMatches, check_name
 from explorer.kernels.json_text import loads
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from tests.fusion.parallel_graphs import Net
 from tests.recordings import public_folder
 

@@ -15,7 +15,7 @@ from explorer.kernels.tbe import (
     refusals,
 )
 from explorer.kernels.tbe.shapes import device_shape
-from explorer.readers.loading import load
+from explorer.readers.runs.loading import load
 from tests.kernels.tbe_graphs import IMAGE, IMAGE_BYTES, Net, op_list, training_step, whole
 from tests.recordings import DATA
 

@@ -5,7 +5,7 @@ import pytest
 import explorer as fx
 from explorer.graph import MONAD, Frame, InputError
 from explorer.readers import load
-from explorer.readers.ir_syntax import parse_attrs, parse_constant
+from explorer.readers.ir.syntax import parse_attrs, parse_constant
 from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, dump_text, text_of, write
 from tests.recordings import DATA
 

@@ -4,8 +4,8 @@ import pytest
 
 from explorer.graph import InputError
 from explorer.readers import load
-from explorer.readers.composite import read_composite
-from explorer.readers.kernel_files import find_kernel_files
+from explorer.readers.kernel_json.composite import read_composite
+from explorer.readers.runs.kernel_files import find_kernel_files
 from explorer.readers.text import parse_json
 from tests.readers.samples import BERT_RUN, SAMPLES, clusters, write
 from tests.recordings import DATA, public_folder

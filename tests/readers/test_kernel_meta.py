@@ -5,7 +5,7 @@ import pytest
 
 from explorer.graph import InputError
 from explorer.kernels.tbe import BuildProcess, form_scopes, op_kernel
-from explorer.readers.kernel_meta import read_kernel_meta
+from explorer.readers.kernel_json.kernel_meta import read_kernel_meta
 from tests.kernels.tbe_graphs import training_step
 from tests.recordings import public_folder
 

@@ -7,7 +7,7 @@ import pytest
 
 from explorer.fusion.prepare import prepare
 from explorer.readers import load
-from explorer.readers.provenance import recover_sources
+from explorer.readers.runs.provenance import recover_sources
 from tests.fusion.front_graphs import predicted, start, structure, without_later_dumps
 from tests.fusion.test_front_recordings import RUNS, settings_of
 

@@ -8,7 +8,7 @@ import pytest
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.readers import load
-from explorer.readers.release_signs import of_version
+from explorer.readers.runs.release_signs import of_version
 from tests.recordings import RUNS, run_folder
 
 

@@ -6,7 +6,7 @@ from explorer.graph import InputError
 from explorer.kernels.json_diff import differences
 from explorer.kernels.json_text import loads
 from explorer.kernels.tbe import LAYOUTS, TbeGraph, TbeOptions, form_scopes, op_kernel
-from explorer.readers.tbe import inspect_tbe, is_tbe, read_tbe
+from explorer.readers.kernel_json.tbe import inspect_tbe, is_tbe, read_tbe
 from explorer.readers.text import read_json
 from tests.kernels.tbe_graphs import training_step
 from tests.recordings import public_folder

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import explorer as fx
 from explorer.cli import main
-from explorer.readers.measurements import read_measurements
+from explorer.readers.stored.measurements import read_measurements
 from tests.analysis.tuning import stand_in_script
 from tests.release.surface import PACKAGE, command_surface, json_keys, python_surface
 

@@ -16,7 +16,7 @@ from explorer.fusion.flag_check import NotModelled, check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
 from explorer.kernels.inlining import is_slow_to_compile
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 _SLOW_SECONDS = 10
 _NAMED = 3

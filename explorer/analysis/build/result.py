@@ -16,7 +16,7 @@ from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
 from explorer.live.kernel_cache import Built
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,6 +4,6 @@ from explorer.analysis.sweep.counts import Counts, Plateau
 from explorer.analysis.sweep.recommendation import Recommendation
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.search import sweep
-from explorer.readers.measurements import Measurement, read_measurements
+from explorer.readers.stored.measurements import Measurement, read_measurements
 
 __all__ = ["Counts", "Measurement", "Plateau", "Recommendation", "Sweep", "read_measurements", "sweep"]

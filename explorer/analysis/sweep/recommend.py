@@ -19,7 +19,7 @@ from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
 from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 
 SIZE_SCALE = 200
 """The size axis spans the default limit. Were it the current one, taking the advice would lower it again."""

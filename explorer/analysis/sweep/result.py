@@ -17,7 +17,7 @@ from explorer.analysis.sweep.timing import BUDGET, Timing
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import counted
-from explorer.readers.measurements import TIMES, Measurement, seconds_text
+from explorer.readers.stored.measurements import TIMES, Measurement, seconds_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from explorer.readers.measurements import Measurement, seconds_text
+from explorer.readers.stored.measurements import Measurement, seconds_text
 
 BUDGET = 2.0
 """How many times as long as the quickest a compile may take."""

@@ -15,7 +15,7 @@ from explorer.graph.progress import Progress, silent
 from explorer.live.capture import NothingFusedError, capture
 from explorer.live.measure import at_limit, measure
 from explorer.live.script import DEFAULT_TIMEOUT, Script
-from explorer.readers.measurements import FUSION_OFF, OWN, TRIED, Measurement
+from explorer.readers.stored.measurements import FUSION_OFF, OWN, TRIED, Measurement
 from explorer.readers.text import AnyPath
 
 REPEAT = 3

@@ -16,7 +16,7 @@ from explorer.fusion.prepare import prepare
 from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Graph, Op
 from explorer.graph.graph import PLUMBING
-from explorer.readers.provenance import ValueNumbering, value_keys
+from explorer.readers.runs.provenance import ValueNumbering, value_keys
 
 
 class Form(NamedTuple):

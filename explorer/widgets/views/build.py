@@ -15,7 +15,7 @@ from explorer.kernels.tbe import (
     TbeKernel,
     name_differences,
 )
-from explorer.readers.kernel_meta import KernelMeta, read_kernel_meta
+from explorer.readers.kernel_json.kernel_meta import KernelMeta, read_kernel_meta
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Frames, Json, Panel, State
 from explorer.widgets.views.context import Context

@@ -17,7 +17,7 @@ from explorer.kernels.composite import composite_json, kernel_identity
 from explorer.kernels.tbe import TbeGraph, TbeOptions, fusion_kernel
 from explorer.kernels.tbe.registry import Layout
 from explorer.live.kernel_cache import Built
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.compiler import Compiler

@@ -9,7 +9,7 @@ from explorer.analysis.advise.shares import Share
 from explorer.analysis.advise.sizes import dynamic_inputs
 from explorer.analysis.cost import size_text
 from explorer.graph import ExplorerError, Frame, Op
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context

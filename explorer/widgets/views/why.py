@@ -10,7 +10,7 @@ from explorer.drawing.colours import distinct_colours
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
-from explorer.readers.measurements import seconds_text
+from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context

@@ -11,7 +11,7 @@ from explorer.kernels.tbe.naming import job_name, kernel_name
 from explorer.kernels.tbe.nodes import CAST_CODES
 from explorer.kernels.tbe.registry import Registration, Registry
 from explorer.kernels.tbe.shapes import device_shape
-from explorer.readers.tbe_file import Descriptor, Member, TbeFile, is_tbe, parse_tbe
+from explorer.readers.kernel_json.tbe_file import Descriptor, Member, TbeFile, is_tbe, parse_tbe
 from explorer.readers.text import AnyPath
 
 __all__ = ["TbeInspection", "inspect_tbe", "is_tbe", "read_tbe"]

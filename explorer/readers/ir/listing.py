@@ -12,7 +12,7 @@ from sys import intern
 from explorer.graph import Frame, InputError
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
-from explorer.readers.ir_syntax import DEVICE_TYPE
+from explorer.readers.ir.syntax import DEVICE_TYPE
 from explorer.readers.text import read_lines
 
 ENTRY = re.compile(r"^[ \t]*# ?IR entry *: @(\S+)", re.MULTILINE)

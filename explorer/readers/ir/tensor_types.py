@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from explorer.graph import DEFAULT_FORMAT, Tensor
 from explorer.graph.tensor import DTYPE_BYTES
-from explorer.readers.ir_syntax import (
+from explorer.readers.ir.syntax import (
     Type,
     TypeTree,
     leaves,

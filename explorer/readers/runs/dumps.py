@@ -11,14 +11,22 @@ from explorer.graph import CompiledGraph, Graph, InputError, Op
 from explorer.graph.graph import FUSED, UniqueNames, own_name
 from explorer.graph.progress import Progress
 from explorer.graph.records import PassDump, Result, Shows
-from explorer.readers.debug_log import LATE_SPLITTER
-from explorer.readers.dump_series import SPLITTER_INPUT, Chosen, Pass, Role, is_final, is_late_input, pass_of
-from explorer.readers.ir_dump import build_graph
-from explorer.readers.ir_listing import Listing, read_listing
+from explorer.readers.ir.dump import build_graph
+from explorer.readers.ir.listing import Listing, read_listing
+from explorer.readers.log.debug_log import LATE_SPLITTER
 from explorer.readers.outlines import with_bodies
-from explorer.readers.provenance import recover_sources
-from explorer.readers.rejoin import rejoin
-from explorer.readers.results import node_names, result_of, with_late_passes
+from explorer.readers.runs.dump_series import (
+    SPLITTER_INPUT,
+    Chosen,
+    Pass,
+    Role,
+    is_final,
+    is_late_input,
+    pass_of,
+)
+from explorer.readers.runs.provenance import recover_sources
+from explorer.readers.runs.rejoin import rejoin
+from explorer.readers.runs.results import node_names, result_of, with_late_passes
 
 _Bodies = Callable[[], Mapping[str, Op]]
 """Reads the kernels of a DVM dump, by name."""

@@ -11,7 +11,7 @@ from explorer.graph import InputError, Op, RecordedArea, RecordedSplit
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
-from explorer.readers.composite import read_composite
+from explorer.readers.kernel_json.composite import read_composite
 from explorer.readers.text import parse_json, read_lines
 
 RECORD_START = re.compile(r"^[ \t]*\*{10} main graph: .* \*{10}", re.MULTILINE)

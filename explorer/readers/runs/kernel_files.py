@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress, silent
-from explorer.readers.composite import is_composite
-from explorer.readers.survey import Found, Kind, Survey, survey
-from explorer.readers.tbe import is_tbe
+from explorer.readers.kernel_json.composite import is_composite
+from explorer.readers.kernel_json.tbe import is_tbe
+from explorer.readers.runs.survey import Found, Kind, Survey, survey
 from explorer.readers.text import AnyPath, read_json
 
 

@@ -16,14 +16,14 @@ from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
 from explorer.readers.archives import is_archive, unpack
-from explorer.readers.debug_log import MESSAGE
-from explorer.readers.dvm_dump import SECTION
-from explorer.readers.gpu_dump import RECORD_START
-from explorer.readers.ir_listing import ENTRY
+from explorer.readers.ir.dvm_dump import SECTION
+from explorer.readers.ir.listing import ENTRY
+from explorer.readers.kernel_json.gpu_dump import RECORD_START
+from explorer.readers.log.debug_log import MESSAGE
 from explorer.readers.outlines import CLUSTER_LIST_START
-from explorer.readers.profile import COLUMNS, is_profile
+from explorer.readers.profiles.profile import COLUMNS, is_profile
+from explorer.readers.runs.unusable import unusable
 from explorer.readers.text import AnyPath, read_head
-from explorer.readers.unusable import unusable
 
 EXPECTED = "an .ir dump, a debug log, kernel JSON, a file from graph_kernel_dump or a profile"
 

@@ -9,9 +9,9 @@ from math import prod
 from explorer.graph import Graph, InputError, Op, RecordedSplit
 from explorer.graph.graph import own_name
 from explorer.graph.progress import Progress
-from explorer.readers.debug_log import Log, LoggedCluster, read_logs
-from explorer.readers.log_listing import listed_ops
-from explorer.readers.survey import EXPECTED, Found
+from explorer.readers.log.debug_log import Log, LoggedCluster, read_logs
+from explorer.readers.log.listing import listed_ops
+from explorer.readers.runs.survey import EXPECTED, Found
 
 
 def logs_in(files: Sequence[Found], progress: Progress) -> list[Log]:

@@ -8,7 +8,7 @@ from typing import Literal
 from explorer.graph import InputError
 from explorer.graph.errors import user_path
 from explorer.readers import limits
-from explorer.readers.tbe import TbeInspection, inspect_tbe, is_tbe
+from explorer.readers.kernel_json.tbe import TbeInspection, inspect_tbe, is_tbe
 from explorer.readers.text import AnyPath, read_head, read_json
 
 EntryState = Literal["loads", "no-result", "no-binary", "damaged"]

@@ -13,15 +13,20 @@ from explorer.graph.collector import collector_paused
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress, silent
 from explorer.graph.records import Profile, Shows
-from explorer.readers import limits, release_signs
-from explorer.readers.capture_record import CaptureRecord
-from explorer.readers.composite import read_composite
-from explorer.readers.debug_log import Log
-from explorer.readers.dump_series import choose_dumps, freshness, is_late_input, pass_of
-from explorer.readers.dumps import read_dumps
-from explorer.readers.dvm_dump import read_dvm_dump
-from explorer.readers.gpu_dump import read_split_dump
-from explorer.readers.kernel_files import (
+from explorer.readers import limits
+from explorer.readers.ir.dvm_dump import read_dvm_dump
+from explorer.readers.kernel_json.composite import read_composite
+from explorer.readers.kernel_json.gpu_dump import read_split_dump
+from explorer.readers.kernel_json.tbe import is_tbe, read_tbe
+from explorer.readers.log.debug_log import Log
+from explorer.readers.log.listing import read_cluster
+from explorer.readers.log.settings import logged_flags, logged_target
+from explorer.readers.outlines import loose_graph, profiled_graph, read_cluster_list
+from explorer.readers.profiles.profile import read_profile
+from explorer.readers.runs import release_signs
+from explorer.readers.runs.dump_series import choose_dumps, freshness, is_late_input, pass_of
+from explorer.readers.runs.dumps import read_dumps
+from explorer.readers.runs.kernel_files import (
     KernelFile,
     common_target,
     common_target_info,
@@ -29,14 +34,10 @@ from explorer.readers.kernel_files import (
     read_kernel_files,
     readable_composites,
 )
-from explorer.readers.log_listing import read_cluster
-from explorer.readers.log_settings import logged_flags, logged_target
-from explorer.readers.outlines import loose_graph, profiled_graph, read_cluster_list
-from explorer.readers.profile import read_profile
-from explorer.readers.recordings import choose_log, logs_in, recorded_in_log, recorded_in_split_dump
-from explorer.readers.results import result_of
-from explorer.readers.survey import EXPECTED, Kind, Survey, survey
-from explorer.readers.tbe import is_tbe, read_tbe
+from explorer.readers.runs.recordings import choose_log, logs_in, recorded_in_log, recorded_in_split_dump
+from explorer.readers.runs.results import result_of
+from explorer.readers.runs.survey import EXPECTED, Kind, Survey, survey
+from explorer.readers.stored.capture_record import CaptureRecord
 from explorer.readers.text import AnyPath
 
 _LATE_NOTES = {

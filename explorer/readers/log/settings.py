@@ -7,7 +7,7 @@ from typing import Any
 from explorer.fusion.flags import DEFAULTS, flag_token
 from explorer.fusion.settings import flags_from_values
 from explorer.fusion.targets import DEFAULT_TARGET
-from explorer.readers.debug_log import Log
+from explorer.readers.log.debug_log import Log
 
 _OWN_PATTERNS = {
     "ascend-dvm": {"elemany_addn", "slice", "fuse_virtual_node", "allreduce_fwd", "allreduce_bwd"},

@@ -11,8 +11,8 @@ from explorer.fusion.reason import listed
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names
 from explorer.fusion.targets import RELEASES, TARGETS, Release
-from explorer.readers.debug_log import Log
-from explorer.readers.dump_series import Pass
+from explorer.readers.log.debug_log import Log
+from explorer.readers.runs.dump_series import Pass
 
 _OLDEST, *_, _NEWEST = RELEASES
 _BEFORE_OUR_TIME = (

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from explorer.graph import InputError
-from explorer.readers.debug_log import LATE_SPLITTER
-from explorer.readers.survey import Found
+from explorer.readers.log.debug_log import LATE_SPLITTER
+from explorer.readers.runs.survey import Found
 
 SPLITTER_INPUT = "*stage3_split_*_shape_ops_splitter*.ir"
 LAST_BEFORE_THE_SPLITTER = ("shape_ops_splitter", "symbol_engine_builder", "shrink_only_shape_needed")

@@ -9,8 +9,7 @@ from pathlib import Path
 from explorer.graph import Graph, InputError, Op, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.readers import limits
-from explorer.readers.debug_log import LoggedCluster
-from explorer.readers.ir_syntax import (
+from explorer.readers.ir.syntax import (
     closing_bracket,
     dtype_name,
     parse_attrs,
@@ -18,6 +17,7 @@ from explorer.readers.ir_syntax import (
     parse_shape,
     split_items,
 )
+from explorer.readers.log.debug_log import LoggedCluster
 
 _TYPED = r"\[([-\d,]*)\]\{(\w+?)x([A-Z]\w*)\}"
 _TENSOR = re.compile(rf"(\w+){_TYPED}")

@@ -12,8 +12,8 @@ from explorer.graph import InputError, Op
 from explorer.graph.graph import UniqueNames
 from explorer.graph.progress import Progress
 from explorer.readers import limits
-from explorer.readers.ir_dump import build_graph
-from explorer.readers.ir_listing import Listing, parse_listing
+from explorer.readers.ir.dump import build_graph
+from explorer.readers.ir.listing import Listing, parse_listing
 from explorer.readers.text import read_lines
 
 SECTION = re.compile(r"^[ \t]*\[(func graph|dvm kernel|\w+ shape list)\] \S+ (\S+)", re.MULTILINE)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from explorer.graph import Graph, InputError, Op, Tensor
 from explorer.graph.graph import FUSED, PLUMBING, UniqueNames
 from explorer.readers import limits
-from explorer.readers.ir_listing import Listing, Node, Subgraph
-from explorer.readers.ir_syntax import closing_bracket, leaves, parse_attrs, parse_constant, split_items
-from explorer.readers.ir_types import (
+from explorer.readers.ir.listing import Listing, Node, Subgraph
+from explorer.readers.ir.syntax import closing_bracket, leaves, parse_attrs, parse_constant, split_items
+from explorer.readers.ir.tensor_types import (
     Value,
     argument_symbols,
     parameter_value,

@@ -11,7 +11,7 @@ from pathlib import Path
 from explorer.graph import Graph, Op
 from explorer.graph.graph import FUSED, PLUMBING, own_name
 from explorer.graph.records import RecordedKernel, Result, Shows
-from explorer.readers.ir_listing import Listing, Subgraph
+from explorer.readers.ir.listing import Listing, Subgraph
 from explorer.readers.outlines import label_of
 
 _CALLEE = re.compile(r"= call @([^\s(]+)")

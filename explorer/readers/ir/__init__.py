@@ -1,0 +1,1 @@
+"""Reads the `.ir` dumps that MindSpore writes, and DVM's dump in the same syntax."""

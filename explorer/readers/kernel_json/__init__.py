@@ -1,0 +1,1 @@
+"""Reads the JSON that MindSpore gives to its kernel compilers."""
