@@ -91,6 +91,10 @@ class Model:
     profile: Profile | None = None
     possible_releases: tuple[str, ...] = ()
     """Those that fit the input as well as `release` does."""
+    uses_compile_cache: bool = False
+    """The job switches MindSpore's compile cache on, so new flags are ignored until that cache is cleared."""
+    compile_failure: str | None = None
+    """MindSpore's own message, if it failed to compile the graph after the fusion passes."""
 
     @property
     def has_results(self) -> bool:

@@ -25,6 +25,7 @@ from explorer.readers.stored.capture_record import RECORD_NAME, CaptureRecord
 from explorer.readers.text import AnyPath
 
 _KEPT_DUMPS = (
+    "validate",  # the front end's last graph, which still has each op's true source line
     "stage0_preprocess",
     *LAST_BEFORE_THE_SPLITTER,
     "graph_kernel_splitter",
@@ -128,7 +129,7 @@ def _switches(folder: Path, all_passes: bool) -> dict[str, str]:
     return {
         "MS_DEV_SAVE_GRAPHS": "2",
         "MS_DEV_SAVE_GRAPHS_PATH": str(folder / "ir"),
-        "MS_DEV_DUMP_IR_PASSES": "graph_kernel" if all_passes else ",".join(_KEPT_DUMPS),
+        "MS_DEV_DUMP_IR_PASSES": "validate,graph_kernel" if all_passes else ",".join(_KEPT_DUMPS),
         "MS_DEV_DUMP_IR_FORMAT": "2",  # with names and source lines
         "MS_SUBMODULE_LOG_v": "{RUNTIME_FRAMEWORK:0,GRAPH_KERNEL:0,ME:1}",
         "GLOG_logtostderr": "1",
