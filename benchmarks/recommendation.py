@@ -13,7 +13,7 @@ from pathlib import Path
 import explorer as fx
 from benchmarks.real_pass import mindspore_python
 from benchmarks.runs_in_turns import WholeRun, in_turns
-from explorer.analysis.sweep.timing import BUDGET
+from explorer.analysis.sweep.recommendation import BUDGET
 from explorer.readers.stored.measurements import seconds_text
 
 SCRIPT = Path(__file__).with_name("timed_networks.py")

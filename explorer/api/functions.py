@@ -13,8 +13,7 @@ from explorer.analysis import build as building
 from explorer.analysis import diff as diffs
 from explorer.analysis import sweep as sweeps
 from explorer.analysis.sweep.measuring import measured, reach_for_measuring
-from explorer.analysis.sweep.recommendation import Rule
-from explorer.analysis.sweep.timing import BUDGET
+from explorer.analysis.sweep.recommendation import BUDGET, Rule
 from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.analysis.tables import data_frame
 from explorer.api.run import Run

@@ -13,9 +13,8 @@ from explorer.analysis.export import Destination, check_writable, suffix_of, to_
 from explorer.analysis.markup import brief
 from explorer.analysis.sweep import Recommendation, Sweep
 from explorer.analysis.sweep.measuring import measured, reach_for_measuring
-from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.recommendation import BUDGET, Rule
 from explorer.analysis.sweep.result import MEASURED_COLUMNS, TRIED_COLUMNS
-from explorer.analysis.sweep.timing import BUDGET
 from explorer.analysis.sweep.whole_runs import REPEAT, measure_script
 from explorer.cli.options import (
     Choice,
@@ -73,12 +72,6 @@ def _file_options(command: Callable[..., None]) -> Callable[..., None]:
 @settings_options
 @click.option("--cluster", metavar="NAME", help="Only this cluster. A unique part of its name will do.")
 @click.option("--max-limit", type=_WHOLE, metavar="N", help="Where to stop. Default: twice the limit.")
-@click.option(
-    "--size-weight",
-    type=float,
-    metavar="W",
-    help="Recommend by counts alone, with this weight on the largest kernel against traffic.",
-)
 @click.option("--max-kernel", type=_WHOLE, metavar="N", help="Recommend no kernel of more ops.")
 @click.option("--up-to", type=_WHOLE, metavar="N", help="Recommend up to this limit. Default: the current.")
 @click.option("--measure", is_flag=True, help="Build kernels on the real compiler, and recommend from times.")
@@ -99,7 +92,6 @@ def sweep(
     choice: Choice,
     cluster: str | None,
     max_limit: int | None,
-    size_weight: float | None,
     measure: bool,
     python: str | None,
     budget: float,
@@ -110,7 +102,7 @@ def sweep(
     as_json: bool,
 ) -> None:
     """Show the exact result for every size limit, and recommend one."""
-    rule = Rule(size_weight, max_kernel, up_to, budget)
+    rule = Rule(max_kernel, up_to, budget)
     fusion = choice.fuse(paths)
     if max_limit is None and up_to and up_to > 2 * fusion.settings.limit:
         max_limit = up_to

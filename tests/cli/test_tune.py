@@ -35,7 +35,7 @@ def test_sweep_agrees_with_split():
 
 def test_the_rules_options_reach_the_recommendation():
     assert printed("sweep", DUMP, "--max-kernel", 3)["recommendation"]["largest_kernel"] == 3
-    raised = printed("sweep", DUMP, "--limit", 2, "--up-to", 50, "--size-weight", 0)
+    raised = printed("sweep", DUMP, "--limit", 2, "--up-to", 50)
     assert raised["recommendation"]["limit"] > 4
 
 
@@ -111,7 +111,7 @@ def test_diff_prints_both_sides_of_the_first_difference():
         ["diff", DUMP],
         ["sweep", DUMP, "--max-limit", 0],
         ["sweep", DUMP, "--cluster", "nowhere"],
-        ["sweep", DUMP, "--size-weight", "nan"],
+        ["sweep", DUMP, "--budget", "nan"],
         ["sweep", DUMP, "--chart", "chart.png"],
         ["measure", __file__, "--limits", "20,x"],
         ["measure", __file__, "--limits", "0"],

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
 
+import msgspec
+
 from explorer.analysis.build.result import kernel_description
 from explorer.analysis.cost import is_launched
 from explorer.analysis.sweep.estimate import Estimator, Subject, Workload
 from explorer.analysis.sweep.limit_kernels import splits_at
-from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.recommendation import Rule, allowance, fastest
 from explorer.analysis.sweep.result import Sweep
-from explorer.analysis.sweep.timing import Timing, allowance, fastest
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.settings import Settings
@@ -24,8 +25,9 @@ from explorer.kernels.composite import kernel_identity
 from explorer.live.akg import Akg
 from explorer.live.back_end import KERNEL_TIMEOUT, Request
 from explorer.live.installation import Installation
-from explorer.live.kernel_cache import Built, KernelCache, digest, is_time
+from explorer.live.kernel_cache import Built, KernelCache, digest
 from explorer.live.overheads import Overheads
+from explorer.readers.stored.measurements import Measurement
 from explorer.readers.text import AnyPath
 
 _MOST_ROUNDS = 6
@@ -56,7 +58,7 @@ def reach_for_measuring(settings: Settings) -> int | None:
 
 
 def measured(swept: Sweep, python: AnyPath | None, rule: Rule, progress: Progress = silent) -> Sweep:
-    """The sweep with a `Timing` for each plateau. They are also kept for `with_saved_timings`."""
+    """The sweep with a `Measurement` for each plateau. They are also kept for `with_saved_timings`."""
     if cause := why_not_measurable(swept):
         raise ExplorerError(cause)
     akg = Akg(Installation.require(python), progress)
@@ -72,14 +74,9 @@ def measured(swept: Sweep, python: AnyPath | None, rule: Rule, progress: Progres
 def with_saved_timings(swept: Sweep) -> Sweep:
     """With the times that were last measured for this model and these flags on this machine, if any."""
     kept = KernelCache.of_release(swept.fusion.settings.release.name)
-    with suppress(TypeError):
-        timings = tuple(Timing(**entry) for entry in (kept.read(_key(swept)) if kept else ()))
-        if all(
-            is_time(value or 0)
-            for each in timings
-            for value in (each.limit, each.compile_seconds, each.step_seconds)
-        ):
-            return replace(swept, timings=tuple(each for each in timings if swept.at(each.limit)))
+    with suppress(msgspec.ValidationError):
+        timings = msgspec.convert(kept.read(_key(swept)) if kept else (), tuple[Measurement, ...])
+        return replace(swept, timings=tuple(each for each in timings if swept.at(each.limit)))
     return swept
 
 
@@ -102,18 +99,23 @@ class _Search:
             lambda subject: kernel_description(f"Fused_{subject.kernel.label}", [subject.kernel])
         )
 
-    def timings(self) -> Iterator[Timing]:
+    def timings(self) -> Iterator[Measurement]:
         for limit, workload in self._workloads.items():
             results = {subject: self._built.get(subject) for subject in workload.kernels}
             if faulty := next((each for each, built in results.items() if built and built.fault), None):
-                yield Timing(limit, None, None, "built", self._built[faulty].fault, self._describe(faulty))
+                yield Measurement(
+                    limit,
+                    failure=self._built[faulty].fault,
+                    basis="built",
+                    slowest_kernel=self._describe(faulty),
+                )
                 continue
             slowest = max(results, key=self._estimator.kernel_compile_seconds, default=None)
-            yield Timing(
+            yield Measurement(
                 limit,
                 self._estimator.compile_seconds(workload),
-                self._estimator.step_seconds(workload),
-                "built" if all(results.values()) else "estimated",
+                step_seconds=self._estimator.step_seconds(workload),
+                basis="built" if all(results.values()) else "estimated",
                 slowest_kernel=self._describe(slowest) if slowest else None,
             )
 
@@ -137,7 +139,7 @@ class _Search:
         self._estimator = Estimator(self._estimator.overheads, self._built)
         return True
 
-    def _most_promising(self, timings: Sequence[Timing], allowed: float) -> int | None:
+    def _most_promising(self, timings: Sequence[Measurement], allowed: float) -> int | None:
         """First the quickest to compile, which sets the allowance. Then, of those that should fit it, the
         current limit, which must not lose on a guess, and the fastest."""
         built = [each for each in timings if each.basis == "built"]
@@ -152,7 +154,7 @@ class _Search:
         is_promising = rival and (rival.step_seconds or 0) < _WORTHWHILE * (best.step_seconds or 0)
         return rival.limit if rival and is_promising else None
 
-    def _halfway(self, others: Sequence[Timing], allowed: float) -> Timing | None:
+    def _halfway(self, others: Sequence[Measurement], allowed: float) -> Measurement | None:
         """Between the limits that proved quick and slow, once the guesses have misled badly or twice."""
         slow = [
             limit

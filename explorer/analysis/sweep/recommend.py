@@ -1,7 +1,7 @@
 """Which limit to use: from times if there are any, else from the one tested sign of a slow compile.
 
-Counts cannot tell a large kernel that compiles in seconds from one that never does, so size alone lowers
-the limit only for a user who gives it a weight.
+Counts cannot tell a large kernel that compiles in seconds from one that never does, so size alone never
+lowers the limit.
 """
 
 from __future__ import annotations
@@ -13,19 +13,12 @@ from dataclasses import replace
 
 from explorer.analysis.sweep.counts import Counts, Plateau
 from explorer.analysis.sweep.plateaus import Plateaus
-from explorer.analysis.sweep.recommendation import Recommendation, Rule
-from explorer.analysis.sweep.timing import Timing, allowance, fastest
+from explorer.analysis.sweep.recommendation import Recommendation, Rule, allowance, fastest
 from explorer.fusion.flags import LIMIT, with_flag
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
 from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE
-from explorer.readers.stored.measurements import seconds_text
-
-SIZE_SCALE = 200
-"""The size axis spans the default limit. Were it the current one, taking the advice would lower it again."""
-WORTHWHILE_OPS = 20
-"""A limit that does not bind is left alone, unless the knee takes this much off the largest kernel."""
-_CAUTION = " More kernels can slow each step: take this only if compiling is slow, and measure both."
+from explorer.readers.stored.measurements import Measurement, seconds_text
 
 
 class Recommender:
@@ -45,7 +38,7 @@ class Recommender:
         fits = swept.current.largest_kernel <= (rule.max_kernel or math.inf)
         self._may_stay = fits and settings.limit <= self._highest
 
-    def by_times(self, timings: Sequence[Timing]) -> Recommendation | None:
+    def by_times(self, timings: Sequence[Measurement]) -> Recommendation | None:
         """Only among limits whose kernels were all measured. None if none has times."""
         homes = {each: plateau for each in timings if (plateau := self._swept.at(each.limit))}
         wanted = {each: plateau for each, plateau in homes.items() if self._rule.admits(plateau)}
@@ -56,10 +49,10 @@ class Recommender:
             return self._nothing_builds([own, *known] if own else known)
         is_current = best is own and self._may_stay
         if is_current:
-            advice = f"{self._keep}: {best.text}."
+            advice = f"{self._keep}: {best.summary}."
         else:
-            advice = f"Recommended limit: {best.limit}: {best.text}."
-            advice += f" At {self._settings[LIMIT]}: {own.text}." if own and own is not best else ""
+            advice = f"Recommended limit: {best.limit}: {best.summary}."
+            advice += f" At {self._settings[LIMIT]}: {own.summary}." if own and own is not best else ""
         if own and own.slowest_kernel and (own.compile_seconds or math.inf) > allowed:
             advice += f" There the cause is {own.slowest_kernel}."
         source = "whole runs" if best.basis == "whole run" else "kernels built alone, without plain ops' work"
@@ -99,37 +92,16 @@ class Recommender:
             advice = f"{self._keep}: it does not bind, so it is not what limits fusion here."
         return self._choose(chosen, advice, rule_text)
 
-    def by_knee(self, weight: float) -> Recommendation:
-        traffic = [self._traffic(plateau.counts) for plateau in self._reached]
-        least, avoidable = min(traffic), max(traffic) - min(traffic) or 1
-
-        def cost(plateau: Plateau) -> float:
-            share = (self._traffic(plateau.counts) - least) / avoidable
-            return share + weight * plateau.counts.largest_kernel / SIZE_SCALE
-
-        knee = min(self._fitting, key=cost)
-        gain = self._swept.current.largest_kernel - knee.counts.largest_kernel
-        if self._may_stay and (
-            knee.holds(self._settings.limit) or (not self._swept.binds and gain < WORTHWHILE_OPS)
-        ):
-            why = (
-                "it is at the knee"
-                if self._swept.binds
-                else "it does not bind, and there is little to gain from a lower one"
-            )
-            return self._choose(None, f"{self._keep}: {why}.", self._knee_text(weight))
-        advice = f"Recommended limit: {knee.first}. {self._effect(knee.counts)}"
-        advice += _CAUTION if knee.counts.kernels > self._swept.current.kernels else ""
-        return self._choose(knee, advice, self._knee_text(weight))
-
-    def _nothing_builds(self, timings: Sequence[Timing]) -> Recommendation | None:
+    def _nothing_builds(self, timings: Sequence[Measurement]) -> Recommendation | None:
         if not (failed := next((each for each in timings if each.failure and each.slowest_kernel), None)):
             return None
-        advice = f"No limit that was tried builds. At {failed.limit}, {failed.slowest_kernel}: {failed.text}."
+        advice = (
+            f"No limit that was tried builds. At {failed.limit}, {failed.slowest_kernel}: {failed.summary}."
+        )
         return self._choose(None, advice, "To find other flags that build, run: fusion-explorer build PATH")
 
     def _choose(
-        self, plateau: Plateau | None, advice: str, rule_text: str, timing: Timing | None = None
+        self, plateau: Plateau | None, advice: str, rule_text: str, timing: Measurement | None = None
     ) -> Recommendation:
         """No plateau keeps the current limit."""
         limit = (timing.limit if timing else plateau.first) if plateau else self._settings[LIMIT]
@@ -150,15 +122,3 @@ class Recommender:
 
     def _bound_text(self) -> str:
         return f" with no kernel over {counted(self._rule.max_kernel, 'op')}" if self._rule.max_kernel else ""
-
-    def _knee_text(self, weight: float) -> str:
-        last = self._highest if self._reached[-1].is_final else min(self._highest, self._reached[-1].last)
-        among = ("all limits" if last > 2**62 else f"limits 1 to {last}") + self._bound_text()
-        traffic = "boundary bytes" if self._has_sizes else "boundary tensors (some sizes are unknown)"
-        choice = f"the lowest with the fewest {traffic}"
-        if weight:
-            choice = (
-                f"the knee of {traffic} against the largest kernel, where one more op in that kernel "
-                f"must save {100 * weight / SIZE_SCALE:.3g}% of the traffic that fusion can remove"
-            )
-        return f"Rule: among {among}, {choice}. These are counts, not times."

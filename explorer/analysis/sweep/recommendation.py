@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
 from explorer.analysis.markup import paragraphs
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.analysis.sweep.timing import BUDGET, Timing
 from explorer.fusion.flags import export_line
 from explorer.graph import ExplorerError
 from explorer.graph.errors import is_whole
+from explorer.readers.stored.measurements import Measurement
+
+BUDGET = 2.0
+"""How many times as long as the quickest compile another compile may take."""
+_TIE = 1.05
+"""Step times within this ratio count as equal."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    size_weight: float | None = None
-    """How much the largest kernel counts against traffic. With one, counts alone decide."""
+    """The user's bounds on the limit that is recommended."""
+
     max_kernel: int | None = None
     """No kernel may have more ops."""
     up_to: int | None = None
@@ -26,9 +32,8 @@ class Rule:
     budget: float = BUDGET
 
     def __post_init__(self) -> None:
-        for name, number, least in (("size weight", self.size_weight or 0, 0), ("budget", self.budget, 1)):
-            if not isinstance(number, Real | float) or not least <= number < math.inf:
-                raise ExplorerError(f"The {name} must be a number from {least} up, not {number!r}.")
+        if not isinstance(self.budget, Real | float) or not 1 <= self.budget < math.inf:
+            raise ExplorerError(f"The budget must be a number from 1 up, not {self.budget!r}.")
         for name, value in (("largest kernel", self.max_kernel), ("highest limit", self.up_to)):
             if value is not None and (not is_whole(value) or value < 1):
                 raise ExplorerError(f"The {name} must be a whole number from 1 up, not {value!r}.")
@@ -36,6 +41,30 @@ class Rule:
     def admits(self, plateau: Plateau) -> bool:
         fits = plateau.counts.largest_kernel <= (self.max_kernel or math.inf)
         return fits and plateau.first <= (self.up_to or math.inf)
+
+
+def allowance(timings: Iterable[Measurement], budget: float) -> float:
+    """The longest compile that the budget allows, in seconds."""
+    return budget * min((each.compile_seconds for each in timings if each.compile_seconds), default=0)
+
+
+def fastest(
+    timings: Sequence[Measurement], allowed: float, current: Measurement | None = None
+) -> Measurement | None:
+    """Picks the fastest step among the settings that compile within `allowed` seconds.
+
+    A tie goes to the current setting, or else to the quickest compile.
+    """
+    times = {
+        each: (each.step_seconds, each.compile_seconds)
+        for each in timings
+        if each.step_seconds and each.compile_seconds and each.compile_seconds <= allowed and not each.failure
+    }
+    if not times:
+        return None
+    best = min(step for step, _ in times.values())
+    tied = [each for each, (step, _) in times.items() if step <= _TIE * best]
+    return current if current in tied else min(tied, key=lambda each: times[each][1])
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +77,7 @@ class Recommendation:
     advice: str
     rule: Rule
     rule_text: str
-    timing: Timing | None = None
+    timing: Measurement | None = None
     allowed_seconds: float | None = None
     """The longest compile that the budget allows, where there are times."""
 
@@ -63,11 +92,7 @@ class Recommendation:
             "line": self.line,
             "is_current": self.is_current,
             "text": self.advice,
-            "rule": {
-                **asdict(self.rule),
-                "size_weight": self.rule.size_weight or 0.0,
-                "text": self.rule_text,
-            },
+            "rule": {**asdict(self.rule), "text": self.rule_text},
             "compile_seconds": self.timing.compile_seconds if self.timing else None,
             "step_seconds": self.timing.step_seconds if self.timing else None,
             **self.counts._asdict(),

@@ -12,8 +12,7 @@ from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.sweep.counts import LABELS, Plateau
 from explorer.analysis.sweep.plateaus import Plateaus
 from explorer.analysis.sweep.recommend import Recommender
-from explorer.analysis.sweep.recommendation import Recommendation, Rule
-from explorer.analysis.sweep.timing import BUDGET, Timing
+from explorer.analysis.sweep.recommendation import BUDGET, Recommendation, Rule
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import counted
@@ -35,6 +34,7 @@ MEASURED_COLUMNS = (
 )
 TRIED_COLUMNS = ("setting", "flags", "compile", "step", "spread", "runs", "against the script's own")
 _TIMED_LABELS = {name: LABELS[name] for name in ("kernels", "largest_kernel")}
+_TIME_KEYS = ("compile_seconds", "step_seconds", "basis", "failure", "slowest_kernel")
 _TIME_COLUMNS = ("compile", "step", "basis")
 
 
@@ -44,7 +44,7 @@ class Sweep(Plateaus):
 
     measurements: tuple[Measurement, ...] = ()
     """Of whole runs."""
-    timings: tuple[Timing, ...] = ()
+    timings: tuple[Measurement, ...] = ()
     """For each plateau, from its kernels."""
     budget: float = BUDGET
     """The one for which the timings were sought."""
@@ -52,28 +52,22 @@ class Sweep(Plateaus):
     def recommend(
         self,
         *,
-        size_weight: float | None = None,
         max_kernel: int | None = None,
         up_to: int | None = None,
         budget: float | None = None,
     ) -> Recommendation:
         """With times, the fastest step that compiles within `budget` times the quickest, by default twice.
 
-        Without, the limit is lowered only for a kernel with the sign of a slow compile. A `size_weight`
-        asks for the knee of boundary traffic against the largest kernel instead. `max_kernel` bounds a
-        kernel's ops, and `up_to` the limit.
+        Without, the limit is lowered only for a kernel with the sign of a slow compile. `max_kernel`
+        bounds a kernel's ops, and `up_to` the limit.
         """
-        rule = Rule(size_weight, max_kernel, up_to, self.budget if budget is None else budget)
-        chooser = Recommender(self, rule)
-        if size_weight is not None:
-            found = chooser.by_knee(size_weight)
-        else:
-            runs = list(map(Timing.of_run, self.measured_limits))
-            found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs()
+        rule = Rule(max_kernel, up_to, self.budget if budget is None else budget)
+        chooser, runs = Recommender(self, rule), self.measured_limits
+        found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs()
         warning = None if found.is_current else switch_warning(self.fusion.settings, self.fusion.model)
         return replace(found, advice=f"{found.advice} {warning}") if warning else found
 
-    def timing(self, plateau: Plateau) -> Timing | None:
+    def timing(self, plateau: Plateau) -> Measurement | None:
         return self._timings.get(plateau.first)
 
     def with_measurements(self, measurements: Iterable[Measurement]) -> Sweep:
@@ -172,12 +166,12 @@ class Sweep(Plateaus):
         return ", ".join(text for text, applies in notes.items() if applies)
 
     @cached_property
-    def _timings(self) -> dict[int, Timing]:
+    def _timings(self) -> dict[int, Measurement]:
         return {each.limit: each for each in self.timings}
 
     def _row(self, plateau: Plateau) -> dict[str, Any]:
         timing = self.timing(plateau)
-        times = {name: value for name, value in asdict(timing).items() if name != "limit"} if timing else {}
+        times = {name: getattr(timing, name) for name in _TIME_KEYS} if timing else {}
         return {
             "from": plateau.first,
             "to": plateau.last,

@@ -1,46 +1,71 @@
-"""What a whole run of a script took under one setting, and how to read that back from JSON."""
+"""The compile and step times of one setting, and how to read them back from JSON."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Literal
+
+import msgspec
 
 from explorer.fusion.reason import counted
 from explorer.graph import InputError
 
 OWN, FUSION_OFF, TRIED = "the script's own", "fusion off", "tried"
 TIMES = ("compile_seconds", "total_seconds", "step_seconds")
+_LONG_SECONDS = 120
+
+Seconds = Annotated[float, msgspec.Meta(ge=0, lt=2.0**63)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """None stands for what was not measured."""
+    """The times of one setting. None stands for what was not measured."""
 
-    limit: int
-    compile_seconds: float | None = None
-    """Over all the graphs that the script compiled, from an empty kernel cache."""
-    total_seconds: float | None = None
-    """From the start of the script to its end."""
-    step_seconds: float | None = None
-    """The median of the runs."""
-    real_kernels: int | None = None
-    """The kernel files that MindSpore wrote: one for each distinct kernel."""
+    limit: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
+    compile_seconds: Seconds | None = None
+    """The sum over all the graphs that the script compiled, starting from an empty kernel cache."""
+    total_seconds: Seconds | None = None
+    """The time from the start of the script to its end."""
+    step_seconds: Seconds | None = None
+    """The median of the runs' step times."""
+    real_kernels: Count | None = None
+    """The number of kernel files that MindSpore wrote, which is one for each distinct kernel."""
     failure: str | None = None
-    """Why the script did not finish."""
+    """Why the script did not finish, or why a kernel did not build."""
     flags: str | None = None
     setting: str | None = None
-    """Why these flags were run, unless they are the script's own with another limit."""
-    runs: int | None = None
-    step_spread: float | None = None
-    """The slowest run's step less the fastest's."""
+    """Why these flags were run. It is None if they are the script's own flags with another limit."""
+    runs: Count | None = None
+    step_spread: Seconds | None = None
+    """The step time of the slowest run, less that of the fastest run."""
     verdict: str | None = None
-    """How its step compares with that under the script's own flags."""
+    """How the step time compares with the step time under the script's own flags."""
+    basis: Literal["whole run", "built", "estimated"] = "whole run"
+    """Where the times come from: the script was run, each kernel was built and timed alone, or some
+    kernels were only estimated from similar ones."""
+    slowest_kernel: str | None = None
+    """Where kernels were built alone: the kernel that fails or compiles slowest, with its source lines."""
 
     @property
     def is_of_a_limit(self) -> bool:
-        """It has the flags of the sweep beside it. A script whose own run fuses nothing has none."""
+        """Whether its flags differ from the sweep's in the limit alone, so that it lies on a plateau."""
         return self.setting is None or (self.setting == OWN and self.flags is not None)
+
+    @property
+    def compile_text(self) -> str | None:
+        """The compile time. An estimate far beyond any measured kernel says only that the compile is long."""
+        is_far = self.basis == "estimated" and (self.compile_seconds or 0) > _LONG_SECONDS
+        return f"over {_LONG_SECONDS} s" if is_far else seconds_text(self.compile_seconds)
+
+    @property
+    def summary(self) -> str:
+        """The compile and step times as a clause, or else the first line of the failure."""
+        if self.failure or not self.compile_seconds:
+            return (self.failure or "no times").partition("\n")[0].rstrip(".:")
+        times = f"compile {self.compile_text}, step {seconds_text(self.step_seconds)}"
+        return times + (", by estimate" if self.basis == "estimated" else "")
 
     @property
     def text(self) -> str:
@@ -51,8 +76,13 @@ class Measurement:
         return f"Measured {subject}: " + ", ".join(filter(None, [*known, self.verdict, self.failure]))
 
 
+@dataclass
+class _Document:
+    measurements: Annotated[tuple[Measurement, ...], msgspec.Meta(min_length=1)]
+
+
 def seconds_text(seconds: float | None) -> str | None:
-    """Three digits, in the unit that suits."""
+    """Writes a time with three digits, in seconds, milliseconds or microseconds."""
     if seconds is None:
         return None
     scale, unit = (1, "s") if seconds >= 1 or not seconds else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
@@ -60,35 +90,14 @@ def seconds_text(seconds: float | None) -> str | None:
 
 
 def read_measurements(content: str | bytes, file: str = "The measurements") -> tuple[Measurement, ...]:
-    """The measurements in what `measure --json` printed. `file` is only for messages."""
+    """Reads the measurements in what `measure --json` printed. `file` is only used in messages."""
     try:
-        document = json.loads(content.removeprefix("\ufeff") if isinstance(content, str) else content)
+        # json reads the bytes, since it also takes the UTF-16 that PowerShell's `>` writes.
+        document = json.loads(content.encode() if isinstance(content, str) else content)
+        return msgspec.convert(document, _Document).measurements
+    except msgspec.ValidationError as error:
+        raise InputError(f"not what `fusion-explorer measure --json` prints: {error}", file) from None
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON: {error.msg}", file, error.lineno) from None
     except (ValueError, RecursionError):
         raise InputError("not JSON", file) from None
-    entries = document.get("measurements") if isinstance(document, dict) else None
-    if not isinstance(entries, list) or not entries:
-        raise InputError("no measurements here; `fusion-explorer measure --json` prints them", file)
-    for number, entry in enumerate(entries, 1):
-        if fault := _fault(entry):
-            raise InputError(f"measurement {number} has no valid {fault!r}", file)
-    return tuple(Measurement(**{name: entry.get(name) for name in _KINDS}) for entry in entries)
-
-
-_KINDS: dict[str, tuple[type, ...]] = {
-    "limit": (int,),
-    **dict.fromkeys((*TIMES, "step_spread"), (int, float, type(None))),
-    **dict.fromkeys(("real_kernels", "runs"), (int, type(None))),
-    **dict.fromkeys(("failure", "flags", "setting", "verdict"), (str, type(None))),
-}
-
-
-def _fault(entry: Any) -> str | None:
-    """The first key that is missing, of the wrong type or out of range."""
-    for name, kinds in _KINDS.items():
-        value = entry.get(name) if isinstance(entry, dict) else None
-        lowest = 1 if name == "limit" else 0
-        if type(value) not in kinds or (isinstance(value, int | float) and not lowest <= value < 2**63):
-            return name
-    return None

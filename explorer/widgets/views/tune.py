@@ -6,9 +6,8 @@ from pathlib import Path
 
 from explorer.analysis.sweep import Measurement, Sweep, read_measurements, sweep
 from explorer.analysis.sweep.measuring import with_saved_timings
-from explorer.analysis.sweep.recommendation import Rule
+from explorer.analysis.sweep.recommendation import BUDGET, Rule
 from explorer.analysis.sweep.result import MEASURED_COLUMNS, TRIED_COLUMNS
-from explorer.analysis.sweep.timing import BUDGET
 from explorer.drawing.chart import sweep_chart
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
@@ -71,8 +70,7 @@ def _keyed(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Jso
 
 
 def _rule(context: Context) -> Rule:
-    weight = context.option("size weight", 0.0) if context.option("size weight", "") else None
-    return Rule(weight, up_to=_reach(context), budget=context.option("budget", BUDGET))
+    return Rule(up_to=_reach(context), budget=context.option("budget", BUDGET))
 
 
 def _controls(context: Context) -> list[Json]:
@@ -81,7 +79,6 @@ def _controls(context: Context) -> list[Json]:
         blocks.control("scope", "sweep", context.option("scope", "model"), _SCOPES),
         blocks.control("up to", "up to", context.option("up to", ""), hint="twice the limit"),
         blocks.control("budget", "compile budget", context.option("budget", BUDGET), hint=budget),
-        blocks.control("size weight", "size weight", context.option("size weight", ""), hint="none"),
         blocks.control(
             "measured",
             "measured",
