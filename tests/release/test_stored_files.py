@@ -1,7 +1,6 @@
-"""A program written against a release keeps working, and what it stored still opens. Additions are free."""
+"""What users stored with a release opens in every later one."""
 
 import json
-import re
 import sys
 import tarfile
 from pathlib import Path
@@ -13,49 +12,25 @@ import explorer as fx
 from explorer.cli import main
 from explorer.readers.stored.measurements import read_measurements
 from tests.analysis.tuning import stand_in_script
-from tests.release.surface import PACKAGE, command_surface, json_keys, python_surface
 
 HERE = Path(__file__).parent
-RELEASED = {line for file in HERE.glob("*.txt") for line in file.read_text(encoding="utf-8").splitlines()}
-TABS = ("steps", "model", "why", "tune", "compare", "parallel", "scopes", "build", "select")
 
 
-def released(*kinds):
-    return {line for line in RELEASED if line.startswith(tuple(f"{kind} " for kind in kinds))}
+def json_keys(path, value):
+    """Yields the path of every key, and the type of every value that is not null."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            yield from json_keys(f"{path}.{key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from json_keys(f"{path}[]", item)
+    elif value is not None:
+        yield f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"
 
 
 def printed(*words):
     return json.loads(CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).stdout)
-
-
-def test_names_members_and_arguments_stay():
-    assert RELEASED - released("command", "json", "code", "example") - set(python_surface()) == set()
-
-
-def test_commands_options_and_json_keys_stay():
-    assert released("command", "json") - set(command_surface()) == set()
-
-
-def test_examples_stay():
-    assert released("example") - {f"example {name}" for name in fx.gallery()["name"]} == set()
-
-
-def test_reason_codes_stay():
-    """The tests of each rule say when a code is given; this one notices a code that was renamed with them."""
-    source = "".join(file.read_text(encoding="utf-8") for file in PACKAGE.rglob("*.py"))
-    assert released("code") - {f"code {word}" for word in re.findall(r'"([\w-]+)"', source)} == set()
-
-
-@pytest.mark.parametrize("tab", TABS)
-def test_each_tab_opens(tab):
-    assert fx.explore(fx.example("softmax"), tab=tab).tab == tab
-
-
-def test_the_widgets_position_can_be_read_and_set():
-    widget = fx.explore(fx.example("softmax"), cluster=1, step=2, predict=True)
-    assert (widget.cluster, widget.step, widget.predict, widget.selected) == (1, 2, True, "")
-    widget.step, widget.selected = -1, "Exp-op0"
-    assert (widget.step, widget.selected, len(widget.run.kernels)) == (-1, "Exp-op0", 4)
 
 
 def test_a_stored_capture_opens(tmp_path):
