@@ -1,16 +1,9 @@
 """Small pieces of text and HTML for a reader. Names come from files, so all HTML is escaped."""
 
-import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
 _NAME_END = 24
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that no name can act as a terminal code."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def brief(name: str) -> str:

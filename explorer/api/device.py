@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.markup import html_table, paragraphs, printable
+from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.summary import op_types
 from explorer.analysis.tables import data_frame
 from explorer.fusion.parallel.record import PackingDecision
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Reason
 from explorer.graph import ExplorerError, Model
+from explorer.graph.message import printable
 from explorer.graph.naming import op_named
 from explorer.kernels.composite import parallel_json
 from explorer.kernels.selection import OpSelection, select_kernels

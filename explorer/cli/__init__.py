@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from explorer.analysis.markup import printable
-from explorer.graph import ExplorerError
+from explorer.graph import ExplorerError, Help, Message
 
 _COMMANDS = {
     "app": "serve",
@@ -35,7 +34,10 @@ _COMMANDS = {
 """Each command's module, imported only when needed."""
 
 
-_OUT_OF_MEMORY = "Error: out of memory. Free some, raise the limit (ulimit -v), or give fewer files at once."
+_MEMORY_HELP = Help("Free some, raise the limit (ulimit -v), or give fewer files at once.")
+_OUT_OF_MEMORY = str(
+    Message("error", "out-of-memory", "The explorer is out of memory.", help=(_MEMORY_HELP,))
+)
 _NO_MEMORY_SIGNS = ("failed to map segment", "can't start new thread")
 """How it shows while a library is loaded or a thread is started."""
 
@@ -76,9 +78,9 @@ def _failure(error: Exception) -> tuple[int, str]:
     if isinstance(error, OSError):
         _discard_output()
         cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        return 2, f"Error: {printable(cause)}"
+        return 2, str(Message("error", "system-error", cause))
     if isinstance(error, ExplorerError):
-        return 2, f"Error: {printable(str(error))}"
+        return 2, str(error.message)
     return 70, "".join(traceback.format_exception(error)) + "This is a bug in Fusion Explorer."
 
 

@@ -11,12 +11,15 @@ from rich.table import Table
 from rich.text import Text
 
 from explorer.analysis.export import JSON_FORMAT
-from explorer.analysis.markup import printable
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.times import times_of
 from explorer.fusion.pipeline import Fusion
+from explorer.graph.message import Message, printable
 
 _PIPE_WIDTH = 200
+_READING_WIDTH = 110
+_STYLES = {"headline": "bold", "source": "cyan", "paste": "green"}
+_HEADLINE_STYLES = {"error": "bold red", "warning": "yellow", "note": "yellow"}
 
 
 class _Console(Console):
@@ -27,6 +30,14 @@ class _Console(Console):
 
 def say(text: str = "", style: str = "") -> None:
     _Console().print(Text(printable(text), style), soft_wrap=True)
+
+
+def print_message(message: Message) -> None:
+    """On a terminal, sentences are wrapped to its width. In a pipe, each stays on one line for grep."""
+    console = _Console()
+    styles = _STYLES | {"headline": _HEADLINE_STYLES.get(message.kind, "bold")}
+    for role, line in message.lines(min(console.width, _READING_WIDTH) if console.is_terminal else None):
+        console.print(Text(line, styles.get(role, "")), soft_wrap=True)
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from explorer.graph.builder import Value
 from explorer.graph.errors import ExplorerError, InputError
 from explorer.graph.graph import Frame, Graph, Op
+from explorer.graph.message import Help, Message
 from explorer.graph.model import (
     CompiledGraph,
     GraphBuilder,
@@ -21,7 +22,9 @@ __all__ = [
     "Frame",
     "Graph",
     "GraphBuilder",
+    "Help",
     "InputError",
+    "Message",
     "Model",
     "Op",
     "RecordedArea",

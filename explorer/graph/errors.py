@@ -7,15 +7,28 @@ from os.path import expanduser
 from pathlib import Path
 from typing import TypeVar
 
+from explorer.graph.message import Help, Message
+
 _Entry = TypeVar("_Entry")
 
 
 class ExplorerError(Exception):
-    """A request that cannot be met. The message names the cause and, where there is one, the way out."""
+    """A request that cannot be met. `message` names the cause and, where there is one, the way out."""
+
+    code = "bad-request"
+
+    def __init__(
+        self, headline: str, *, code: str = "", notes: Iterable[str] = (), help: Iterable[Help] = ()
+    ) -> None:
+        super().__init__(headline)
+        self.message = Message("error", code or self.code, headline, (), tuple(notes), tuple(help))
+
+    def __str__(self) -> str:
+        return self.message.text
 
 
 class UnfilledError(ExplorerError):
-    """An exercise's template still has its `...`."""
+    """An exercise's template still has its `...`. The argument says what belongs there."""
 
     def __str__(self) -> str:
         return f"Your turn: put {self.args[0]} in place of the three dots."
@@ -24,15 +37,20 @@ class UnfilledError(ExplorerError):
 class InputError(ExplorerError):
     """A file that cannot be read as what it claims to be."""
 
-    def __init__(self, cause: str, file: str | PathLike[str] | None = None, line: int | None = None) -> None:
-        super().__init__(cause, file, line)
-        self.cause, self.file, self.line = cause, file, line
+    code = "bad-file"
 
-    def __str__(self) -> str:
-        if self.file is None:
-            return self.cause
-        place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return f"{place}: {self.cause}"
+    def __init__(
+        self,
+        cause: str,
+        file: str | PathLike[str] | None = None,
+        line: int | None = None,
+        *,
+        notes: Iterable[str] = (),
+        help: Iterable[Help] = (),
+    ) -> None:
+        place = "" if file is None else f"{file}: " if line is None else f"{file}:{line}: "
+        super().__init__(place + cause, notes=notes, help=help)
+        self.cause, self.file, self.line = cause, file, line
 
 
 def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
@@ -49,9 +67,11 @@ def unknown_name(kind: str, word: str, known: Iterable[str]) -> ExplorerError:
     """The error for a name that is not among the known ones."""
     names = list(known)
     if len(names) <= 8:
-        return ExplorerError(f"Unknown {kind} {word!r}. Choose from: {', '.join(names)}.")
-    close = nearest(str(word), names)
-    return ExplorerError(f"Unknown {kind} {word!r}." + (f" Nearest: {', '.join(close)}." if close else ""))
+        hints = [Help(f"Choose from: {', '.join(names)}.")]
+    else:
+        close = nearest(str(word), names)
+        hints = [Help(f"Nearest: {', '.join(close)}.")] if close else []
+    return ExplorerError(f"Unknown {kind} {word!r}.", code="unknown-name", help=hints)
 
 
 def look_up(kind: str, name: object, table: Mapping[str, _Entry]) -> _Entry:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from explorer.analysis.markup import printable
+from explorer.graph.message import printable
 from explorer.graph.progress import Progress, silent
 
 _QUIET_SECONDS = 0.5

@@ -44,7 +44,7 @@ def test_several_paths_are_told_from_the_ops(ops):
 def test_bad_names_end_with_a_message(ops):
     result = run("why", "example:bert-layer", *ops)
     assert (result.exit_code, result.stdout) == (2, "")
-    assert "Error:" in result.stderr
+    assert "error" in result.stderr.lower()
 
 
 def test_boundaries_shows_the_largest():
