@@ -91,10 +91,21 @@ class Model:
     profile: Profile | None = None
     possible_releases: tuple[str, ...] = ()
     """Those that fit the input as well as `release` does."""
+    candidates: tuple[tuple[str, str], ...] = ()
+    """Each target and release that may have written the input, the likeliest first."""
+    has_only_clusters: bool = False
+    """The input, such as a log, lists clusters but not the ops between them."""
+    paths: tuple[str, ...] = ()
+    """The files and folders that it was read from, as the user gave them."""
     uses_compile_cache: bool = False
     """The job switches MindSpore's compile cache on, so new flags are ignored until that cache is cleared."""
     compile_failure: str | None = None
     """MindSpore's own message, if it failed to compile the graph after the fusion passes."""
+
+    @property
+    def shows_whole_step(self) -> bool:
+        """The input has every op of the model, so that totals of launches and bytes can be given."""
+        return not (self.has_only_clusters or self.is_loose)
 
     @property
     def has_results(self) -> bool:

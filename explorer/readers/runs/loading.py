@@ -121,6 +121,7 @@ class _Loader:
             constants=constants_in(written),
             notes=(*notes, *filter(None, [dating.note])),
             profile=self._profile,
+            has_only_clusters=not dumps and not any(each.result for each in graphs),
         )
         return record.applied_to(model) if record else model
 
