@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
-from weakref import WeakKeyDictionary
 
 from explorer.analysis.markup import brief
 from explorer.fusion.pipeline import Fusion, fuse
@@ -28,7 +27,6 @@ _WHAT_IS_MISSING: Mapping[Shows, str] = {
     "clusters": "{file} has the clusters before they are split, and no shapes. Each is shown as one area, "
     "though MindSpore may have made several kernels of it. For those, add {wanted}.",
 }
-_PREDICTIONS: WeakKeyDictionary[Model, dict[Settings, str | None]] = WeakKeyDictionary()
 
 
 def check_notes(fusion: Fusion) -> Iterator[str | None]:
@@ -45,7 +43,8 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
         yield from _later_notes(fusion, results)
     graphs = zip(fusion.model.graphs, fusion.prepared, strict=True)
     if any(compiled.unfused and compiled.clustered and not ours.exact for compiled, ours in graphs):
-        yield _prediction_note(fusion.model, own_settings(fusion.model, fusion.settings))
+        own = own_settings(fusion.model, fusion.settings)
+        yield fusion.model.memo("prediction note", own, lambda: _prediction_note(fusion.model, own))
 
 
 def _splitter_note(fusion: Fusion, is_rejoined: bool) -> str:
@@ -93,14 +92,11 @@ def pack_difference(fusion: Fusion) -> tuple[str, str] | None:
 
 def _prediction_note(model: Model, own: Settings) -> str | None:
     """Other op lists rest on our forming the clusters. Try that on the run's own, where we can check."""
-    known = _PREDICTIONS.setdefault(model, {})
-    if own not in known:
-        both = tuple(each for each in model.graphs if each.unfused and each.clustered)
-        real = fuse(replace(model, graphs=both), own).kernels
-        ours = fuse(replace(model, graphs=tuple(CompiledGraph(each.unfused) for each in both)), own).kernels
-        missed, extra = unmatched([each.body for each in real], [each.body for each in ours])
-        known[own] = _misprediction(len(real), missed, extra) if missed or extra else None
-    return known[own]
+    both = tuple(each for each in model.graphs if each.unfused and each.clustered)
+    real = fuse(replace(model, graphs=both), own).kernels
+    ours = fuse(replace(model, graphs=tuple(CompiledGraph(each.unfused) for each in both)), own).kernels
+    missed, extra = unmatched([each.body for each in real], [each.body for each in ours])
+    return _misprediction(len(real), missed, extra) if missed or extra else None
 
 
 def _misprediction(total: int, missed: Sequence[Graph], extra: Sequence[Graph]) -> str:

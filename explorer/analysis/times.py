@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from explorer.analysis.markup import brief
@@ -72,9 +71,12 @@ class Times:
         }
 
 
-@lru_cache(maxsize=2)
 def times_of(fusion: Fusion) -> Times | None:
-    """None without a profile."""
+    """Matches the model's profile to the run's kernels and ops. Returns None without a profile."""
+    return fusion.model.memo("times", fusion, lambda: _matched_times(fusion), keep=2)
+
+
+def _matched_times(fusion: Fusion) -> Times | None:
     model, profile = fusion.model, fusion.model.profile
     if profile is None:
         return None

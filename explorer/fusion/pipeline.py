@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import cast
-from weakref import WeakKeyDictionary
 
 from explorer.fusion.after_split import AfterSplit
 from explorer.fusion.compilation import Compilation
@@ -39,7 +38,6 @@ from explorer.graph.progress import Progress, silent
 from explorer.graph.records import Shows
 
 _KEPT_PREPARED = 3
-_PREPARED: WeakKeyDictionary[Model, dict[Hashable, tuple[Prepared, ...]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,11 +188,10 @@ class Fusion:
 def _prepared(model: Model, settings: Settings) -> tuple[Prepared, ...]:
     """The last few are kept, for runs that differ only in what comes later."""
     flags = tuple((name, value) for name, value in settings.values.items() if name not in LATER_FLAGS)
-    kept, key = _PREPARED.setdefault(model, {}), (settings.target, settings.release, flags)
-    kept[key] = found = kept.pop(key, None) or with_late_clusters(prepare(model, settings), model, settings)
-    for old in list(kept)[:-_KEPT_PREPARED]:
-        kept.pop(old, None)
-    return found
+    key = settings.target, settings.release, flags
+    return model.memo(
+        "prepared", key, lambda: with_late_clusters(prepare(model, settings), model, settings), _KEPT_PREPARED
+    )
 
 
 @collector_paused()

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
-from weakref import WeakKeyDictionary
 
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import Reason
@@ -29,8 +28,6 @@ _LACKS: Mapping[Shows, str] = {
     "names": "a profile has only names",
     "clusters": "the file has no shapes",
 }
-_BY_CLUSTER: WeakKeyDictionary[Model, dict[Graph, list[RecordedKernel]]] = WeakKeyDictionary()
-_MISSES: WeakKeyDictionary[Model, dict[Settings, tuple[str, ...]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,17 +56,19 @@ def are_own(settings: Settings, model: Model) -> bool:
 
 def recorded_kernels(model: Model) -> Mapping[Graph, Sequence[RecordedKernel]]:
     """The compiler's kernels by the body of their cluster, for each cluster whose result is known."""
-    if model not in _BY_CLUSTER:
-        found: dict[Graph, list[RecordedKernel]] = {}
-        for compiled in model.graphs:
-            if compiled.result and compiled.clustered:
-                bodies = [node.body for node in compiled.clustered.fused_nodes if node.body]
-                cluster_of = {op: body for body in bodies for op in body.ops}
-                found |= {body: [] for body in bodies}
-                for kernel in compiled.result.kernels:
-                    found[cluster_of[kernel.ops[0]]].append(kernel)
-        _BY_CLUSTER[model] = found
-    return _BY_CLUSTER[model]
+    return model.memo("recorded kernels", None, lambda: _kernels_by_cluster(model))
+
+
+def _kernels_by_cluster(model: Model) -> dict[Graph, list[RecordedKernel]]:
+    found: dict[Graph, list[RecordedKernel]] = {}
+    for compiled in model.graphs:
+        if compiled.result and compiled.clustered:
+            bodies = [node.body for node in compiled.clustered.fused_nodes if node.body]
+            cluster_of = {op: body for body in bodies for op in body.ops}
+            found |= {body: [] for body in bodies}
+            for kernel in compiled.result.kernels:
+                found[cluster_of[kernel.ops[0]]].append(kernel)
+    return found
 
 
 def differing(model: Model, splits: Iterable[Split]) -> tuple[Split, ...]:
@@ -87,11 +86,10 @@ def misses_under_own_settings(
     model: Model, settings: Settings, split: Callable[[Op, Settings], Split]
 ) -> tuple[str, ...]:
     """Worked out once for a model, however many other settings are tried on it."""
-    known, own = _MISSES.setdefault(model, {}), own_settings(model, settings)
-    if own not in known:
-        nodes = (node for each in model.graphs if each.result for node in each.latest.fused_nodes)
-        known[own] = tuple(each.name for each in differing(model, (split(node, own) for node in nodes)))
-    return known[own]
+    own = own_settings(model, settings)
+    nodes = (node for each in model.graphs if each.result for node in each.latest.fused_nodes)
+    splits = (split(node, own) for node in nodes)
+    return model.memo("misses", own, lambda: tuple(each.name for each in differing(model, splits)))
 
 
 def kernel_ops(split: Split) -> set[frozenset[Op]]:

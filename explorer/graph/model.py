@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from explorer.graph.builder import OpBuilder, Value
 from explorer.graph.graph import Graph, Op
@@ -12,6 +12,8 @@ from explorer.graph.records import PassDump, Profile, Result
 
 if TYPE_CHECKING:
     import networkx as nx
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,21 @@ class Model:
         return any(
             each.result and each.result.shows in ("bodies", "names", "clusters") for each in self.graphs
         )
+
+    def memo(self, kind: str, key: Hashable, make: Callable[[], Kept], keep: int | None = None) -> Kept:
+        """Returns what `make` gave for this kind of result and this key, and calls it only the first time.
+
+        This is the one cache for all that is worked out from a model, so that all of it is freed with the
+        model. `keep` bounds the number of results of this kind: those used last are kept.
+        """
+        results: dict[Hashable, Kept] = vars(self).setdefault("_memo", {}).setdefault(kind, {})
+        results[key] = result = results.pop(key) if key in results else make()
+        for old in list(results)[:-keep] if keep else ():
+            results.pop(old, None)
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_memo"}
 
     @classmethod
     def of_clusters(cls, name: str, clusters: Sequence[Op], **known: Any) -> Model:

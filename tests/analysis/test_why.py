@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from explorer.analysis.causes.reasons import Fused, InTheWay, MovedOut, NoPattern
 from explorer.analysis.why import boundaries, boundary_table, find_op, why
-from explorer.analysis.why.reasons import Fused, InTheWay, MovedOut, NoPattern
 from explorer.examples import find_example
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.reason import Rank, Reason

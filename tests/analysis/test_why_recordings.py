@@ -6,8 +6,8 @@ import random
 
 import pytest
 
+from explorer.analysis.causes.reasons import NoPattern
 from explorer.analysis.why import boundaries, why
-from explorer.analysis.why.reasons import NoPattern
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.op_classes import LIGHT

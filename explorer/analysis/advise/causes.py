@@ -9,11 +9,11 @@ from functools import cached_property
 
 from explorer.analysis.advise.finding import Finding, sentence
 from explorer.analysis.advise.moves import Move
+from explorer.analysis.causes.explainer import explainer_of
+from explorer.analysis.causes.reasons import Recomputed
 from explorer.analysis.cost import Weigh, is_launched
 from explorer.analysis.times import times_of
 from explorer.analysis.why import Boundary, boundaries
-from explorer.analysis.why.explainer import explainer_of
-from explorer.analysis.why.reasons import Recomputed
 from explorer.fusion.cluster import refusals
 from explorer.fusion.cluster.explain import CircleCut
 from explorer.fusion.cluster.op_lists import OpList

@@ -10,8 +10,8 @@ from functools import cache
 
 from explorer.analysis.advise.lines import node_seconds
 from explorer.analysis.advise.sizes import Sizes
+from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.cost import bytes_moved, is_launched
-from explorer.analysis.why.explainer import explainer_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Graph, Op
 from explorer.graph.graph import PLUMBING

@@ -8,9 +8,9 @@ from functools import cached_property
 from html import escape
 from typing import Any
 
+from explorer.analysis.causes.reasons import Cause
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.why.contents import Contents
-from explorer.analysis.why.reasons import Cause
 from explorer.analysis.why.remedy import Fix, Obstacle, Remedy
 from explorer.graph import Op
 

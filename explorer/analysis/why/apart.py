@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+from explorer.analysis.causes.explainer import Explainer
+from explorer.analysis.causes.split_index import with_value
 from explorer.analysis.why.effects import describe_fix
-from explorer.analysis.why.explainer import Explainer
 from explorer.analysis.why.names import Named
 from explorer.analysis.why.remedy import Remedy
-from explorer.analysis.why.trials import with_value
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names

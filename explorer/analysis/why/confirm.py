@@ -10,10 +10,10 @@ from os import PathLike
 from os.path import lexists
 
 from explorer.analysis.build import builds, cached_build
+from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.lineage import counterparts
 from explorer.analysis.why.answer import Answer
 from explorer.analysis.why.effects import PREDICTED
-from explorer.analysis.why.explainer import Explainer, explainer_of
-from explorer.analysis.why.lineage import counterparts
 from explorer.analysis.why.remedy import Confirmation, Fix
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.analysis.why.explainer import Explainer
-from explorer.analysis.why.placement import cited
+from explorer.analysis.causes.explainer import Explainer
+from explorer.analysis.causes.placement import cited
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import listed
 from explorer.graph import Op

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
+from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.placement import Edge
+from explorer.analysis.causes.reasons import Cause, Recomputed
 from explorer.analysis.times import times_of
 from explorer.analysis.why.answer import Located
-from explorer.analysis.why.explainer import Explainer, explainer_of
-from explorer.analysis.why.placement import Edge
-from explorer.analysis.why.reasons import Cause, Recomputed
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Op, Tensor
 from explorer.graph.collector import collector_paused
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("producer", "consumer", "bytes", "code", "text", "source", "readers", "cluster", "step")
-_KNOWN: WeakKeyDictionary[Fusion, list[Boundary]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +53,7 @@ class Boundary(Located):
 
 def boundaries(fusion: Fusion) -> Sequence[Boundary]:
     """With a profile, the longest first. Otherwise the largest first, and those of unknown size last."""
-    if fusion not in _KNOWN:
-        _KNOWN[fusion] = _boundaries(fusion)
-    return _KNOWN[fusion]
+    return fusion.model.memo("boundaries", fusion, lambda: _boundaries(fusion), keep=4)
 
 
 @collector_paused()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from explorer.analysis.causes.explainer import Explainer
 from explorer.analysis.hazards import known_hazards
-from explorer.analysis.why.explainer import Explainer
 from explorer.analysis.why.remedy import Fix
 from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.pipeline import Fusion

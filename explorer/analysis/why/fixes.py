@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
+from explorer.analysis.causes.explainer import Explainer
+from explorer.analysis.causes.reasons import AlreadyJoined
+from explorer.analysis.causes.split_index import SplitSearch
 from explorer.analysis.hazards import lacks_code
 from explorer.analysis.why.apart import left_out
 from explorer.analysis.why.effects import describe_fix
-from explorer.analysis.why.explainer import Explainer
-from explorer.analysis.why.reasons import AlreadyJoined
 from explorer.analysis.why.remedy import Fix, Obstacle, Remedy
-from explorer.analysis.why.trials import SplitSearch
 from explorer.fusion.cluster.admission import Admission, admissions
 from explorer.fusion.reason import counted, listed
 from explorer.fusion.settings import Settings

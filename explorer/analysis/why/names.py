@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from explorer.analysis.why.explainer import Explainer, explainer_of
+from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.placement import cited
 from explorer.analysis.why.kernel_names import find_kernels, is_kernel_name, kernel_title
-from explorer.analysis.why.placement import cited
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError, Frame, Op
 from explorer.graph.errors import nearest

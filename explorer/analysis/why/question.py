@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.placement import Edge, source_lines
+from explorer.analysis.causes.reasons import Cause, NoNeighbour, NoPath
 from explorer.analysis.why.answer import Answer, Attempt
 from explorer.analysis.why.apart import find_parting
 from explorer.analysis.why.contents import Contents, contents_of
-from explorer.analysis.why.explainer import Explainer, explainer_of
 from explorer.analysis.why.fixes import find_fixes
 from explorer.analysis.why.kernel_names import kernel_title
 from explorer.analysis.why.names import Named, find_op
-from explorer.analysis.why.placement import Edge, source_lines
-from explorer.analysis.why.reasons import Cause, NoNeighbour, NoPath
 from explorer.analysis.why.remedy import Remedy
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted

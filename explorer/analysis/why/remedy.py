@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
+from explorer.analysis.causes.reasons import Cause
 from explorer.analysis.cost import Cost
-from explorer.analysis.why.reasons import Cause
 from explorer.fusion.reason import counted
 from explorer.graph import Op
 

@@ -6,7 +6,6 @@ graph and a predicted one.
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import ClassVar
 
 from explorer.fusion.cluster.detours import DetourFinder, reached
@@ -27,7 +26,6 @@ from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
 
 _SPLIT_NAME = re.compile(r"GraphKernel_\w+_split-op\d+")
-_detours_in = lru_cache(maxsize=2)(DetourFinder)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,13 +111,16 @@ def explain_op(op: Op, rules: Eligibility) -> Refusal:
     return expanding
 
 
-def why_apart(graph: Graph, a: Op, b: Op, settings: Settings) -> Reason:
-    """Why two different nodes of the splitter's input, fused or plain, are not one cluster."""
+def why_apart(graph: Graph, a: Op, b: Op, settings: Settings, detours: DetourFinder | None = None) -> Reason:
+    """Why two different nodes of the splitter's input, fused or plain, are not one cluster.
+
+    A caller with many questions about one graph passes its `detours`, which are slow to set up.
+    """
     first, last = sorted(_number(graph, node) for node in (a, b))
     if first == last:
         raise ExplorerError(f"{a.short_name} and {b.short_name} are the same node.")
     upstream, downstream = graph.ops[first], graph.ops[last]
-    detours = _detours_in(graph)
+    detours = detours or DetourFinder(graph)
     are_neighbours = detours.are_neighbours(first, last)
     plain = [node for node in (upstream, downstream) if node.body is None]
     if are_neighbours and plain:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.summary import op_types
-from explorer.analysis.why.explainer import explainer_of
 from explorer.fusion.parallel.record import PackingDecision
 from explorer.fusion.passes import PHASES, schedule
 from explorer.fusion.pipeline import Fusion

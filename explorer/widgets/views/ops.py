@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from explorer.analysis.why.explainer import explainer_of
+from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.why.names import find_ops
 from explorer.fusion.split.trace import Split
 from explorer.graph import DEFAULT_FORMAT, ExplorerError, Op, Tensor

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from explorer.analysis.why.history import History, Joins
-from explorer.analysis.why.placement import Grouping
+from explorer.analysis.causes.history import History, Joins
+from explorer.analysis.causes.placement import Grouping
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.graph_kernel_splitter import split_cluster, split_quickly, splitter_settings
 from explorer.fusion.pipeline import Fusion

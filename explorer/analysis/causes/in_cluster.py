@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from explorer.analysis.why.history import History, Rejection
-from explorer.analysis.why.placement import Placement
-from explorer.analysis.why.reasons import AlreadyJoined, Cause, Fused, MovedOut, NoKernel, NoPattern
-from explorer.analysis.why.trials import SplitIndex, Trials
+from explorer.analysis.causes.history import History, Rejection
+from explorer.analysis.causes.placement import Placement
+from explorer.analysis.causes.reasons import AlreadyJoined, Cause, Fused, MovedOut, NoKernel, NoPattern
+from explorer.analysis.causes.split_index import SplitIndex, Trials
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import Rank, Reason, RefusedEdge
 from explorer.fusion.settings import Settings

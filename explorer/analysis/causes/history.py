@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import NamedTuple
 
-from explorer.analysis.why.placement import Grouping
+from explorer.analysis.causes.placement import Grouping
 from explorer.fusion.reason import Rank, Reason
 from explorer.fusion.split.gpu.recompute import RECOMPUTE
 from explorer.fusion.split.op_classes import LIGHT, REDUCE

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from explorer.analysis.causes.in_cluster import ClusterCauses
+from explorer.analysis.causes.placement import Placement
+from explorer.analysis.causes.reasons import Cause, Fused
 from explorer.analysis.markup import brief
-from explorer.analysis.why.in_cluster import ClusterCauses
-from explorer.analysis.why.placement import Placement
-from explorer.analysis.why.reasons import Cause, Fused
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.recorded import WANTED, Recorded

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 
+from explorer.analysis.causes.in_cluster import ClusterCauses
+from explorer.analysis.causes.lineage import Lineage
+from explorer.analysis.causes.placement import Edge, Placement
+from explorer.analysis.causes.reasons import Cause, InTheWay, NoPath, SeparateGraphs
+from explorer.analysis.causes.recorded import RecordedCauses, unknown_between_clusters
+from explorer.analysis.causes.split_index import Trials
 from explorer.analysis.cost import Cost, run_cost
-from explorer.analysis.why.in_cluster import ClusterCauses
-from explorer.analysis.why.lineage import Lineage
-from explorer.analysis.why.placement import Edge, Placement
-from explorer.analysis.why.reasons import Cause, InTheWay, NoPath, SeparateGraphs
-from explorer.analysis.why.recorded import RecordedCauses, unknown_between_clusters
-from explorer.analysis.why.trials import Trials
+from explorer.fusion.cluster.detours import DetourFinder
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.explain import CircleCut, explain_op, ops_between, why_apart
 from explorer.fusion.cluster.refusals import LoneAssign, NotListed, Plumbing, Refusal
@@ -35,6 +36,7 @@ class Explainer:
         self.unknown = unknown_between_clusters(fusion)
         self._rules = [Eligibility(graph, fusion.settings) for graph in self.placement.graphs]
         self._refusal, self._why_apart = cache(self._find_refusal), cache(why_apart)
+        self._detours = cache(DetourFinder)
         self._clusters: dict[Split, ClusterCauses] = {}
         self._rerun = lru_cache(_KEPT_RERUNS)(
             lambda other: Explainer(fuse(fusion.model, other, fusion.custom))
@@ -131,9 +133,8 @@ class Explainer:
             text = f"the value passes through {placement.label(edge.via)}, and {Plumbing(edge.via)}"
             return Cause(Plumbing(edge.via), text, (edge.via,))
         graph = placement.graphs[placement.places[edge.producer].graph]
-        rule = self._why_apart(
-            graph, placement.node(edge.producer), placement.node(edge.consumer), self.fusion.settings
-        )
+        nodes = placement.node(edge.producer), placement.node(edge.consumer)
+        rule = self._why_apart(graph, *nodes, self.fusion.settings, self._detours(graph))
         if not isinstance(rule, CircleCut):
             return Cause(rule, f"they are not in one cluster: {rule}", edge[:2])
         third = rule.in_the_way.body.ops[-1] if rule.in_the_way.body else rule.in_the_way
@@ -181,6 +182,5 @@ class Explainer:
         return cause.rule.is_flag, self.placement.cluster(edge.producer, edge.consumer) is not None
 
 
-@lru_cache(maxsize=2)
 def explainer_of(fusion: Fusion) -> Explainer:
-    return Explainer(fusion)
+    return fusion.model.memo("explainer", fusion, lambda: Explainer(fusion), keep=2)
