@@ -99,7 +99,7 @@ class Check:
         if guess == count:
             among = f", {len(hashes):,} distinct" if distinct else ""
             return Feedback("right", f"{counted(len(kernels), 'kernel')}{among}.")
-        fusion = run._fusion
+        fusion = run.fusion
         hint = hints.for_distinct_count(fusion, guess, count) if distinct else hints.for_count(fusion, guess)
         return Feedback("wrong", f"There are {'more' if guess < count else 'fewer'}. {hint}")
 
@@ -113,7 +113,7 @@ class Check:
         answer = run.why(a, b)
         if guess == answer.fused:
             return Feedback("right", answer.headline)
-        return Feedback("wrong", hints.for_pair(run._fusion, answer, a, b))
+        return Feedback("wrong", hints.for_pair(run.fusion, answer, a, b))
 
     def reason(self, a: str, b: str, guess: str | EllipsisType) -> Feedback:
         """What is the code of the reason that `why` gives for these two ops?"""
@@ -125,7 +125,7 @@ class Check:
         answer, code = run.why(a, b), str(guess).strip().lower()
         if code == answer.reason.code:
             return Feedback("right", answer.headline)
-        parts = hints.for_code(run._fusion, code), hints.for_pair(run._fusion, answer, a, b)
+        parts = hints.for_code(run.fusion, code), hints.for_pair(run.fusion, answer, a, b)
         return Feedback("wrong", " ".join(filter(None, parts)))
 
     def merges(self, step: int, guess: Collection[int] | EllipsisType) -> Feedback:
@@ -145,7 +145,7 @@ class Check:
         if extra := set(guess) - taken:
             return Feedback("wrong", hints.for_extra_area(split, index, account, guess, min(extra)), before)
         if taken - set(guess):
-            hint = hints.for_missing_area(self._run._fusion, split, index)
+            hint = hints.for_missing_area(self._run.fusion, split, index)
             return Feedback("wrong", f"Your list is too short. {hint}", before)
         return Feedback("right", "This is the step, with its verdicts.", draw_step(split, index))
 
@@ -191,7 +191,7 @@ class Check:
             )
         if isinstance(run := self._run, Feedback):
             return run
-        fusion = run._fusion
+        fusion = run.fusion
         sizes = [len(kernel.body.ops) for kernel in fusion.kernels]
         largest = max(sizes, default=0)
         found = f"That gives {counted(len(sizes), 'kernel')}, the largest with {counted(largest, 'op')}."
@@ -224,8 +224,8 @@ class Check:
         """The widget, at the first step at which a pattern of the reader's merges something."""
         if isinstance(self._run, Feedback):
             return self._run
-        for split, index, *_ in goals.own_merges(self._run._fusion):
-            cluster = self._run._fusion.cluster_numbers[split.name]
+        for split, index, *_ in goals.own_merges(self._run.fusion):
+            cluster = self._run.fusion.cluster_numbers[split.name]
             return explore(self._run, cluster=cluster, step=index + 1, tab="steps")
         return Feedback("wrong", "No pattern of yours merges anything in this model.")
 

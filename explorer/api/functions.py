@@ -126,11 +126,11 @@ def explore(
     from explorer.widgets.views.context import Opened
 
     run = as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
-    number = None if cluster is None else run._fusion.cluster_numbers[run._split(cluster).name]
+    number = None if cluster is None else run.fusion.cluster_numbers[run._split(cluster).name]
     if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
         step = run._split(cluster).step_index(step) + 1
     place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
-    fusion = run._fusion
+    fusion = run.fusion
     opened = Opened(
         fusion.model, fusion.settings, fusion.custom, python=None if python is None else interpreter(python)
     )
@@ -146,7 +146,7 @@ def advise(
 
     `sizes` weigh dynamic shapes: `32` for every unknown dimension, or by input, as `{"ids": (8, 512)}`.
     """
-    fusion = as_run(source, settings)._fusion
+    fusion = as_run(source, settings).fusion
     with progress_bar() as bar:
         return advising.advise(fusion, advising.Sizes.of(sizes, fusion.model), bar)
 
@@ -169,9 +169,9 @@ def sweep(
     """
     run, rule = as_run(source, settings), Rule(budget=budget)
     if measure and max_limit is None:
-        max_limit = reach_for_measuring(run._fusion.settings)
+        max_limit = reach_for_measuring(run.fusion.settings)
     with progress_bar() as bar:
-        found = sweeps.sweep(run._fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
+        found = sweeps.sweep(run.fusion, cluster=cluster, max_limit=max_limit, progress=progress or bar)
         found = measured(found, python, rule, progress or bar) if measure else found
     return _ChartedSweep.of(found)
 
@@ -218,7 +218,7 @@ def build(
     """
     run = as_run(source, settings)
     with progress_bar() as bar:
-        return building.build(run._fusion, python, timeout=timeout, progress=bar)
+        return building.build(run.fusion, python, timeout=timeout, progress=bar)
 
 
 class _ChartedSweep(sweeps.Sweep):
@@ -237,7 +237,7 @@ class _ChartedSweep(sweeps.Sweep):
 
 def diff(run: Run | Model | AnyPath, other: Run | Model | AnyPath) -> diffs.Diff:
     """Which kernels split or joined between two runs, and the first decision that differs."""
-    return diffs.diff(as_run(run, {})._fusion, as_run(other, {})._fusion)
+    return diffs.diff(as_run(run, {}).fusion, as_run(other, {}).fusion)
 
 
 def as_run(source: Run | Model | AnyPath, settings: dict[str, Any]) -> Run:

@@ -43,66 +43,67 @@ class Run:
     """
 
     def __init__(self, fusion: Fusion) -> None:
-        self._fusion = fusion
+        self.fusion = fusion
+        """The record that the analyses and views read. Unlike the rest of `Run`, its parts may change."""
 
     @property
     def model(self) -> Model:
-        return self._fusion.model
+        return self.fusion.model
 
     @property
     def target(self) -> str:
-        return self._fusion.settings.target.name
+        return self.fusion.settings.target.name
 
     @property
     def release(self) -> str:
-        return self._fusion.settings.release.name
+        return self.fusion.settings.release.name
 
     @property
     def flags(self) -> str:
         """The whole flag string, with the limit if one was set."""
-        return self._fusion.settings.flags.text
+        return self.fusion.settings.flags.text
 
     @property
     def fidelity(self) -> str:
         """`exact` from the splitter's real input, `recorded` if read from its output, else `predicted`."""
-        return self._fusion.fidelity
+        return self.fusion.fidelity
 
     @property
     def notes(self) -> list[str]:
         """What was assumed, faults in the flags, and defects of MindSpore's that struck."""
-        return remarks(self._fusion)
+        return remarks(self.fusion)
 
     @property
     def profile(self) -> dict[str, Any] | None:
         """Of a profile: `seconds`, `fused_share`, `matched_share` and what is `unmatched`."""
-        return times.to_json() if (times := times_of(self._fusion)) else None
+        return times.to_json() if (times := times_of(self.fusion)) else None
 
     @property
     def areas(self) -> pd.DataFrame:
         """A row for each final area, basic ones included, with the names of its ops."""
-        return tables.data_frame(tables.area_rows(self._fusion), tables.AREA_COLUMNS)
+        return tables.data_frame(tables.area_rows(self.fusion), tables.AREA_COLUMNS)
 
     @property
     def kernels(self) -> pd.DataFrame:
         """A row for each composite area."""
-        return tables.data_frame(tables.kernel_rows(self._fusion), tables.kernel_columns(self._fusion))
+        return tables.data_frame(tables.kernel_rows(self.fusion), tables.kernel_columns(self.fusion))
 
     @property
     def decisions(self) -> pd.DataFrame:
         """A row for each verdict of each step of the splitter."""
-        rows = (row for split in self._fusion.splits for row in tables.decision_rows(split))
+        rows = (row for split in self.fusion.splits for row in tables.decision_rows(split))
         return tables.data_frame(rows, tables.DECISION_COLUMNS)
 
     @property
     def size_limits(self) -> pd.DataFrame:
         """A row for each step at which the size limit dropped a candidate."""
-        rows = (row for split in self._fusion.splits for row in tables.trim_rows(split))
+        rows = (row for split in self.fusion.splits for row in tables.trim_rows(split))
         return tables.data_frame(rows, tables.TRIM_COLUMNS)
 
     @property
     def boundaries(self) -> pd.DataFrame:
         """Every edge between kernels, with its reason and bytes, the largest first."""
-        return boundary_table(boundaries(self._fusion))
+        return boundary_table(boundaries(self.fusion))
 
     def why(
         self,
@@ -122,11 +123,11 @@ class Run:
         `confirm` is the model's script with its arguments. MindSpore, in `python`, then compiles it under
         each fix, for at most `timeout` seconds.
         """
-        answer = why(self._fusion, a, b, apart=apart)
+        answer = why(self.fusion, a, b, apart=apart)
         if confirm is None:
             return answer
         with progress_bar() as progress:
-            return Compiler.of(confirm, python, timeout, progress).confirm(self._fusion, answer)
+            return Compiler.of(confirm, python, timeout, progress).confirm(self.fusion, answer)
 
     def explain(self, step: int, cluster: int | str | None = None) -> str:
         """One step in plain words."""
@@ -147,11 +148,11 @@ class Run:
     def kernel_json(self, op: str) -> dict[str, Any]:
         """The composite JSON of the area that an op ends up in."""
         split, area = self._area_of(op)
-        return dict(composite_json(kernel_of(split, area), self._fusion).json)
+        return dict(composite_json(kernel_of(split, area), self.fusion).json)
 
     def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> Parallel:
         """Which kernels share a launch. Where the target or flags leave the pass off, the result says so."""
-        return Parallel(self._fusion, max_num_for_fuse)
+        return Parallel(self.fusion, max_num_for_fuse)
 
     def selection(self, compute_capability: int = 7) -> Selection:
         """The GPU kernel that MindSpore v0.5 would select for each op of the unfused model."""
@@ -182,30 +183,30 @@ class Run:
         patterns: Sequence[CustomPattern] | None = None,
     ) -> Run:
         """The same model with some settings changed, and the others as in this run."""
-        settings = self._fusion.settings.changed(target, release, flags, limit)
+        settings = self.fusion.settings.changed(target, release, flags, limit)
         with progress_bar() as progress:
             return Run(
-                fuse(self.model, settings, self._fusion.custom if patterns is None else patterns, progress)
+                fuse(self.model, settings, self.fusion.custom if patterns is None else patterns, progress)
             )
 
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write one HTML file, with a working stepper, that needs no kernel and no network."""
         with progress_bar() as progress:
-            write_file(user_path(path), report_html(self._fusion, progress), overwrite=overwrite)
+            write_file(user_path(path), report_html(self.fusion, progress), overwrite=overwrite)
 
     def __repr__(self) -> str:
-        summary = f"{self.model.name}: {headline(self._fusion)} ({settings_line(self._fusion)})"
+        summary = f"{self.model.name}: {headline(self.fusion)} ({settings_line(self.fusion)})"
         return "\n".join([summary, *self.notes])
 
     def _repr_html_(self) -> str:
-        return still_html(self._fusion)
+        return still_html(self.fusion)
 
     def _split(self, cluster: int | str | None) -> Split:
-        return find_cluster(self._fusion, cluster)
+        return find_cluster(self.fusion, cluster)
 
     def _area_of(self, name: str) -> tuple[Split, AreaState]:
-        wanted = find_op(self._fusion, name).ops
-        for split in self._fusion.splits:
+        wanted = find_op(self.fusion, name).ops
+        for split in self.fusion.splits:
             for number, op in enumerate(split.graph.ops):
                 if op in wanted:
                     return split, split.result.areas[split.result.home[number]]

@@ -69,7 +69,7 @@ def test_an_op_that_slowed_real_steps_is_left_out_with_its_trial():
 
 def test_two_flags_that_only_pay_together_are_found():
     model = chain("Sin", "Cos")
-    alone = [fx.fuse(model, flags=f"--enable_cluster_ops={name}")._fusion for name in ("Sin", "Cos")]
+    alone = [fx.fuse(model, flags=f"--enable_cluster_ops={name}").fusion for name in ("Sin", "Cos")]
     assert [run_cost(each).launches for each in alone] == [2, 2]
     plan = fx.advise(model).to_json()
     assert plan["after"]["launches"] == 1
@@ -175,7 +175,7 @@ def test_a_slow_compile_is_told_and_never_planned():
 )
 def test_what_an_earlier_build_learnt_comes_first(built, code, plan):
     run = fx.fuse(chain("Exp", "Neg", "Div"), release="2.10")
-    (request,) = requests_of(run._fusion)
+    (request,) = requests_of(run.fusion)
     KernelCache("2.10.0").put(request.key, built)
     advice = fx.advise(run)
     assert codes(advice)[0] == code and f"\n{plan}" in repr(advice)
@@ -247,7 +247,7 @@ def test_the_search_reports_progress_and_can_be_stopped():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        advising.advise(fx.fuse(chain("Exp", "Div"))._fusion, progress=stop)
+        advising.advise(fx.fuse(chain("Exp", "Div")).fusion, progress=stop)
 
 
 @pytest.mark.parametrize("name", ["mlp.cpu.2.10", "encoder.gpu.2.10", "train16.ascend.2.10"])
@@ -255,8 +255,8 @@ def test_on_a_real_run_the_plan_is_what_its_flags_give(name):
     result = CliRunner().invoke(main, ["advise", str(run_folder(name)), "--json"], catch_exceptions=False)
     said, run = json.loads(result.stdout), fx.fuse(run_folder(name))
     assert 3 <= len(said["findings"]) <= 10 and any(each["sources"] for each in said["findings"])
-    assert Cost(**said["before"]) == run_cost(run._fusion)
-    assert Cost(**said["after"]) == run_cost(run.rerun(flags=said["flags"])._fusion)
+    assert Cost(**said["before"]) == run_cost(run.fusion)
+    assert Cost(**said["after"]) == run_cost(run.rerun(flags=said["flags"]).fusion)
     assert said["after"]["launches"] < said["before"]["launches"]
     assert said["after"]["bytes"] <= said["before"]["bytes"]
     assert shlex.split(said["plan"]["line"]) == ["export", f"MS_DEV_GRAPH_KERNEL_FLAGS={said['flags']}"]
@@ -294,5 +294,5 @@ def test_the_real_compiler_builds_a_plan_with_its_launches(monkeypatch):
     monkeypatch.undo()  # the stand-ins are in the cache
     advice, script = fx.advise(run_folder("train16.ascend.2.10")), DATA / "recorder" / "device_nets.py"
     real = capture(script, ["train16"], python=mindspore_python(), flags=advice.flags, device="ascend")
-    assert real.builds and run_cost(fx.fuse(real.model)._fusion).launches == advice.after.launches
+    assert real.builds and run_cost(fx.fuse(real.model).fusion).launches == advice.after.launches
     assert advice.after.launches < advice.before.launches

@@ -56,7 +56,7 @@ def test_the_gpus_copies_are_among_the_compilers_kernels():
     run = fx.fuse(
         replace(fx.load(run_folder(name)), flags="--composite_op_limit_size=1 --disable_pass=x", target="cpu")
     )
-    kernels = sorted(sorted(op.type for op in kernel.body.ops) for kernel in run._fusion.kernels)
+    kernels = sorted(sorted(op.type for op in kernel.body.ops) for kernel in run.fusion.kernels)
     assert (run.fidelity, kernels) == ("recorded", run_facts(name)["kernels"])
 
 

@@ -29,7 +29,7 @@ def test_every_fix_parts_the_two_and_the_cheapest_is_first(target, pair, cluster
 @pytest.mark.parametrize("name", ["simple.ascend.2.10", "mlp.cpu.2.10", "mlp.gpu.2.10"])
 def test_on_real_runs(name):
     run = fx.fuse(fx.load(run_folder(name)))
-    kernel = max(run._fusion.kernels, key=lambda kernel: len(kernel.body.ops))
+    kernel = max(run.fusion.kernels, key=lambda kernel: len(kernel.body.ops))
     pair = kernel.body.ops[0].name, kernel.body.ops[-1].name
     fixes = run.why(*pair, apart=True).fixes
     assert fixes and not any(run.rerun(flags=fix.flags).why(*pair).fused for fix in fixes)

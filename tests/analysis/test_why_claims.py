@@ -24,9 +24,9 @@ def chain(*types, cluster=True):
 
 
 def test_a_launch_reads_and_writes_and_a_lone_reshape_is_free():
-    assert run_cost(fx.fuse(chain("Exp", "Neg"))._fusion) == Cost(1, 512)
-    assert run_cost(fx.fuse(chain("Exp", "Neg"), limit=1)._fusion) == Cost(2, 1024)
-    assert run_cost(fx.fuse(chain("Erf", "Reshape", "Erf", cluster=False))._fusion) == Cost(2, 1024)
+    assert run_cost(fx.fuse(chain("Exp", "Neg")).fusion) == Cost(1, 512)
+    assert run_cost(fx.fuse(chain("Exp", "Neg"), limit=1).fusion) == Cost(2, 1024)
+    assert run_cost(fx.fuse(chain("Erf", "Reshape", "Erf", cluster=False)).fusion) == Cost(2, 1024)
 
 
 def test_sizes_keep_the_digits_that_tell_them_apart():
@@ -129,13 +129,13 @@ def test_where_no_pattern_can_no_setting_does(target):
     claims = 0
     for model in (*map(random_model, range(25)), fx.example("bert-layer"), fx.example("softmax")):
         run = fx.fuse(model, target, flags="--opt_level=3 --enable_horizontal_fusion" * (target == "gpu"))
-        rows = [row for row in boundaries(run._fusion) if "no pattern can" in row.reason.text]
-        names = [pattern.name for split in run._fusion.splits[:1] for pattern in split.patterns]
+        rows = [row for row in boundaries(run.fusion) if "no pattern can" in row.reason.text]
+        names = [pattern.name for split in run.fusion.splits[:1] for pattern in split.patterns]
         others = [f"{LIMIT}={limit}" for limit in (2, 3, -1)] + ["--enable_cluster_ops=MatMul"]
         others += [f"--disable_fusion_pattern={name}" for name in names if target != "gpu"]
         others += [f"--enable_fusion_pattern_only={name}" for name in names if target != "gpu"]
         for flags in others if rows else ():
-            kernels = [{op.name for op in each.body.ops} for each in run.rerun(flags=flags)._fusion.kernels]
+            kernels = [{op.name for op in each.body.ops} for each in run.rerun(flags=flags).fusion.kernels]
             fused = [
                 row for row in rows if any({row.producer.name, row.consumer.name} <= ops for ops in kernels)
             ]

@@ -15,7 +15,7 @@ from tests.recordings import run_folder
 
 @cache
 def fusion(name):
-    return fx.fuse(fx.load(run_folder(name)) if "." in name else fx.example(name))._fusion
+    return fx.fuse(fx.load(run_folder(name)) if "." in name else fx.example(name)).fusion
 
 
 def types(source, name):
@@ -46,7 +46,7 @@ def test_underscores_and_variants_of_a_type():
 def test_an_expanded_op_is_found_without_the_earlier_dump():
     model = fusion("simple.ascend.2.10").model
     late = replace(model, graphs=(CompiledGraph(clustered=model.graphs[0].clustered),))
-    found = find_op(fx.fuse(late)._fusion, "sigmoid")
+    found = find_op(fx.fuse(late).fusion, "sigmoid")
     assert sorted(op.type for op in found.ops) == types("simple.ascend.2.10", "sigmoid")
     assert len(found.ops) == 4
 

@@ -42,7 +42,7 @@ def test_all_of_a_real_profile_is_laid_over_its_run(folder, table):
 
 def test_renumbered_ops_get_their_own_times(folder):
     """The weights of a Dense take ten times as long to update as its bias."""
-    plain = times_of(fx.fuse(folder)._fusion).plain_ops
+    plain = times_of(fx.fuse(folder).fusion).plain_ops
     updates = [(len(op.inputs[0].shape), seconds) for op, seconds in plain.items() if "Adam" in op.type]
     assert len(updates) == 12 and all((rank == 2) == (seconds > 1e-4) for rank, seconds in updates)
 

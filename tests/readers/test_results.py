@@ -15,7 +15,7 @@ SIMPLE = [["Mul", "Add", "Neg", "Exp", "Add", "Div", "ReduceSum"], ["Exp", "Redu
 
 
 def kernel_types(run):
-    return sorted(sorted(op.type for op in kernel.body.ops) for kernel in run._fusion.kernels)
+    return sorted(sorted(op.type for op in kernel.body.ops) for kernel in run.fusion.kernels)
 
 
 def test_a_final_graph_gives_the_kernels_that_it_prints_as_primitives():
@@ -72,7 +72,7 @@ def test_the_machine_code_in_a_dvm_dump_is_passed_over(tmp_path):
 def test_a_final_graph_with_its_dvm_dump_can_be_replayed(name):
     run = fx.fuse(fx.load(of_run("graph_build*", name), of_run("dvm_kernel*", name), of_run("run.log", name)))
     whole = fx.fuse(run_folder(name))
-    assert (run.fidelity, run._fusion.misses) == ("recorded", ())
+    assert (run.fidelity, run.fusion.misses) == ("recorded", ())
     assert kernel_types(run.rerun(limit=3)) == kernel_types(whole.rerun(limit=3))
 
 
@@ -82,7 +82,7 @@ def test_a_final_graph_with_its_dvm_dump_can_be_replayed(name):
 def test_rejoined_kernels_split_as_the_real_clusters_did(name):
     run = fx.fuse(fx.load(of_run("*_kernel_splitter*", name), of_run("run.log", name)))
     assert (run.fidelity, kernel_types(run)) == ("recorded", run_facts(name)["kernels"])
-    assert len(run._fusion.splits) == len(fx.fuse(run_folder(name))._fusion.splits)
+    assert len(run.fusion.splits) == len(fx.fuse(run_folder(name)).fusion.splits)
     assert any("gives the recorded ones" in note for note in run.notes)
     assert run.rerun(limit=2).fidelity == "predicted"
 

@@ -12,7 +12,7 @@ PANELS = ("parallel", "scopes", "build", "select")
 
 
 def viewer_of(name, **settings):
-    return Viewer(fx.fuse(fx.example(name), **settings)._fusion)
+    return Viewer(fx.fuse(fx.example(name), **settings).fusion)
 
 
 def ask(viewer, name, **options):
@@ -98,7 +98,7 @@ def test_rows_tell_ops_of_one_short_name_apart():
     for layer in "query", "key":
         product = g.op("MatMul", x, g.input(layer, (16, 16)), name=f"net/{layer}/MatMul-op0")
         x = g.op("ReLU", product, name=f"net/{layer}/ReLU-op0")
-    viewer = Viewer(fx.fuse(g.build(x, cluster=False))._fusion)
+    viewer = Viewer(fx.fuse(g.build(x, cluster=False)).fusion)
     for name in "scopes", "build", "select":
         shown = json.dumps([ask(viewer, name, frame=frame)["blocks"][:5] for frame in range(5)])
         assert "query/MatMul-op0" in shown and "key/MatMul-op0" in shown

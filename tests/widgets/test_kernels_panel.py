@@ -22,7 +22,7 @@ def nothing_built(monkeypatch):
 def shown(run, **options):
     """The table's rows, the chosen kernel's facts, and the whole panel."""
     panel = json.loads(
-        json.dumps(Viewer(run._fusion).answer("panel", {"name": "kernels", "options": options}))
+        json.dumps(Viewer(run.fusion).answer("panel", {"name": "kernels", "options": options}))
     )
     table = panel["aside"][-1]
     facts = next(dict(block["pairs"]) for block in panel["blocks"] if block["kind"] == "facts")
@@ -39,7 +39,7 @@ def test_with_a_profile_the_slowest_kernel_comes_first_under_mindspores_name():
 
 def test_a_kernel_that_fails_comes_first_with_the_back_ends_message(monkeypatch):
     run = fx.fuse(fx.example("softmax"))
-    first, *_, last = run._fusion.kernels
+    first, *_, last = run.fusion.kernels
     found = (
         BuiltKernel("b", (last,), Built(failure="no schedule")),
         BuiltKernel("a", (first,), Built(0.5, 1e-5)),
@@ -65,7 +65,7 @@ def test_a_profile_alone_gives_names_and_times_but_no_json():
 
 
 def test_with_an_interpreter_a_click_builds_once_and_the_rows_follow(monkeypatch):
-    fusion, builds = fx.fuse(fx.example("gelu"))._fusion, []
+    fusion, builds = fx.fuse(fx.example("gelu")).fusion, []
     done = Build(fusion, (BuiltKernel("a", fusion.kernels, Built(0.5, 1e-5)),), "2.10.0")
     monkeypatch.setattr(compiler, "build", lambda *given, **known: builds.append(done))
     monkeypatch.setattr(kernels, "cached_build", lambda fusion: next(iter(builds), None))

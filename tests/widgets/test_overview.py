@@ -10,7 +10,7 @@ from tests.recordings import run_folder
 
 
 def block(model, panel, kind, **options):
-    shown = Viewer(fx.fuse(model)._fusion).answer("panel", {"name": panel, "options": options})
+    shown = Viewer(fx.fuse(model).fusion).answer("panel", {"name": panel, "options": options})
     return next(each for each in shown["blocks"] if each["kind"] == kind)
 
 
@@ -49,7 +49,7 @@ def test_repeated_layers_are_shown_once_and_the_phases_apart():
 def test_every_launch_of_a_real_run_is_in_one_phase():
     model = fx.load(run_folder("encoder.gpu.2.10"))
     rows = block(model, "cells", "tree")["rows"]
-    nodes = [op for graph in fx.fuse(model)._fusion.final_graphs for op in graph.ops]
+    nodes = [op for graph in fx.fuse(model).fusion.final_graphs for op in graph.ops]
     assert [row["name"] for row in rows] == ["forward", "backward", "optimizer"]
     assert sum(int(row["figures"][0]) for row in rows) == sum(map(is_launched, nodes))
 

@@ -17,7 +17,7 @@ PRESENTED = [name for name, entry in PANELS.items() if entry.present]
 
 
 def session_of(name, **settings):
-    return Session(Viewer(fx.fuse(fx.example(name), **settings)._fusion))
+    return Session(Viewer(fx.fuse(fx.example(name), **settings).fusion))
 
 
 def ask(session, name, **options):
@@ -36,7 +36,7 @@ def test_a_gain_too_small_to_show_is_not_called_minus_zero():
     g = fx.GraphBuilder()
     small, large = g.input("small", (2,)), g.input("large", (1000, 1000))
     model = g.build(g.op("Div", g.op("Exp", small), small), g.op("Neg", large), cluster=False)
-    answer = json.dumps(ask(Session(Viewer(fx.fuse(model)._fusion)), "overview", **PLAN), ensure_ascii=False)
+    answer = json.dumps(ask(Session(Viewer(fx.fuse(model).fusion)), "overview", **PLAN), ensure_ascii=False)
     assert '"−33%"' in answer and '"under 0.1%"' in answer
 
 
@@ -130,7 +130,7 @@ def test_a_users_pattern_stays_through_other_models_and_targets():
 
 
 def test_a_final_graph_shows_its_kernels_but_makes_up_no_json():
-    session = Session(Viewer(fx.fuse(next(run_folder("simple.ascend.2.10").glob("ir/graph_build*")))._fusion))
+    session = Session(Viewer(fx.fuse(next(run_folder("simple.ascend.2.10").glob("ir/graph_build*"))).fusion))
     (split, *_), shown = session.fusion.splits, ask(session, "kernels")
     assert of_kind(shown["aside"], "table")[0]["rows"]
     area = {"cluster": 0, "step": 0, "area": split.areas[0].id, "form": "composite"}

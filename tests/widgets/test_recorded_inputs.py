@@ -18,7 +18,7 @@ def test_the_page_takes_it(kind, tmp_path):
         model = fx.load(write(tmp_path / "input", SAMPLES[kind]))
     else:
         model = replace(fx.load(run_folder("simple.ascend.2.10")), flags="--composite_op_limit_size=3")
-    fusion = fx.fuse(model)._fusion
+    fusion = fx.fuse(model).fusion
     viewer, refused = Viewer(fusion), {}
     assert "recorded" in str(viewer.run_view())
     for name in (entry.name for entry in PANELS.values() if entry.present):

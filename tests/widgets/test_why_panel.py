@@ -11,7 +11,7 @@ from explorer.widgets.views.viewer import Viewer
 
 
 def blocks(example, kind, **options):
-    viewer = Viewer(fx.fuse(fx.example(example))._fusion)
+    viewer = Viewer(fx.fuse(fx.example(example)).fusion)
     view = viewer.answer("panel", {"name": "why", "options": options})
     return [block for block in view["blocks"] if block["kind"] == kind]
 
