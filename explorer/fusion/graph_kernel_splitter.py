@@ -11,14 +11,13 @@ from explorer.fusion.passes import Pass
 from explorer.fusion.reason import Reason
 from explorer.fusion.recorded import unsplit
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.catalog import has_dvm_cap
-from explorer.fusion.split.cpp.engine import leave_whole, split_on_cpp_model
-from explorer.fusion.split.cpp.outcome import Outcomes
+from explorer.fusion.split.cpp.engine import CppSplitter, leave_whole
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import split_on_gpu
 from explorer.fusion.split.trace import Copy, Merge, Split
 from explorer.fusion.stages import LATE, stage_of
 from explorer.graph import Graph, Op
+from explorer.graph.collector import collector_paused
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,15 +69,18 @@ def graph_kernel_splitter(compilation: Compilation) -> Splits:
     return Splits(tuple(splits))
 
 
+@collector_paused()
 def split_cluster(node: Op, settings: Settings, custom: Sequence[CustomPattern] = ()) -> Split:
+    """Splits one cluster, and records every step."""
     assert node.body is not None
     if node.body.is_outline:
         return unsplit(node.name, node.body, settings)
     if stage_of(node.body) == LATE and settings.target.device == "CPU":
         return leave_whole(node.name, node.body, settings)
     settings = splitter_settings(node.body, settings)
-    splitter = split_on_gpu if settings.target.name == "gpu" else split_on_cpp_model
-    return splitter(node.name, node.body, settings, custom)
+    if settings.target.name == "gpu":
+        return split_on_gpu(node.name, node.body, settings, custom)
+    return CppSplitter(node.body, settings, custom).record(node.name)
 
 
 def split_quickly(node: Op, settings: Settings) -> Split:
@@ -87,11 +89,11 @@ def split_quickly(node: Op, settings: Settings) -> Split:
     record = partial(split_cluster, node, settings)
     if _must_record(node.body, settings):
         return record()
-    return Outcomes(node.body, settings).only_at(settings.limit).as_split(node.name, node.body, record)
+    return CppSplitter(node.body, settings).result().as_split(node.name, node.body, record)
 
 
 def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]) -> Callable[[int], Split]:
-    """Quicker than splitting anew at each."""
+    """Returns a function that splits the cluster at a given size limit, sharing work between its calls."""
     assert node.body is not None
     body = node.body
 
@@ -100,13 +102,13 @@ def at_many_limits(node: Op, settings: Settings, custom: Sequence[CustomPattern]
 
     if _must_record(body, settings):
         return record
-    outcomes = Outcomes(body, settings, custom)
-    return lambda limit: outcomes.at(limit).as_split(node.name, body, partial(record, limit))
+    splitter = CppSplitter(body, settings, custom)
+    return lambda limit: splitter.result_at(limit).as_split(node.name, body, partial(record, limit))
 
 
 def _must_record(cluster: Graph, settings: Settings) -> bool:
-    is_usual = settings.target.name != "gpu" and not stage_of(cluster) and not cluster.is_outline
-    return not is_usual or has_dvm_cap(settings)
+    """Only the C++ splitter can leave out its steps, and only for a cluster that goes straight to it."""
+    return settings.target.name == "gpu" or bool(stage_of(cluster)) or cluster.is_outline
 
 
 def splitter_settings(cluster: Graph, settings: Settings) -> Settings:

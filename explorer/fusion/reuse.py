@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.trace import Outcome, Split
+from explorer.fusion.split.trace import Split, SplitResult
 from explorer.graph import Model, Op
 
 _PATTERN_FLAGS = (
@@ -28,7 +28,7 @@ _Splitter = Callable[[Op, Settings], Split]
 class KnownSplits:
     def __init__(self) -> None:
         self.forms = Forms()
-        self._outcomes: dict[Hashable, list[Outcome]] = {}
+        self._outcomes: dict[Hashable, list[SplitResult]] = {}
         self._ops = 0
 
     @property
@@ -43,7 +43,7 @@ class KnownSplits:
             if outcome.digest.holds_for(settings.limit):
                 return outcome.as_split(node.name, node.body, partial(record, node, settings))
         new = split(node, settings)
-        outcomes.append(Outcome.of(new))
+        outcomes.append(SplitResult.of(new))
         self._ops += len(node.body.ops)
         return new
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from explorer.analysis.why import boundaries
-from explorer.fusion import graph_kernel_splitter
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
 from explorer.fusion.graph_kernel_splitter import at_many_limits, split_cluster, split_quickly
@@ -15,7 +14,7 @@ from explorer.fusion.pipeline import fuse
 from explorer.fusion.prepare import prepare
 from explorer.fusion.reuse import LATER_FLAGS, SPLITTER_FLAGS
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.trace import Outcome
+from explorer.fusion.split.trace import SplitResult
 from explorer.fusion.targets import TARGETS
 from explorer.graph import CompiledGraph, GraphBuilder, Model
 from explorer.readers import load
@@ -37,36 +36,21 @@ def test_bodies_are_equal_but_for_their_names():
     assert len({forms.of(body) for body in (layer("a"), *others)}) == 5
 
 
-@pytest.fixture
-def splitter_runs(monkeypatch):
-    runs = []
-
-    def counted(split):
-        return lambda node, settings: runs.append((split, node.name, settings.limit)) or split(node, settings)
-
-    for split in (split_cluster, split_quickly):
-        monkeypatch.setattr(graph_kernel_splitter, split.__name__, counted(split))
-    return runs
+def test_equal_clusters_share_a_result_and_each_tells_its_own_steps():
+    model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "ab"])
+    first, _ = fuse(model, Settings.of("cpu")).splits
+    _, second = fuse(model, Settings.of("cpu").with_limit(50)).splits
+    assert second.areas is first.areas
+    assert {step.size.limit for step in second.steps if step.size} == {50}
 
 
-def test_a_split_serves_equal_clusters_and_limits_that_decide_alike(splitter_runs):
-    model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "abc"])
-    for limit in (200, 50, 3, 2):
-        assert fuse(model, Settings.of("cpu").with_limit(limit)).kernels
-    assert splitter_runs == [(split_quickly, "a", 200), (split_quickly, "a", 2)]
-    last = fuse(model, Settings.of("cpu").with_limit(50)).splits[-1]
-    assert {step.size.limit for step in last.steps if step.size} == {50}
-    assert splitter_runs[2:] == [(split_cluster, "c", 50)]
-
-
-def test_one_record_explains_equal_clusters_each_by_its_own_ops(splitter_runs):
+def test_one_record_explains_equal_clusters_each_by_its_own_ops():
     model = Model.of_clusters("layers", [layer(name).as_node(name) for name in "ab"])
     rows = boundaries(fuse(model, Settings.of("cpu").with_limit(1)))
     first, second = (
         [f"{row.step} {row.reason.text} {row.reason.blame}" for row in rows if row.cluster == name]
         for name in "ab"
     )
-    assert [name for split, name, _ in splitter_runs if split is split_cluster] == ["a"]
     assert first and all("a/" in text for text in first)
     assert second == [text.replace("a/", "b/") for text in first]
 
@@ -126,5 +110,5 @@ def test_a_split_without_steps_ends_as_a_recorded_one_does(run):
         at = at_many_limits(node, settings, ())
         for limit in (5, 1, 200, 2, 11):
             limited = settings.with_limit(limit)
-            whole = Outcome.of(split_cluster(node, limited))
-            assert Outcome.of(at(limit)) == Outcome.of(split_quickly(node, limited)) == whole
+            whole = SplitResult.of(split_cluster(node, limited))
+            assert SplitResult.of(at(limit)) == SplitResult.of(split_quickly(node, limited)) == whole

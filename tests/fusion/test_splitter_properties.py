@@ -13,7 +13,7 @@ from explorer.fusion.split.area import Area, link
 from explorer.fusion.split.op_classes import ELEMWISE
 from explorer.fusion.split.reach import Reach
 from explorer.fusion.split.reasons import Circle
-from explorer.fusion.split.trace import Outcome
+from explorer.fusion.split.trace import SplitResult
 from explorer.graph import Op, Tensor
 
 SETUPS = [
@@ -92,8 +92,8 @@ def test_the_outcome_is_the_same_with_and_without_steps(seed, target, release):
     at = at_many_limits(node, Settings.of(target, release), ())
     for limit in (0, 2, 3, 7, 30, -1):
         settings = Settings.of(target, release).with_limit(limit)
-        recorded = Outcome.of(split_cluster(node, settings))
-        assert Outcome.of(split_quickly(node, settings)) == Outcome.of(at(settings.limit)) == recorded
+        recorded = SplitResult.of(split_cluster(node, settings))
+        assert SplitResult.of(split_quickly(node, settings)) == SplitResult.of(at(settings.limit)) == recorded
 
 
 @pytest.mark.parametrize("seed", range(30))

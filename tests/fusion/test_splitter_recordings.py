@@ -3,7 +3,7 @@ import pytest
 from explorer.analysis.verify import verify
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.cpp.engine import CppSplitter
 from explorer.readers import load
 from tests.recordings import DATA, SPLIT_CASES, split_case
 
@@ -37,7 +37,7 @@ def test_with_its_log_every_match_and_the_order_of_areas_and_ops_agree(case):
     assert (result.clusters, result.divergences) == (len(expected), ())
     assert result.matches > 0
     for node in model.graphs[0].clustered.fused_nodes:
-        split = split_on_cpp_model(node.name, node.body, settings, logged=model.recorded[node.name].matches)
+        split = CppSplitter(node.body, settings).record(node.name, model.recorded[node.name].matches)
         assert [(area.mode, list(area.ops)) for area in split.areas] == recorded(expected[node.name])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from explorer.analysis.narration import narrate
 from explorer.fusion.graph_kernel_splitter import split_cluster
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.engine import split_on_cpp_model
+from explorer.fusion.split.cpp.engine import CppSplitter
 from explorer.fusion.split.trace import Replay, Split
 from explorer.graph import ExplorerError, Op, RecordedArea, RecordedMatch, RecordedSplit
 
@@ -50,7 +50,7 @@ def first_decision(
         raise ExplorerError(
             "This log is from the C++ splitter, which target gpu does not use. Try gpu-dynamic."
         )
-    split = split_on_cpp_model(name, node.body, settings, logged=record.matches)
+    split = CppSplitter(node.body, settings).record(name, record.matches)
     ours = tuple(pattern.name for pattern in split.patterns if not pattern.disabled)
     if record.patterns and record.patterns != ours:
         theirs, mine = next(pair for pair in zip_longest(record.patterns, ours) if pair[0] != pair[1])

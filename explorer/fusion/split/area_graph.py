@@ -23,12 +23,21 @@ from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, Release
 from explorer.graph import Graph, Op, Tensor
 
 BY_ID = attrgetter("id")
+_SOME_CIRCLE = Circle(())
 
 
 class AreaGraph:
     """What a pattern may ask about the areas around the one that it visits."""
 
-    def __init__(self, graph: Graph, areas: list[Area], release: Release = RELEASES[DEFAULT_RELEASE]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        areas: list[Area],
+        release: Release = RELEASES[DEFAULT_RELEASE],
+        traces_circles: bool = True,
+    ) -> None:
+        self.traces_circles = traces_circles
+        """Whether a `Circle` holds its path. Finding the path takes longer, and only a record shows it."""
         self.graph = graph
         self.release = release
         self.areas = areas
@@ -56,6 +65,8 @@ class AreaGraph:
         return users
 
     def circle(self, producer: Area, user: Area) -> Circle | None:
+        if not self.traces_circles:
+            return _SOME_CIRCLE if self.reach.has_detour(producer, user) else None
         path = self.reach.detour(producer, user)
         return None if path is None else Circle(path)
 

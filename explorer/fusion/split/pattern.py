@@ -1,6 +1,6 @@
 """What a pattern is: a test of the visited area, and a verdict on each of its neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Literal
 
@@ -34,7 +34,7 @@ class Pattern:
     direction: Direction = "forward"
     """Forward, the area absorbs producers; backward, it is absorbed by users."""
     matches_nothing = False
-    """Whether MindSpore counts an empty list of proposals as a match."""
+    """Whether MindSpore logs a match for an area that has no neighbour on the pattern's side."""
 
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
         raise NotImplementedError
@@ -56,13 +56,19 @@ class Pattern:
                 if self.refuse(area, producer, areas) is None:
                     fit.append(producer)
             return (sorted(fit, key=BY_ID) if len(fit) > 1 else fit), True
-        proposed = [verdict for verdict in self.judge(area, areas) if verdict.refusal is None]
-        return [areas.areas[each.area] for each in proposed], any(
-            each.side == "producer" for each in proposed
-        )
+        return proposals_among(self.judge(area, areas), areas)
+
+    def neighbours(self, area: Area) -> Collection[Area]:
+        return area.producers if self.direction == "forward" else area.users
 
     def info(self, disabled: Reason | None = None) -> PatternInfo:
         return PatternInfo(self.name, self.summary, self.grounds, disabled)
+
+
+def proposals_among(verdicts: Iterable[Verdict], areas: AreaGraph) -> tuple[list[Area], bool]:
+    """Returns the neighbours that were not refused, and whether they are producers."""
+    proposed = [verdict for verdict in verdicts if verdict.refusal is None]
+    return [areas.areas[each.area] for each in proposed], bool(proposed) and proposed[0].side == "producer"
 
 
 def only(winner: Verdict | None, verdicts: Iterable[Verdict]) -> list[Verdict]:

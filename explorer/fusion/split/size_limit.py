@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import ClassVar, NamedTuple
 
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import Rank, Reason, RefusedEdge
+from explorer.fusion.split.area import Area
 from explorer.graph import Graph
 
 DVM_CAP = 96
+_SIZE = attrgetter("size")
 
 
 class Offer(NamedTuple):
@@ -100,11 +103,23 @@ def count_io(graph: Graph, numbers: Iterable[int]) -> int:
     return sum(inside.isdisjoint(graph.users[n]) + inside.isdisjoint(graph.producers[n]) for n in inside)
 
 
+def trim(total: int, candidates: list[Offer] | list[Area], budget: int) -> tuple[int, int]:
+    """Removes the largest candidates from a list that, with the visited area, has `total` ops: too many.
+
+    Returns the number of ops that are left, and the lowest budget that would keep one more candidate.
+    """
+    if len(candidates) > 1:
+        candidates.sort(key=_SIZE)
+    next_budget = total
+    while total > budget and candidates:
+        total, next_budget = total - candidates.pop().size, total
+    return total, next_budget
+
+
 def _trim(held: int, offers: Sequence[Offer], budget: int) -> tuple[tuple[Offer, ...], tuple[Offer, ...]]:
-    if held + sum([offer.size for offer in offers]) <= budget:
+    """Returns the offers that are kept, and those that are dropped."""
+    if (total := held + sum([offer.size for offer in offers])) <= budget:
         return tuple(offers), ()
-    ranked = sorted(offers, key=lambda offer: offer.size)
-    count = 0
-    while count < len(ranked) and (held := held + ranked[count].size) <= budget:
-        count += 1
-    return tuple(ranked[:count]), tuple(ranked[count:])
+    kept = list(offers)
+    trim(total, kept, budget)
+    return tuple(kept), tuple(sorted(offers, key=_SIZE)[len(kept) :])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -96,39 +96,53 @@ class PatternInfo:
     disabled: Reason | None = None
 
 
-class Digest(NamedTuple):
-    """What is asked of a split's steps without reading them."""
+@dataclass(slots=True)
+class Digest:
+    """A summary of a split's steps, which is known even where the steps were not recorded."""
 
-    steps: int
-    trims: tuple[int, ...]
-    defects: tuple[int, ...]
-    """The numbers of the steps that have one."""
-    least_limit: int
-    next_limit: int | None
-    is_capped: bool
-    """Whether DVM's cap had a say."""
+    steps: int = 0
+    """How many there are."""
+    trims: list[int] = field(default_factory=list)
+    """The indices of the steps at which the size limit dropped a candidate."""
+    defects: tuple[int, ...] = ()
+    """The indices of the steps at which a defect of MindSpore's struck."""
+    least_limit: int = 0
+    """The lowest size limit that gives the same decisions."""
+    next_limit: int | None = None
+    """The lowest higher limit that changes a decision, if any does."""
+    is_capped: bool = False
+    """Whether DVM's cap on the size was applied."""
 
     @classmethod
-    def of(cls, steps: Sequence[Step]) -> Digest:
-        trims, defects, next_limits, least_limit, is_capped = [], [], [], 0, False
-        for number, step in enumerate(steps):
+    def of(cls, steps: Iterable[Step]) -> Digest:
+        digest = cls()
+        for step in steps:
+            digest.steps += 1
             if step.defect:
-                defects.append(number)
-            if check := step.size:
-                least_limit = max(least_limit, check.least_limit)
-                is_capped |= check.io_count is not None
-                if check.dropped:
-                    trims.append(number)
-                    next_limits.append(check.next_limit)
-        next_limit = min(filter(None, next_limits), default=None)
-        return cls(len(steps), tuple(trims), tuple(defects), least_limit, next_limit, is_capped)
+                digest.defects += (digest.steps - 1,)
+            if step.size:
+                digest.add(step.size)
+        return digest
+
+    def add(self, check: SizeCheck) -> None:
+        """Takes in the size check of the latest step."""
+        self.least_limit = max(self.least_limit, check.least_limit)
+        self.is_capped |= check.io_count is not None
+        if check.dropped:
+            self.add_trim(check.next_limit)
+
+    def add_trim(self, next_limit: int | None) -> None:
+        """Notes that the latest step dropped a candidate, which `next_limit` would have kept."""
+        self.trims.append(self.steps - 1)
+        if next_limit and (self.next_limit is None or next_limit < self.next_limit):
+            self.next_limit = next_limit
 
     def holds_for(self, limit: int) -> bool:
-        """Whether every step would decide the same."""
+        """Whether every step would decide the same under that size limit."""
         return self.least_limit <= limit and (self.next_limit is None or limit < self.next_limit)
 
 
-class Outcome(NamedTuple):
+class SplitResult(NamedTuple):
     """A split without its graph and its steps, which take far more time and memory."""
 
     patterns: tuple[PatternInfo, ...]
@@ -138,7 +152,7 @@ class Outcome(NamedTuple):
     digest: Digest
 
     @classmethod
-    def of(cls, split: Split) -> Outcome:
+    def of(cls, split: Split) -> SplitResult:
         return cls(split.patterns, split.start, split.broadcast_edges, split.areas, split.digest)
 
     def as_split(self, name: str, graph: Graph, record: Callable[[], Split]) -> Split:
@@ -148,7 +162,7 @@ class Outcome(NamedTuple):
 
 
 class DeferredSteps(Sequence[Step]):
-    """Of a split whose outcome is known."""
+    """The steps of a split whose result is known. The cluster is split again when they are first read."""
 
     def __init__(self, digest: Digest, run: Callable[[], Split]) -> None:
         self.digest, self._run = digest, run
@@ -192,7 +206,7 @@ class Split:
     @property
     def trims(self) -> tuple[int, ...]:
         """The numbers of the steps at which the size limit dropped a candidate."""
-        return self.digest.trims
+        return tuple(self.digest.trims)
 
     @property
     def next_limit(self) -> int | None:
