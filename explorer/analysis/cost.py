@@ -13,7 +13,7 @@ from explorer.graph.graph import PLUMBING
 Weigh = Callable[[Tensor], int | None]
 """Gives a tensor's bytes, if they are known."""
 
-_OWN_SIZE: Weigh = attrgetter("nbytes")
+OWN_SIZE: Weigh = attrgetter("nbytes")
 _CONTROL = {"Partial", "PartialInline", "Switch"}
 _FREE = PLUMBING | _CONTROL | {"Reshape", "ExpandDims", "Squeeze", "Flatten", "FlattenGrad"}
 """These choose a branch, or pass a buffer on as it is, as the views do."""
@@ -37,17 +37,22 @@ class Cost:
         return f"{launches}, {size_text(before.bytes, digits)} → {size_text(self.bytes, digits)} moved"
 
 
-def run_cost(fusion: Fusion, weigh: Weigh = _OWN_SIZE) -> Cost:
-    """With the kernels that later passes add, and with each pack as one launch."""
+def run_cost(fusion: Fusion, weigh: Weigh = OWN_SIZE) -> Cost:
+    """The launches and bytes of `totals_of`, for a search that needs nothing else."""
     apart = cost_of((node for graph in fusion.launched_graphs for node in graph.ops), weigh)
+    return Cost(apart.launches - saved_by_packs(fusion), apart.bytes)
+
+
+def saved_by_packs(fusion: Fusion) -> int:
+    """The number of launches that parallel fusion saves."""
     recorded = (kernel for each in fusion.model.graphs if each.result for kernel in each.result.kernels)
     if fusion.has_own_settings and any("_parallel-op" in kernel.name for kernel in recorded):
-        return apart  # read from so late a dump that each pack is one kernel already
-    return Cost(apart.launches - sum(fusion.packs) + len(fusion.packs), apart.bytes)
+        return 0  # read from so late a dump that each pack is one kernel already
+    return sum(fusion.packs) - len(fusion.packs)
 
 
-def cost_of(nodes: Iterable[Op], weigh: Weigh = _OWN_SIZE) -> Cost:
-    """Of nodes of a graph after the split."""
+def cost_of(nodes: Iterable[Op], weigh: Weigh = OWN_SIZE) -> Cost:
+    """Adds up the cost of these kernels and plain ops."""
     launched = list(filter(is_launched, nodes))
     return Cost(len(launched), sum(bytes_moved(node, weigh) for node in launched))
 
@@ -56,7 +61,7 @@ def is_launched(node: Op) -> bool:
     return node.type not in _FREE and not node.type.endswith("View")
 
 
-def bytes_moved(node: Op, weigh: Weigh = _OWN_SIZE) -> int:
+def bytes_moved(node: Op, weigh: Weigh = OWN_SIZE) -> int:
     tensors = {*node.inputs, *node.outputs}
     return sum(weigh(each) or 0 for each in tensors if each.dtype != MONAD and not each.is_constant)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from explorer.analysis.checks import check_notes
 from explorer.analysis.times import times_of
+from explorer.analysis.totals import totals_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -12,15 +13,16 @@ from explorer.graph import Graph
 
 
 def headline(fusion: Fusion) -> str:
-    if not fusion.splits:
-        return f"no cluster, so nothing is fused, {fusion.fidelity}"
-    ops = sum(len(split.graph.ops) for split in fusion.splits)
-    before = f"{counted(len(fusion.splits), 'cluster')}, {counted(ops, 'op')}"
+    """The totals in one line. It claims no launches if the input does not show the whole model."""
+    totals = totals_of(fusion)
+    ops, kernels = counted(totals.clustered_ops, "op"), counted(totals.kernels, "kernel")
+    clusters = f"{counted(totals.clusters, 'cluster')}, {ops}"
     if any(each.result and each.result.shows == "clusters" for each in fusion.model.graphs):
-        return f"{before}, {fusion.fidelity} before the split"
-    if fusion.model.is_outline:
-        return f"{counted(len(fusion.kernels), 'kernel')} of {counted(ops, 'op')}, {fusion.fidelity}"
-    return f"{before} → {counted(len(fusion.kernels), 'kernel')}, {fusion.fidelity}"
+        return f"{clusters}, {fusion.fidelity} before the split"
+    if totals.is_whole_step:
+        return f"{totals}, {fusion.fidelity}"
+    known = f"{kernels} of {ops}" if fusion.model.is_outline else f"{clusters} → {kernels}"
+    return f"{known}, {fusion.fidelity}"
 
 
 def settings_line(fusion: Fusion) -> str:

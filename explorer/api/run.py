@@ -12,6 +12,7 @@ from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.times import times_of
+from explorer.analysis.totals import Totals, totals_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
 from explorer.analysis.why.confirm import Command, Compiler
 from explorer.api.device import Parallel, Selection
@@ -67,6 +68,11 @@ class Run:
     def fidelity(self) -> str:
         """`exact` from the splitter's real input, `recorded` if read from its output, else `predicted`."""
         return self.fusion.fidelity
+
+    @property
+    def totals(self) -> Totals:
+        """The whole model's `ops`, `kernels`, `plain_ops`, `launches` and `bytes`, as all views show them."""
+        return totals_of(self.fusion)
 
     @property
     def notes(self) -> list[str]:

@@ -13,6 +13,7 @@ from rich.text import Text
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.summary import headline, remarks, settings_line
 from explorer.analysis.times import times_of
+from explorer.analysis.totals import totals_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.message import Message, printable
 
@@ -77,6 +78,7 @@ def run_json(fusion: Fusion, *, of_decisions: bool = False) -> dict[str, Any]:
         **settings.to_json(),
         "assumed": settings.assumed,
         "fidelity": "predicted" if is_replay else fusion.fidelity,
+        "totals": totals_of(fusion).to_json(),
         "notes": remarks(fusion),
         **({"profile": times.to_json()} if (times := times_of(fusion)) else {}),
     }

@@ -104,8 +104,8 @@ class RefusedEdge:
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 op`, `2,419 ops`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    """`1 op`, `2,419 ops`, `3 launches`."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("ch", "ss")) else "s")
 
 
 def listed(items: list[str], conjunction: str = "and") -> str:

@@ -11,7 +11,7 @@ from functools import cache
 from explorer.analysis.advise.lines import node_seconds
 from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.causes.explainer import explainer_of
-from explorer.analysis.cost import bytes_moved, is_launched
+from explorer.analysis.totals import launches_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Graph, Op
 from explorer.graph.graph import PLUMBING
@@ -89,13 +89,12 @@ class CellNode:
 
 def cell_trees(fusion: Fusion, sizes: Sizes, placed: Mapping[Op, tuple[str, Path]]) -> list[CellNode]:
     """One for each phase that the model has. A kernel belongs to the Cell that most of its ops do."""
-    weigh, seconds = sizes.weigher(fusion.final_graphs), node_seconds(fusion)
-    launches = [op for graph in fusion.final_graphs for op in graph.ops if is_launched(op)]
-    homes = [_home(node, placed) for node in launches]
+    launches, seconds = launches_of(fusion, sizes.weigher(fusion.launched_graphs)), dict(node_seconds(fusion))
     containers = {path[:depth] for _, path in set(placed.values()) for depth in range(1, len(path))}
     roots = {phase: CellNode("", {phase: None}) for phase in PHASES}
-    for node, (phase, path) in zip(launches, homes, strict=True):
-        chain, size = [roots[phase]], bytes_moved(node, weigh)
+    for node, size, is_kernel in launches:
+        phase, path = _home(node, placed)
+        chain, time = [roots[phase]], seconds.pop(node, 0)  # a zeroing kernel has its owner's node
         for depth, cell in enumerate(path, 1):
             attribute, _, kind = cell.partition("-")
             # `0`, `1` and `block1`, `block2` are repeats; `conv1` and `conv2` of one block are not.
@@ -106,8 +105,8 @@ def cell_trees(fusion: Fusion, sizes: Sizes, placed: Mapping[Op, tuple[str, Path
             chain[-1].instances.add(path[:depth])
         chain[-1].own.append(node)
         for each in chain:
-            each.launches, each.kernels = each.launches + 1, each.kernels + (node.body is not None)
-            each.bytes, each.seconds = each.bytes + size, each.seconds + seconds.get(node, 0)
+            each.launches, each.kernels = each.launches + 1, each.kernels + is_kernel
+            each.bytes, each.seconds = each.bytes + size, each.seconds + time
     return [root for root in roots.values() if root.launches]
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from explorer.analysis.advise.cells import CellNode, Path, cell_trees, places
 from explorer.analysis.advise.finding import percent
-from explorer.analysis.cost import size_text
+from explorer.analysis.cost import saved_by_packs, size_text
 from explorer.analysis.times import Times, times_of
 from explorer.graph import Op
 from explorer.widgets.views import blocks
@@ -31,9 +31,13 @@ def panel(context: Context) -> Panel:
     columns = ["Cell", "its own launches", "launches", "kernels", "bytes", *["time"] * bool(times)]
     tree = {"kind": "tree", "columns": columns, "rows": [_row(root, times, whole) for root in roots]}
     has_cells = any(root.children for root in roots)
-    return Panel(
-        [tree, blocks.text(_NOTE if has_cells else "The ops' names in this input give no Cells.", "muted")]
-    )
+    notes = [_NOTE if has_cells else "The ops' names in this input give no Cells."]
+    if saved := saved_by_packs(context.fusion):
+        apart = sum(root.launches for root in roots)
+        notes.insert(
+            0, f"Parallel fusion saves {saved:,} of these {apart:,} launches: {apart - saved:,} run."
+        )
+    return Panel([tree, *(blocks.text(note, "muted") for note in notes)])
 
 
 def _row(node: CellNode, times: Times | None, whole: float) -> Json:
