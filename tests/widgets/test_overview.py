@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import explorer as fx
-from explorer.analysis.cost import is_launched
 from explorer.graph import CompiledGraph, Frame, Op
 from explorer.widgets.views.viewer import Viewer
 from tests.recordings import run_folder
@@ -49,9 +48,8 @@ def test_repeated_layers_are_shown_once_and_the_phases_apart():
 def test_every_launch_of_a_real_run_is_in_one_phase():
     model = fx.load(run_folder("encoder.gpu.2.10"))
     rows = block(model, "cells", "tree")["rows"]
-    nodes = [op for graph in fx.fuse(model).fusion.final_graphs for op in graph.ops]
     assert [row["name"] for row in rows] == ["forward", "backward", "optimizer"]
-    assert sum(int(row["figures"][0]) for row in rows) == sum(map(is_launched, nodes))
+    assert sum(int(row["figures"][0]) for row in rows) == fx.fuse(model).totals.launches
 
 
 def test_lines_share_a_kernels_tag_and_a_boundary_is_marked_where_it_falls():
