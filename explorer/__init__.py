@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from explorer.api.exercise import check
+    from explorer.api.explain import explain
     from explorer.api.functions import (
         advise,
         build,
@@ -37,6 +38,7 @@ __all__ = [
     "check",
     "diff",
     "example",
+    "explain",
     "explore",
     "fuse",
     "gallery",
@@ -44,7 +46,12 @@ __all__ = [
     "measure",
     "sweep",
 ]
-_HOMES = {"check": "api.exercise", "Run": "api.run", "Pattern": "fusion.split.custom"}
+_HOMES = {
+    "check": "api.exercise",
+    "explain": "api.explain",
+    "Run": "api.run",
+    "Pattern": "fusion.split.custom",
+}
 _HOMES |= dict.fromkeys(("ExplorerError", "GraphBuilder", "Model"), "graph")
 
 

@@ -1,7 +1,7 @@
 """A run in one line, and what a user should know before trusting it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from explorer.analysis.checks import check_notes
 from explorer.analysis.times import times_of
@@ -9,7 +9,7 @@ from explorer.analysis.totals import totals_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.graph import Graph
+from explorer.graph import Graph, Message
 
 
 def headline(fusion: Fusion) -> str:
@@ -39,21 +39,32 @@ def assumption(fusion: Fusion) -> str | None:
     return f"Assumed {' and '.join(guesses[name] for name in assumed)}: the input does not say."
 
 
-def remarks(fusion: Fusion) -> list[str]:
-    """Assumptions, notes on the input, faults in the flags, and MindSpore's defects that struck."""
-    lines = [assumption(fusion), *fusion.model.notes]
-    lines += [note for prepared in fusion.prepared for note in prepared.notes]
-    lines += check_notes(fusion)
-    lines += times.notes if (times := times_of(fusion)) else []
-    lines += [
-        f"Flags: {problem}.".replace("?.", "?") for problem in check_flags(fusion.settings, fusion.model)
+def messages(fusion: Fusion) -> list[Message]:
+    """What was assumed, notes on the input, faults in the flags, and MindSpore's defects that struck."""
+    notes: dict[str, Iterable[str | None]] = {
+        "assumed-settings": [assumption(fusion)],
+        "input-note": fusion.model.notes,
+        "prediction-note": [note for prepared in fusion.prepared for note in prepared.notes],
+        "real-run-note": check_notes(fusion),
+        "profile-note": times.notes if (times := times_of(fusion)) else [],
+    }
+    found = [Message("note", code, text) for code, texts in notes.items() for text in texts if text]
+    found += [
+        Message("warning", problem.code, f"{problem}.".replace("?.", "?"))
+        for problem in check_flags(fusion.settings, fusion.model)
     ]
-    lines += [
-        f"{split.name}, step {number + 1}: {split.steps[number].defect}."
+    found += [
+        Message("warning", defect.code, f"{split.name}, step {number + 1}: {defect}.")
         for split in fusion.splits
         for number in split.digest.defects
+        if (defect := split.steps[number].defect)
     ]
-    return [line for line in dict.fromkeys(lines) if line]
+    return list(dict.fromkeys(found))
+
+
+def remarks(fusion: Fusion) -> list[str]:
+    """The same as `messages`, each as one plain paragraph."""
+    return [each.text for each in messages(fusion)]
 
 
 def op_types(graph: Graph, numbers: Sequence[int]) -> str:

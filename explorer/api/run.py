@@ -10,7 +10,7 @@ from explorer.analysis import tables
 from explorer.analysis.clusters import find_cluster
 from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
-from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.summary import headline, messages, remarks, settings_line
 from explorer.analysis.times import times_of
 from explorer.analysis.totals import Totals, totals_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
@@ -202,7 +202,7 @@ class Run:
 
     def __repr__(self) -> str:
         summary = f"{self.model.name}: {headline(self.fusion)} ({settings_line(self.fusion)})"
-        return "\n".join([summary, *self.notes])
+        return "\n".join([summary, *map(str, messages(self.fusion))])
 
     def _repr_html_(self) -> str:
         return still_html(self.fusion)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "verify": "split",
     "why": "why",
     "boundaries": "why",
+    "explain": "explain",
     "build": "build",
     "sweep": "tune",
     "measure": "tune",

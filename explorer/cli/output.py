@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from explorer.analysis.export import JSON_FORMAT
-from explorer.analysis.summary import headline, remarks, settings_line
+from explorer.analysis.summary import headline, messages, settings_line
 from explorer.analysis.times import times_of
 from explorer.analysis.totals import totals_of
 from explorer.fusion.pipeline import Fusion
@@ -66,19 +66,20 @@ def print_run(fusion: Fusion) -> None:
     """What was run and under which settings, with anything that the user should know about it."""
     say(f"{fusion.model.name}: {headline(fusion)}", "bold")
     say(settings_line(fusion), "dim")
-    for remark in remarks(fusion):
-        say(remark, "yellow")
+    for message in messages(fusion):
+        print_message(message)
 
 
 def run_json(fusion: Fusion, *, of_decisions: bool = False) -> dict[str, Any]:
     """The same, as keys for a command's JSON. The decisions behind recorded kernels are a prediction."""
-    settings = fusion.settings
+    settings, told = fusion.settings, messages(fusion)
     is_replay = of_decisions and fusion.fidelity == "recorded" and not fusion.model.is_outline
     return {
         **settings.to_json(),
         "assumed": settings.assumed,
         "fidelity": "predicted" if is_replay else fusion.fidelity,
         "totals": totals_of(fusion).to_json(),
-        "notes": remarks(fusion),
+        "notes": [each.text for each in told],
+        "messages": [each.to_json() for each in told],
         **({"profile": times.to_json()} if (times := times_of(fusion)) else {}),
     }

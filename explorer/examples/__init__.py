@@ -10,7 +10,7 @@ from explorer.graph.errors import look_up
 
 FIRST_EXAMPLE = "layer-norm"
 """What the page opens on if it is given nothing."""
-_MODULES = ("basics", "real_models", "patterns", "refusals", "device", "gpu", "gpu_refusals")
+_MODULES = ("basics", "real_models", "patterns", "outside", "refusals", "device", "gpu", "gpu_refusals")
 _Maker = Callable[[], Model]
 
 

@@ -18,7 +18,7 @@ def run():
 
 
 def test_the_public_names_are_few_and_all_there():
-    assert len(fx.__all__) <= 17
+    assert len(fx.__all__) <= 22
     assert all(getattr(fx, name) for name in fx.__all__)
 
 

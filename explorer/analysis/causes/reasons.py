@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from explorer.fusion.cluster.explain import CircleCut
-from explorer.fusion.cluster.refusals import Refusal
+from explorer.analysis.explain import story
+from explorer.fusion.cluster.refusals import Collective, Refusal
 from explorer.fusion.reason import Reason, counted, listed
-from explorer.fusion.recorded import Recorded
 from explorer.fusion.split.op_classes import OpClass
-from explorer.fusion.split.reasons import Circle, TooHeavy
+from explorer.fusion.split.reasons import TooHeavy
 from explorer.graph import Op
 
 
@@ -33,18 +32,15 @@ class Cause:
 
     @property
     def heading(self) -> str:
-        """The same for all edges that are cut for one reason, and by one type of op."""
-        if isinstance(self.rule, Refusal):
-            return f"{self.rule.op.type} is left out of fusion ({self.code})"
-        if isinstance(self.rule, TooHeavy | NoPattern) and len(self.blame) == 1:
-            return f"A kernel ends at {self.blame[0].type} ({self.code})"
-        if isinstance(self.rule, Recorded):
-            return "The input does not show the cause (recorded)"
-        if isinstance(self.rule, AlreadyJoined):
-            return f"An op had already joined another ({self.code})"
-        if isinstance(self.rule, Circle | CircleCut):
-            return f"Data also flows round by a third op ({self.code})"
-        return self.code.replace("-", " ").capitalize()
+        """A title for a list of boundaries. It is equal for all that have one reason and one type of op."""
+        title = story(self.code).title
+        if isinstance(self.rule, Collective):
+            title = f"{self.rule.op.type} exchanges data with other ranks"
+        elif isinstance(self.rule, Refusal):
+            title = f"{self.rule.op.type} is left out of fusion"
+        elif isinstance(self.rule, TooHeavy | NoPattern) and len(self.blame) == 1:
+            title = f"A kernel ends at {self.blame[0].type}"
+        return f"{title} ({self.code})"
 
     def __str__(self) -> str:
         return self.text

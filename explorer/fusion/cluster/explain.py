@@ -12,6 +12,7 @@ from explorer.fusion.cluster.detours import DetourFinder, reached
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.graph_kernel_cluster_for_dynshape import late_refusal
 from explorer.fusion.cluster.refusals import (
+    Collective,
     DynamicShape,
     LoneAssign,
     NoRecipe,
@@ -26,6 +27,10 @@ from explorer.graph import ExplorerError, Graph, Op
 from explorer.graph.graph import PLUMBING
 
 _SPLIT_NAME = re.compile(r"GraphKernel_\w+_split-op\d+")
+_COLLECTIVE = re.compile(
+    r"(Dist|Inner)Comm\w+|Collective\w+|NeighborExchange\w*|All[tT]oAll\w*|_?(Host)?(AllGather|ReduceScatter)V?"
+    r"|AllReduce|Reduce|Broadcast|Barrier|Send|Receive|BatchISendIRecv"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +102,8 @@ def _called(node: Op) -> str:
 
 def explain_op(op: Op, rules: Eligibility) -> Refusal:
     """Of the expander's refusal and the cluster pass's, the one that came nearer to taking the op."""
+    if _COLLECTIVE.fullmatch(op.type) and op.type not in rules.cluster_list.types:
+        return Collective(op, "cluster", "opt-in")
     expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
     if isinstance(expanding, tuple):
         return RecordedOutside(op, "expand")

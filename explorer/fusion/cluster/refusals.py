@@ -53,6 +53,16 @@ class NotListed(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
+class Collective(NotListed):
+    """An op that is on no list because it communicates between the ranks of a distributed job."""
+
+    code: ClassVar[str] = "collective"
+
+    def __str__(self) -> str:
+        return f"{self.op.type} exchanges data with other ranks, which needs the whole tensor in memory"
+
+
+@dataclass(frozen=True, slots=True)
 class KeptBasic(Refusal):
     code: ClassVar[str] = "kept-basic"
     attribute: str
