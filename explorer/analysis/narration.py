@@ -11,7 +11,7 @@ _SHOWN_OPS = 3
 _SHOWN_AREAS = 3
 
 
-class Outcome(NamedTuple):
+class NeighbourAccount(NamedTuple):
     """What became of one neighbour."""
 
     area: int
@@ -29,7 +29,7 @@ class Account(NamedTuple):
     """The visited area's op types, in short."""
     op_class: str
     sentence: str
-    outcomes: list[Outcome]
+    outcomes: list[NeighbourAccount]
 
 
 def narrate(split: Split, number: int) -> str:
@@ -61,7 +61,7 @@ class _Narrator:
             sentences.append(f"Beware: {step.defect}.")
         return Account(*self._described(step.area), " ".join(sentences), outcomes)
 
-    def _predicate(self, step: Step, outcomes: Sequence[Outcome]) -> str:
+    def _predicate(self, step: Step, outcomes: Sequence[NeighbourAccount]) -> str:
         if step.changes:
             return f"{self._deed(step)}: {self._grounds[step.pattern]}"
         if step.refusal:
@@ -92,18 +92,18 @@ class _Narrator:
             return f"takes {self._areas([merge.absorbed for merge in merges])}"
         return f"moves into {self._areas([merge.area for merge in merges])}"
 
-    def _outcomes(self, step: Step) -> list[Outcome]:
+    def _outcomes(self, step: Step) -> list[NeighbourAccount]:
         trimmed = {offer.area for offer in step.size.dropped} if step.size else set()
         vetoes = {veto.area: veto.refusal for veto in step.vetoes}
 
-        def outcome(verdict: Verdict) -> Outcome:
+        def outcome(verdict: Verdict) -> NeighbourAccount:
             if refusal := verdict.refusal or vetoes.get(verdict.area):
                 result = "refused", refusal.code, str(refusal)
             elif step.size and verdict.area in trimmed:
                 result = "trimmed", step.size.code, str(step.size)
             else:
                 result = "taken", "fits", self._grounds[step.pattern]
-            return Outcome(verdict.area, *self._described(verdict.area), verdict.side, *result)
+            return NeighbourAccount(verdict.area, *self._described(verdict.area), verdict.side, *result)
 
         return [outcome(verdict) for verdict in step.verdicts]
 

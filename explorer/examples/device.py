@@ -21,7 +21,7 @@ def _convolution(g: GraphBuilder, x: Value, name: str, op_type: str = "Conv2D") 
 
 @example("Ascend", target="ascend-akg", tab="scopes")
 def buffer_fusion() -> Model:
-    """Passes claim chains of ops in turn: a late one steals an op, and the circle check drops a scope."""
+    """Passes claim chains of ops in turn: a late one takes over an op, and the circle check drops a scope."""
     g = GraphBuilder("buffer-fusion")
     image = g.input("image", (8, 32, 28, 28), "float16", format="NC1HWC0")
     stem = g.op("ReLU6", _convolution(g, image, "stem"))

@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, wraps
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
 from explorer.fusion.compilation import Compilation
@@ -21,7 +20,14 @@ from explorer.fusion.settings import Settings
 SPLITTER = "split.graph_kernel_splitter"
 PHASES = ("expand", "cluster", "simplify", "split", "afterwards", "parallel")
 """The pipeline as a user is shown it."""
-_LATER_FOLDERS = {"combine": "parallel", "build": "cluster"}
+_FOLDERS_BEFORE_SPLITTER = {"cluster": "cluster", "highlevelopt1": "simplify", "split": "simplify"}
+_FOLDERS_AFTER_SPLITTER = {
+    "split": "afterwards",
+    "highlevelopt2": "afterwards",
+    "combine": "parallel",
+    "build": "cluster",
+}
+"""The folder that holds the passes of each of MindSpore's stages. A pass's module has the pass's name."""
 
 
 class Record(Protocol):
@@ -70,6 +76,18 @@ class ScheduledPass(NamedTuple):
     number: str
     definition: Pass
     is_on: bool
+    position: int
+    """Its index in the release's list of passes."""
+
+
+class PassesToRun(NamedTuple):
+    """The passes that are switched on, in the order in which the runner takes them."""
+
+    before: tuple[ScheduledPass, ...]
+    late: tuple[ScheduledPass, ...]
+    """The second cluster pass. MindSpore runs it last, but it only touches ops that no cluster has taken."""
+    splitter: ScheduledPass
+    after: tuple[ScheduledPass, ...]
 
 
 class PassRun(NamedTuple):
@@ -87,32 +105,29 @@ class _Noted(NamedTuple):
 def schedule(settings: Settings) -> tuple[ScheduledPass, ...]:
     """The release's passes in order. `disable_pass` counts where one would run, `enable_pass` where not."""
     numbers = settings.release.data["passes"]
-    passes, is_after_splitter = [], False
+    passes: list[ScheduledPass] = []
+    folders = _FOLDERS_BEFORE_SPLITTER
     for name in sorted(numbers, key=lambda name: [int(part) for part in numbers[name].split(".")]):
-        definition = _definition(name, is_after_splitter)
+        stage, _, module = name.partition(".")
+        path = module if name == SPLITTER else f"{folders[stage]}.{module}"
+        definition: Pass = import_module(f"explorer.fusion.{path}").PASS
         by_default = definition.runs_by_default(settings)
         named = settings["disable_pass" if by_default else "enable_pass"]
         is_on = settings["opt_level"] > 0 and by_default == {name, numbers[name]}.isdisjoint(named)
-        passes.append(ScheduledPass(name, numbers[name], definition, is_on))
-        is_after_splitter |= name == SPLITTER
+        passes.append(ScheduledPass(name, numbers[name], definition, is_on, len(passes)))
+        if name == SPLITTER:
+            folders = _FOLDERS_AFTER_SPLITTER
     return tuple(passes)
 
 
-def _definition(name: str, is_after_splitter: bool) -> Pass:
-    stage, _, module = name.partition(".")
-    if is_after_splitter:
-        module = f"{_LATER_FOLDERS.get(stage, 'afterwards')}.{module}"
-    elif name != SPLITTER:
-        module = f"{'cluster' if find_spec(f'explorer.fusion.cluster.{module}') else 'simplify'}.{module}"
-    definition: Pass = import_module(f"explorer.fusion.{module}").PASS
-    return definition
-
-
-def around_splitter(settings: Settings) -> tuple[list[ScheduledPass], ScheduledPass, list[ScheduledPass]]:
-    """The passes that run before the splitter, the splitter, and those that run after it."""
-    passes = [each for each in schedule(settings) if each.is_on or each.name == SPLITTER]
-    place = [each.name for each in passes].index(SPLITTER)
-    return passes[:place], passes[place], passes[place + 1 :]
+@lru_cache(maxsize=256)
+def passes_to_run(settings: Settings) -> PassesToRun:
+    passes = schedule(settings)
+    splitter = next(each for each in passes if each.name == SPLITTER)
+    before = tuple(each for each in passes[: splitter.position] if each.is_on)
+    later = [each for each in passes[splitter.position + 1 :] if each.is_on]
+    late = tuple(each for each in later if each.definition.phase == "cluster")
+    return PassesToRun(before, late, splitter, tuple(each for each in later if each not in late))
 
 
 def run_passes(passes: Iterable[ScheduledPass], compilation: Compilation) -> tuple[PassRun, ...]:

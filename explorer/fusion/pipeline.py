@@ -1,32 +1,19 @@
-"""A whole run: a release's passes over each graph of a model."""
+"""`fuse`, and the record of a run that it returns."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import cast
 
-from explorer.fusion.after_split import AfterSplit
-from explorer.fusion.compilation import Compilation
-from explorer.fusion.graph_kernel_splitter import Splits, split_cluster
-from explorer.fusion.kernel import Kernel, assemble, kernels_of
-from explorer.fusion.late_clusters import late_names, late_passes, with_late_clusters
+from explorer.fusion.kernel import Kernel, assemble
 from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.parallel.record import ParallelFusion
-from explorer.fusion.passes import PassRun, around_splitter, run_passes
-from explorer.fusion.prepare import Prepared, prepare
-from explorer.fusion.recorded import (
-    Recorded,
-    are_own,
-    as_recorded,
-    differing,
-    misses_under_own_settings,
-    names_by_label,
-    names_by_ops,
-    recorded_kernels,
-)
-from explorer.fusion.reuse import LATER_FLAGS, known_splits
+from explorer.fusion.passes import PassRun
+from explorer.fusion.prepare import Prepared
+from explorer.fusion.reconciler import Reconciler
+from explorer.fusion.recorded import Recorded
+from explorer.fusion.runner import FinishedGraph, SplitGraph, form_clusters, split_clusters
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.snapshot import AreaState
@@ -35,9 +22,6 @@ from explorer.graph import ExplorerError, Graph, Model
 from explorer.graph.collector import collector_paused
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
-from explorer.graph.records import Shows
-
-_KEPT_PREPARED = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,82 +32,59 @@ class Fusion:
     settings: Settings
     custom: tuple[CustomPattern, ...]
     prepared: tuple[Prepared, ...]
-    splitting: tuple[PassRun, ...]
-    """The splitter's run over each prepared graph."""
+    """Each graph as it enters the splitter."""
+    real_run: Reconciler
+    """How our replay compares with the compiler's own result, where the input has one."""
+    _graphs: tuple[SplitGraph, ...]
 
-    @cached_property
-    def replayed(self) -> tuple[Split, ...]:
-        """Our own split of each cluster of each prepared graph, in order."""
-        return tuple(split for run in self.splitting for split in cast("Splits", run.record).splits)
-
-    @cached_property
+    @property
     def splits(self) -> tuple[Split, ...]:
-        """The same, but with the compiler's areas where it split a cluster otherwise under these settings."""
-        if not (self.model.has_results and self.has_own_settings and self._differing):
-            return self.replayed
-        kernels, wrong = recorded_kernels(self.model), set(self._differing)
-        return tuple(as_recorded(s, kernels[s.graph]) if s in wrong else s for s in self.replayed)
+        """The split of each cluster of each prepared graph, in order."""
+        return self.real_run.splits
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        """The composite areas of all clusters."""
+        return self.real_run.kernels
 
     @property
     def fidelity(self) -> str:
         """`exact` from the splitter's real input, `recorded` if read from its output, else `predicted`."""
-        is_rejoined = any(each.result and each.result.shows != "split" for each in self.model.graphs)
-        if self.model.is_outline or (self.has_own_settings and (is_rejoined or self.misses)):
-            return "recorded"
-        is_exact = all(graph.exact for graph in self.prepared) and not is_rejoined and not self.misses
-        return "exact" if is_exact and None not in self.late_names.values() else "predicted"
+        return self.real_run.fidelity
 
-    @cached_property
-    def late_names(self) -> Mapping[Kernel, str | None]:
-        """The kernels of stage 6, whose clusters we form. Each has a name if the real run made it too."""
-        return late_names(self.model, self.kernels) if late_passes(self.settings) else {}
-
-    @cached_property
+    @property
     def has_own_settings(self) -> bool:
-        """Those of the real run, as far as the input gives them."""
-        return not self.custom and are_own(self.settings, self.model)
+        """Whether the settings are those of the real run, as far as the input gives them."""
+        return self.real_run.has_own_settings
 
-    @cached_property
-    def misses(self) -> tuple[str, ...]:
-        """The clusters of which our splitter does not give the compiler's kernels, under its settings."""
-        is_checked = all(graph.exact for graph in self.prepared) and self.model.flags is None
-        if not self.model.has_results or self.has_own_settings or (is_checked and not self._differing):
-            return tuple(split.name for split in self._differing)
-        return misses_under_own_settings(self.model, self.settings, split_cluster)
-
-    def unexplained(self, split: Split) -> Recorded | None:
-        """For a cluster whose areas were read, and not decided by us."""
-        return None if split.patterns else Recorded(self._shown[split.graph])
-
-    @cached_property
+    @property
     def kernel_names(self) -> Mapping[Kernel, str]:
         """MindSpore's final name for each kernel that the real run had too."""
-        by_label = names_by_label(self.model, self.kernels) if self.has_own_settings else {}
-        late = {kernel: name for kernel, name in self.late_names.items() if name}
-        return by_label | names_by_ops(self.model, self.kernels) | late
+        return self.real_run.kernel_names
 
-    @cached_property
-    def _differing(self) -> tuple[Split, ...]:
-        return differing(self.model, self.replayed)
+    @property
+    def replayed(self) -> tuple[Split, ...]:
+        return self.real_run.replayed
 
-    @cached_property
-    def _shown(self) -> Mapping[Graph | None, Shows]:
-        known = (each for each in self.model.graphs if each.result)
-        return {n.body: each.result.shows for each in known for n in each.latest.fused_nodes if each.result}
+    @property
+    def misses(self) -> tuple[str, ...]:
+        return self.real_run.misses
+
+    @property
+    def late_names(self) -> Mapping[Kernel, str | None]:
+        return self.real_run.late_names
+
+    def unexplained(self, split: Split) -> Recorded | None:
+        return self.real_run.unexplained(split)
 
     @cached_property
     def cluster_numbers(self) -> Mapping[str, int]:
-        """By name, as users count them: from 1."""
+        """Each cluster's number by its name. Users count clusters from 1."""
         return {split.name: number for number, split in enumerate(self.splits, 1)}
 
     @property
     def largest_split(self) -> Split | None:
         return max(self.splits, key=lambda split: len(split.graph.ops), default=None)
-
-    @cached_property
-    def kernels(self) -> tuple[Kernel, ...]:
-        """The composite areas of all clusters."""
-        return kernels_of(self.splits)
 
     @cached_property
     def final_graphs(self) -> tuple[Graph, ...]:
@@ -134,30 +95,22 @@ class Fusion:
     @cached_property
     def launched_graphs(self) -> tuple[Graph, ...]:
         """Each whole graph as the later passes leave it. A kernel keeps its node's name, also in a pack."""
-        return tuple(each.compilation.graph for each in self._afterwards)
+        return tuple(each.compilation.graph for each in self._finished)
+
+    @property
+    def passes(self) -> tuple[tuple[PassRun, ...], ...]:
+        """For each graph, the record of each pass that we ran on it, in the release's order."""
+        return tuple(each.passes for each in self._finished)
 
     def final_body(self, kernel: Kernel) -> Graph:
-        """As the later passes leave it. They do not see an area that is still growing."""
+        """The kernel's ops after the later passes. An area from the middle of a split is left as it is."""
         return self._final_bodies.get((kernel.split, kernel.area), kernel.body)
-
-    @cached_property
-    def _final_bodies(self) -> Mapping[tuple[Split, AreaState], Graph]:
-        known = self.parallel().kernels.items()
-        return {(kernel.split, kernel.area): node.body for node, kernel in known if node.body}
 
     @cached_property
     def packs(self) -> tuple[int, ...]:
         """The number of kernels in each parallel launch, rising: the compiler's own where the input tells."""
-        recorded = [each.result.packs if each.result else None for each in self.model.graphs]
-        if self.model.is_outline or (None not in recorded and self.has_own_settings):
-            return tuple(sorted(size for sizes in recorded for size in sizes or ()))
-        return tuple(sorted(len(window.members) for window in self.parallel().packed))
-
-    @cached_property
-    def passes(self) -> tuple[tuple[PassRun, ...], ...]:
-        """For each graph, the passes that we ran on it. Those after the splitter run only now."""
-        parts = zip(self.prepared, self.splitting, self._afterwards, strict=True)
-        return tuple((*prepared.passes, split, *after.runs) for prepared, split, after in parts)
+        sizes = self.real_run.packs
+        return tuple(sorted([len(w.members) for w in self.parallel().packed] if sizes is None else sizes))
 
     @collector_paused()
     def parallel(self, max_num_for_fuse: int = PIPELINE_MAX_NUM_FOR_FUSE) -> ParallelFusion:
@@ -167,31 +120,23 @@ class Fusion:
                 f"max_num_for_fuse must be a whole number of at least 1, not {max_num_for_fuse!r}."
             )
         return reduce(
-            ParallelFusion.joined, (each.parallel(int(max_num_for_fuse)) for each in self._afterwards)
+            ParallelFusion.joined, (each.parallel(int(max_num_for_fuse)) for each in self._finished)
         )
 
     @cached_property
+    def _final_bodies(self) -> Mapping[tuple[Split, AreaState], Graph]:
+        known = self.parallel().kernels.items()
+        return {(kernel.split, kernel.area): node.body for node, kernel in known if node.body}
+
+    @cached_property
     @collector_paused()
-    def _afterwards(self) -> tuple[AfterSplit, ...]:
-        later = () if self.model.is_outline else around_splitter(self.settings)[2]
-        passes = [each for each in later if each not in late_passes(self.settings)]
+    def _finished(self) -> tuple[FinishedGraph, ...]:
         by_node = {kernel.node: kernel for kernel in self.kernels}
-        graphs = zip(self.final_graphs, self.prepared, strict=True)
-        return tuple(
-            AfterSplit.of(split, before.graph, by_node, self.settings, passes) for split, before in graphs
-        )
+        graphs = zip(self._graphs, self.final_graphs, strict=True)
+        return tuple(each.finish(graph, by_node, is_outline=self.model.is_outline) for each, graph in graphs)
 
     def __repr__(self) -> str:
         return f"<Fusion of {self.model.name}: {len(self.splits)} clusters, {self.fidelity}>"
-
-
-def _prepared(model: Model, settings: Settings) -> tuple[Prepared, ...]:
-    """The last few are kept, for runs that differ only in what comes later."""
-    flags = tuple((name, value) for name, value in settings.values.items() if name not in LATER_FLAGS)
-    key = settings.target, settings.release, flags
-    return model.memo(
-        "prepared", key, lambda: with_late_clusters(prepare(model, settings), model, settings), _KEPT_PREPARED
-    )
 
 
 @collector_paused()
@@ -201,11 +146,8 @@ def fuse(
     if not isinstance(custom, Sequence) or not all(isinstance(each, CustomPattern) for each in custom):
         raise ExplorerError("Give your patterns as a list: patterns=[fx.Pattern(...)].")
     progress("Forming clusters", None)
-    prepared, known = _prepared(model, settings), known_splits(model)
-    splitter = [around_splitter(settings)[1]]
-    compilations = (
-        Compilation(each.graph, settings, custom=custom, progress=progress, known_splits=known)
-        for each in prepared
-    )
-    splitting = tuple(run for each in compilations for run in run_passes(splitter, each))
-    return Fusion(model, settings, tuple(custom), prepared, splitting)
+    prepared = form_clusters(model, settings)
+    graphs = tuple(split_clusters(each, model, settings, custom, progress) for each in prepared)
+    splits = tuple(split for each in graphs for split in each.splits)
+    real_run = Reconciler(model, settings, splits, all(each.exact for each in prepared), bool(custom))
+    return Fusion(model, settings, tuple(custom), prepared, real_run, graphs)

@@ -10,7 +10,7 @@ from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.cluster.refusals import RecipeNotModelled
 from explorer.fusion.compilation import Compilation, Namer
 from explorer.fusion.decisions import Clustered, Expanded
-from explorer.fusion.passes import PassRun, around_splitter, run_passes
+from explorer.fusion.passes import PassRun, passes_to_run, run_passes
 from explorer.fusion.reason import Reason, counted, listed
 from explorer.fusion.recorded import own_settings
 from explorer.fusion.settings import Settings
@@ -67,7 +67,7 @@ def front_key(settings: Settings) -> Hashable:
     # Only a MatMul in a cluster can take up a bias, so elsewhere that flag is the splitter's alone.
     has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
     simplifying = settings if has_matmul else settings.with_flag("disable_matmul_post_fusion", None)
-    passes = tuple(each.name for each in around_splitter(settings)[0])
+    passes = tuple(each.name for each in passes_to_run(settings).before)
     rules = settings.release.name, identity_names(simplifying)
     return (
         settings.target.device,
@@ -89,7 +89,7 @@ def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[st
     """With `only`, the graph has been through the passes, and just those op types are new."""
     compilation = Compilation(graph, settings, namer, only)
     compilation.rebuild(graph.ops)
-    passes = run_passes(around_splitter(settings)[0], compilation)
+    passes = run_passes(passes_to_run(settings).before, compilation)
     predicted = Prepared(compilation.graph, exact=False, passes=passes)
     return replace(predicted, notes=tuple(_missing_recipes(predicted.decisions)))
 
@@ -100,7 +100,7 @@ def _still_listed(graph: Graph, recorded: Settings, settings: Settings) -> list[
     was, now = (OpList.of("cluster", each) for each in (settings.with_flags(recorded.flags.text), settings))
     removed = (was.types - now.types).union(now.disabled)
     kept = [name for name in types if name not in removed and (not now.only or name in now.only)]
-    is_off = all(each.name != CLUSTER for each in around_splitter(settings)[0])
+    is_off = all(each.name != CLUSTER for each in passes_to_run(settings).before)
     return kept if is_off or len(kept) < len(types) else None
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
-from weakref import WeakKeyDictionary
 
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.forms import Forms
@@ -21,14 +20,14 @@ LATER_FLAGS = frozenset({*_PATTERN_FLAGS, LIMIT, "enable_parallel_fusion", "para
 """No pass before the splitter reads these."""
 
 _MOST_OPS = 500_000
-"""With the outcomes of more ops than this, all are forgotten."""
+"""With the results of more ops than this, all are forgotten."""
 _Splitter = Callable[[Op, Settings], Split]
 
 
 class KnownSplits:
     def __init__(self) -> None:
         self.forms = Forms()
-        self._outcomes: dict[Hashable, list[SplitResult]] = {}
+        self._results: dict[Hashable, list[SplitResult]] = {}
         self._ops = 0
 
     @property
@@ -38,23 +37,21 @@ class KnownSplits:
     def split(self, node: Op, settings: Settings, split: _Splitter, record: _Splitter) -> Split:
         """`split` is spared if an equal cluster met a limit that decides alike. `record` gives the steps."""
         assert node.body is not None
-        outcomes = self._outcomes.setdefault((self.forms.of(node.body), _splitter_key(settings)), [])
-        for outcome in outcomes:
-            if outcome.digest.holds_for(settings.limit):
-                return outcome.as_split(node.name, node.body, partial(record, node, settings))
+        results = self._results.setdefault((self.forms.of(node.body), _splitter_key(settings)), [])
+        for result in results:
+            if result.digest.holds_for(settings.limit):
+                return result.as_split(node.name, node.body, partial(record, node, settings))
         new = split(node, settings)
-        outcomes.append(SplitResult.of(new))
+        results.append(SplitResult.of(new))
         self._ops += len(node.body.ops)
         return new
 
 
-_KNOWN: WeakKeyDictionary[Model, KnownSplits] = WeakKeyDictionary()
-
-
 def known_splits(model: Model) -> KnownSplits:
-    if (known := _KNOWN.get(model)) is None or known.is_full:
-        known = _KNOWN[model] = KnownSplits()
-    return known
+    held = model.memo("known splits", None, lambda: [KnownSplits()])
+    if held[0].is_full:
+        held[0] = KnownSplits()
+    return held[0]
 
 
 def first_equals(splits: Iterable[Split], model: Model) -> dict[Split, Split]:

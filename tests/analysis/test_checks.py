@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import explorer as fx
 from explorer.cli import main
-from explorer.fusion import pipeline
+from explorer.fusion import reconciler
 from tests.readers.samples import of_run, write
 from tests.recordings import run_facts, run_folder
 
@@ -67,8 +67,8 @@ def test_other_settings_are_then_not_called_exact(misled):
 
 
 def test_the_runs_own_settings_are_split_once_for_all_trials(misled, monkeypatch):
-    model, calls, real = fx.load(misled), [], pipeline.split_cluster
-    monkeypatch.setattr(pipeline, "split_cluster", lambda *arguments: calls.append(1) or real(*arguments))
+    model, calls, real = fx.load(misled), [], reconciler.split_cluster
+    monkeypatch.setattr(reconciler, "split_cluster", lambda *arguments: calls.append(1) or real(*arguments))
     assert {fx.fuse(model, limit=limit).fidelity for limit in (1, 2, 4)} == {"predicted"} and len(calls) == 1
 
 

@@ -159,5 +159,5 @@ def test_an_assigned_value_is_read_from_its_parameter_unless_it_is_a_result():
 def test_the_later_passes_run_once_and_only_when_asked_for():
     graph = Graph("g", (), (), ())
     fusion = fuse(Model("m", (CompiledGraph(clustered=graph),)), Settings.of("gpu", flags="--opt_level=3"))
-    assert "_afterwards" not in vars(fusion)
+    assert "_finished" not in vars(fusion)
     assert fusion.parallel() is fusion.passes[0][-1].record

@@ -68,3 +68,11 @@ def test_a_release_only_uses_switches_and_identities_that_exist(release):
     named = {name for group in release.data["identities"] for name in group["names"].split()}
     assert named - {"-"} <= table("fusion/simplify/identities").keys()
     assert pickle.loads(pickle.dumps(release)) is release
+
+
+def test_a_run_lists_its_passes_in_the_order_of_the_release():
+    g, x = start()
+    [passes] = fuse(g.build(-g.op("Exp", x), cluster=False), Settings.of("gpu-dynamic")).passes
+    numbers = [tuple(map(int, run.scheduled.number.split("."))) for run in passes]
+    assert numbers == sorted(numbers)
+    assert numbers[-1] == (6, 2)

@@ -7,7 +7,7 @@ from explorer.analysis.checks import described, pack_difference, unmatched
 from explorer.analysis.verify.decisions import Divergence
 from explorer.fusion.compilation import Compilation, Namer
 from explorer.fusion.graph_kernel_splitter import split_cluster
-from explorer.fusion.passes import around_splitter, run_passes
+from explorer.fusion.passes import passes_to_run, run_passes
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.recorded import kernel_ops, recorded_kernels
 from explorer.fusion.settings import Settings
@@ -63,7 +63,7 @@ def _side_by_side(compiled: CompiledGraph, settings: Settings) -> Iterator[tuple
         return
     compilation = Compilation(compiled.unfused, settings, Namer(op.name for op in compiled.unfused.ops))
     compilation.rebuild(compiled.unfused.ops)
-    waiting = around_splitter(settings)[0]
+    waiting = list(passes_to_run(settings).before)
     for dump in compiled.dumps:
         names = [(each.name.partition(".")[2], int(each.number.partition(".")[0])) for each in waiting]
         due = sum(stage < dump.stage for _, stage in names)

@@ -16,7 +16,7 @@ from explorer.kernels.tbe.circles import CircleFinder
 from explorer.kernels.tbe.kernel import TbeKernel
 from explorer.kernels.tbe.op_json import op_kernel
 from explorer.kernels.tbe.options import TbeOptions
-from explorer.kernels.tbe.outcomes import Build, NameClash, OpBuild, Outcome, ScopeBuild
+from explorer.kernels.tbe.outcomes import Build, BuildResult, NameClash, OpBuild, ScopeBuild
 from explorer.kernels.tbe.refusals import Refusal
 from explorer.kernels.tbe.steps import BufferFusion
 from explorer.kernels.tbe.view import TbeGraph
@@ -92,12 +92,12 @@ class BuildProcess:
             for scope in scopes
         )
 
-    def _run(self, jobs: Sequence[_Job], options: TbeOptions) -> list[Outcome]:
+    def _run(self, jobs: Sequence[_Job], options: TbeOptions) -> list[BuildResult]:
         # Tuning passes the cache by, unless ENABLE_TUNE_DUMP is false. Unset is not the same as false.
         reads_cache = options.is_legacy or options.tune_mode == "NO_TUNE" or self.tune_dump == "false"
         if options.is_legacy:
             self._submitted.clear()  # v0.5 tries a failed kernel again
-        decided: dict[int, Outcome] = {}
+        decided: dict[int, BuildResult] = {}
         queued: dict[int, TbeKernel] = {}
         waiting: dict[int, str] = {}
         for place, (owner, kernel) in enumerate(jobs):

@@ -18,14 +18,14 @@ _WORDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome(Reason):
+class BuildResult(Reason):
     @property
     def has_binary(self) -> bool:
         return not isinstance(self, Refused | Failed)
 
 
 @dataclass(frozen=True, slots=True)
-class Refused(Outcome):
+class Refused(BuildResult):
     code = "refused"
     refusal: Refusal
 
@@ -34,7 +34,7 @@ class Refused(Outcome):
 
 
 @dataclass(frozen=True, slots=True)
-class CacheHit(Outcome):
+class CacheHit(BuildResult):
     code = "cache-hit"
 
     def __str__(self) -> str:
@@ -42,7 +42,7 @@ class CacheHit(Outcome):
 
 
 @dataclass(frozen=True, slots=True)
-class Duplicate(Outcome):
+class Duplicate(BuildResult):
     code = "duplicate"
     first: str
     """The node for which this process first asked for the kernel."""
@@ -58,7 +58,7 @@ class Duplicate(Outcome):
 
 
 @dataclass(frozen=True, slots=True)
-class Compiled(Outcome):
+class Compiled(BuildResult):
     code = "compiled"
     is_simulated: bool
 
@@ -67,7 +67,7 @@ class Compiled(Outcome):
 
 
 @dataclass(frozen=True, slots=True)
-class Failed(Outcome):
+class Failed(BuildResult):
     code = "failed"
     error: str
     is_simulated: bool
@@ -103,7 +103,7 @@ class NameClash(Reason):
 class OpBuild:
     op: int
     kernel: TbeKernel | None
-    outcome: Outcome
+    outcome: BuildResult
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class ScopeBuild:
     scope: int
     members: tuple[int, ...]
     kernel: TbeKernel | None
-    outcome: Outcome
+    outcome: BuildResult
     unused_because: Reason | None = None
     """Why a kernel that was built does not replace its ops: a late `Circle`, or a `LoneOp`."""
     op_builds: tuple[OpBuild, ...] = ()
