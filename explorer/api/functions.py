@@ -235,9 +235,14 @@ class _ChartedSweep(sweeps.Sweep):
         return f'<div style="max-width:720px">{self.chart}</div>{super()._repr_html_()}'
 
 
-def diff(run: Run | Model | AnyPath, other: Run | Model | AnyPath) -> diffs.Diff:
-    """Which kernels split or joined between two runs, and the first decision that differs."""
-    return diffs.diff(as_run(run, {}).fusion, as_run(other, {}).fusion)
+def diff(
+    run: Run | Model | AnyPath, other: Run | Model | AnyPath, *, max_growth: float | None = None
+) -> diffs.Diff:
+    """Which kernels were split, joined, added or lost from one run to the other, on which lines, and why.
+
+    With `max_growth`, `.grew_too_much` says whether launches or bytes grew by more than that percentage.
+    """
+    return diffs.diff(as_run(run, {}).fusion, as_run(other, {}).fusion, max_growth)
 
 
 def as_run(source: Run | Model | AnyPath, settings: dict[str, Any]) -> Run:

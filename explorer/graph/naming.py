@@ -65,6 +65,11 @@ def written_type(op: Op) -> str:
     return str(op.node_attrs.get("expand_from", op.type))
 
 
+def type_family(op_type: str) -> str:
+    """The name that the variants of an op share: `MatMul` for MatMulExt and BatchMatMul, `Mul` for Muls."""
+    return "Mul" if op_type == "Muls" else _VARIANT.sub("", op_type)
+
+
 def _rules(name: str) -> Iterator[Rule]:
     yield Rule("name", lambda op: op.name == name)
     yield Rule("name", lambda op: op.name.endswith(f"/{name}"))

@@ -111,7 +111,7 @@ def test_an_exact_run_is_matched_with_a_predicted_one_op_by_op():
     exact = run_of(find_example("bert-layer").model())
     predicted = run_of(find_example("bert-layer").model(), flags="--enable_expand_ops=Softmax")
     compared = diff(exact, predicted)
-    assert (exact.fidelity, predicted.fidelity, len(compared.notes)) == ("exact", "predicted", 2)
+    assert (exact.fidelity, predicted.fidelity, len(compared.notes)) == ("exact", "predicted", 1)
     assert compared.counts[0].kernels == len(exact.kernels)
     assert compared.unchanged >= len(exact.kernels) - 2
     assert "Softmax" in compared.first.a.text

@@ -1,4 +1,4 @@
-"""The first decision on which two runs part. All later differences may be mere consequences."""
+"""The first decision that differs between two runs of the same graphs. Later ones may follow from it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from explorer.analysis.diff.matching import have_same_settings
 from explorer.analysis.markup import brief
 from explorer.analysis.narration import narrate
 from explorer.fusion.pipeline import Fusion
@@ -16,7 +17,7 @@ from explorer.graph import Op
 
 
 class Decision(NamedTuple):
-    """One run's side of the story."""
+    """What one run decided at the place where the runs differ."""
 
     text: str
     cluster: str | None = None
@@ -24,7 +25,7 @@ class Decision(NamedTuple):
     """Counted from 1."""
     pattern: str | None = None
     op: str | None = None
-    """One that it is about."""
+    """The name of an op that the decision is about."""
 
     @property
     def place(self) -> str:
@@ -40,11 +41,14 @@ class FirstDifference:
 
 
 def first_difference(a: Fusion, b: Fusion) -> FirstDifference | None:
+    """Both runs must start from the same graphs, since clusters and ops are compared by name."""
     left, right = ({_members(split): split for split in run.splits} for run in (a, b))
     if left.keys() != right.keys():
         return FirstDifference("clustering", *(_in_front_stages(a, b) or _in_clusters(a, b)))
-    # Two splitters can take different roads to the same areas: a cluster that ends otherwise says more.
+    # Different merges can end in the same areas, so the clusters that end differently come first.
     pairs = sorted(((left[key], right[key]) for key in left), key=lambda pair: _end_alike(*pair))
+    if have_same_settings(a, b):  # spares us from recording the steps of every cluster
+        pairs = [pair for pair in pairs if not _end_alike(*pair)]
     for pair in pairs:
         if found := _in_steps(*pair) or _in_modes(*pair):
             return FirstDifference("splitting", *found)
@@ -66,18 +70,18 @@ def _end_alike(a: Split, b: Split) -> bool:
 def _in_steps(a: Split, b: Split) -> _Pair | None:
     """Only steps that change the areas are compared: a refusal that both runs make is no difference."""
     start_a = start_b = 0
-    for at_a, at_b in zip_longest(_deeds(a), _deeds(b)):
+    for at_a, at_b in zip_longest(_changing_steps(a), _changing_steps(b)):
         if at_a is None or at_b is None or _effect(a.steps[at_a]) != _effect(b.steps[at_b]):
             if at_a is not None and (answer := _answer(b, a.steps[at_a], start_b, at_b)):
-                return _told(a, at_a), answer
+                return _decision_at(a, at_a), answer
             if at_b is not None and (answer := _answer(a, b.steps[at_b], start_a, at_a)):
-                return answer, _told(b, at_b)
-            return _told(a, at_a), _told(b, at_b)
+                return answer, _decision_at(b, at_b)
+            return _decision_at(a, at_a), _decision_at(b, at_b)
         start_a, start_b = at_a + 1, at_b + 1
     return None
 
 
-def _deeds(split: Split) -> Iterator[int]:
+def _changing_steps(split: Split) -> Iterator[int]:
     return (number for number, step in enumerate(split.steps) if step.changes)
 
 
@@ -90,20 +94,20 @@ def _effect(step: Step) -> list[Hashable]:
     ]
 
 
-def _answer(split: Split, deed: Step, start: int, own_deed: int | None) -> Decision | None:
-    """What this run said at the visit where the other one acted, if it got there with the same areas."""
-    for number in range(start, len(split.steps) if own_deed is None else own_deed + 1):
-        if (split.steps[number].pattern, split.steps[number].area) == (deed.pattern, deed.area):
-            return _told(split, number)
+def _answer(split: Split, change_step: Step, start: int, own_change: int | None) -> Decision | None:
+    """Returns this run's decision at the step where the other run changed its areas, if there is one."""
+    for number in range(start, len(split.steps) if own_change is None else own_change + 1):
+        if (split.steps[number].pattern, split.steps[number].area) == (change_step.pattern, change_step.area):
+            return _decision_at(split, number)
     for pattern in split.patterns:
-        if pattern.name == deed.pattern and pattern.disabled:
+        if pattern.name == change_step.pattern and pattern.disabled:
             return Decision(f"The pattern does not run: {pattern.disabled}.", split.name, None, pattern.name)
-    if own_deed is None and all(pattern.name != deed.pattern for pattern in split.patterns):
-        return Decision(f"There is no pattern {deed.pattern} in this run.", split.name)
+    if own_change is None and all(pattern.name != change_step.pattern for pattern in split.patterns):
+        return Decision(f"There is no pattern {change_step.pattern} in this run.", split.name)
     return None
 
 
-def _told(split: Split, number: int | None) -> Decision:
+def _decision_at(split: Split, number: int | None) -> Decision:
     if number is None:
         return Decision("Nothing more is merged.", split.name)
     step, ops = split.steps[number], split.graph.ops
@@ -112,7 +116,7 @@ def _told(split: Split, number: int | None) -> Decision:
 
 
 def _in_modes(a: Split, b: Split) -> _Pair | None:
-    """The same merges, but a target keeps some lone op as a plain operator."""
+    """Finds an area that becomes a kernel in one run and stays a plain operator in the other."""
     for left, right in zip(a.areas, b.areas, strict=True):
         if left.mode != right.mode:
             subject = f"Area {left.id} ({a.graph.ops[left.ops[0]].type})"
@@ -136,7 +140,7 @@ def _in_front_stages(a: Fusion, b: Fusion) -> _Pair | None:
 
 
 def _rulings(run: Fusion) -> dict[str, dict[str, Reason]]:
-    """By op name and code."""
+    """Returns the decisions of the passes before the splitter, by op name and then by code."""
     rulings: dict[str, dict[str, Reason]] = {}
     for prepared in run.prepared:
         for decision in prepared.decisions:
@@ -152,7 +156,7 @@ def _ruling(run: Fusion, name: str, own: dict[str, Reason], theirs: dict[str, Re
 
 
 def _in_clusters(a: Fusion, b: Fusion) -> _Pair:
-    """An op of the first cluster that the other run does not have."""
+    """Says where each run has an op of the first cluster that only one of the runs forms."""
     left, right = (dict.fromkeys(map(_members, run.splits)) for run in (a, b))
     odd = next(members for members in left | right if (members in left) != (members in right))
     return _whereabouts(a, odd[0]), _whereabouts(b, odd[0])

@@ -1,4 +1,4 @@
-"""Which kernels split or joined. Ops are matched by name, so the clusters need not be the same."""
+"""Which kernels were split, joined, changed, added or lost between two runs whose ops are matched."""
 
 from __future__ import annotations
 
@@ -7,102 +7,118 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from explorer.analysis.summary import op_types
+from explorer.analysis.cost import is_launched
+from explorer.analysis.diff.matching import Side
 from explorer.fusion.kernel import Kernel
-from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reason import counted, listed
+from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
 
-Kind = Literal["split", "unfused", "joined", "fused"]
-
-_NAMED_PARTS = 4
+Kind = Literal["split", "unfused", "lost", "joined", "fused", "added", "changed"]
+_KINDS: dict[str, tuple[Kind, Kind, Kind]] = {
+    "A": ("split", "unfused", "lost"),
+    "B": ("joined", "fused", "added"),
+}
+"""For a kernel of each run: the other run spreads its ops out, runs them all as plain ops, or lacks them."""
 
 
 class Part(NamedTuple):
     """Some of a kernel's ops, and where the other run has them."""
 
     place: Literal["kernel", "plain", "absent"]
-    """Absent ops exist in one run only, as when it alone expands an op."""
+    """Absent ops have no counterpart in the other run."""
     kernel: str | None
     ops: int
 
 
+class Layout:
+    """Where one run has each op."""
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.kernels = {kernel.name: kernel for kernel in side.fusion.kernels}
+        self.ops = {kernel: computing_ops(kernel) for kernel in side.fusion.kernels}
+        self.by_number = {number: op for op, number in reversed(side.numbers.items())}
+        self.holders: dict[int | None, list[Kernel]] = {}
+        """The kernels of each matched op, by its number. They are several where an op is computed again."""
+        for kernel, ops in self.ops.items():
+            for number in {side.numbers[op] for op in ops if op in side.numbers}:
+                self.holders.setdefault(number, []).append(kernel)
+
+    def contents(self) -> Counter[frozenset[int | None]]:
+        """Counts the kernels by the numbers of their ops. Kernels with an unmatched op are left out."""
+        numbers = (frozenset(map(self.side.numbers.get, ops)) for ops in self.ops.values())
+        return Counter(each for each in numbers if None not in each)
+
+    def parts_of(self, numbers: list[int | None]) -> tuple[Part, ...]:
+        """How these ops of the other run are spread here. An op in several kernels counts once."""
+        overlaps = Counter(holder for number in numbers for holder in self.holders.get(number, ()))
+        places: Counter[tuple[Literal["kernel", "plain", "absent"], str | None]] = Counter()
+        for number in numbers:
+            if holders := self.holders.get(number):
+                places["kernel", max(holders, key=overlaps.__getitem__).name] += 1
+        places["plain", None] = len({each for each in numbers if each not in self.holders} - {None})
+        places["absent", None] = numbers.count(None)
+        return tuple(Part(*place, ops) for place, ops in places.most_common() if ops)
+
+
 @dataclass(frozen=True)
-class KernelChange:
-    """A kernel that the other run does not keep in one piece."""
+class Regrouping:
+    """A kernel or plain op of one run that the other run does not have in the same form."""
 
     kind: Kind
-    """A kernel of A is split, or wholly unfused; a kernel of B is joined, or fused from plain ops alone."""
-    cluster: str
-    area: int
-    kernel: str
-    ops: int
-    types: str
+    own: Layout
+    other: Layout
+    kernel: Kernel | None
+    """None for a plain op."""
+    ops: list[Op]
     parts: tuple[Part, ...]
 
     @property
-    def side(self) -> str:
-        return "A" if self.kind in ("split", "unfused") else "B"
-
-    @property
-    def detail(self) -> str:
-        other, link = ("B", "into") if self.side == "A" else ("A", "from")
-        sizes = [part.ops for part in self.parts if part.place == "kernel"]
-        shares = " + ".join(map(str, sizes[:_NAMED_PARTS])) + " + …" * (len(sizes) > _NAMED_PARTS)
-        pieces = [f"{counted(len(sizes), 'kernel')} ({shares} op{'s' * (sizes != [1])})"] if sizes else []
-        for part in self.parts:
-            if part.place == "plain":
-                pieces.append(counted(part.ops, "plain op"))
-            elif part.place == "absent":
-                pieces.append(f"{counted(part.ops, 'op')} that {other} does not have")
-        return f"{link} {listed(pieces)}"
+    def counterparts(self) -> list[Kernel]:
+        """The kernels of the other run that hold some of the ops."""
+        return [self.other.kernels[part.kernel] for part in self.parts if part.kernel]
 
 
-def kernel_changes(a: Fusion, b: Fusion) -> tuple[tuple[KernelChange, ...], int]:
-    """The changes, and how many kernels hold the same ops in both runs."""
-    left, right = _Places(a), _Places(b)
-    changes = (*_changes(left, right, "split", "unfused"), *_changes(right, left, "joined", "fused"))
-    return changes, (Counter(left.members.values()) & Counter(right.members.values())).total()
+def computing_ops(kernel: Kernel) -> list[Op]:
+    return [op for op in kernel.body.ops if op.type not in PLUMBING]
 
 
-class _Places:
-    """Where one run has each op."""
-
-    def __init__(self, fusion: Fusion) -> None:
-        self.members: dict[Kernel, frozenset[str]] = {}
-        self._holders: dict[str, list[Kernel]] = {}
-        """More than one where an op is computed again."""
-        for kernel in fusion.kernels:
-            names = self.members[kernel] = frozenset(op.name for op in kernel.body.ops)
-            for name in names:
-                self._holders.setdefault(name, []).append(kernel)
-        self._known = {op.name for each in fusion.prepared for op in each.graph.leaves()}
-
-    def parts_of(self, kernel: Kernel) -> tuple[Part, ...]:
-        """How another run's kernel is spread here. An op in several kernels counts for the main one."""
-        names = [op.name for op in kernel.body.ops if op.type not in PLUMBING or op.name in self._holders]
-        overlaps = Counter(holder for name in names for holder in self._holders.get(name, ()))
-        places: Counter[tuple[Literal["kernel", "plain", "absent"], str | None]] = Counter()
-        for name in names:
-            if holders := self._holders.get(name):
-                places["kernel", max(holders, key=overlaps.__getitem__).node.name] += 1
-            else:
-                places["plain" if name in self._known else "absent", None] += 1
-        return tuple(Part(*place, ops) for place, ops in places.most_common())
+def regroupings(a: Side, b: Side, *, same_graphs: bool) -> tuple[list[Regrouping], int]:
+    """Returns the differences, and the number of kernels that hold the same ops in both runs."""
+    left, right = Layout(a), Layout(b)
+    same = left.contents() & right.contents()
+    found = [*_kernels(left, right, same, same_graphs), *_kernels(right, left, same, same_graphs)]
+    # A kernel that only gains or loses ops is reported once, and not also as a piece of a split or a join.
+    pieces = {kernel for each in found if each.kind != "changed" for kernel in each.counterparts}
+    pieces |= {each.counterparts[0] for each in found if each.kind == "changed" and each.own is right}
+    found = [each for each in found if each.kind != "changed" or each.kernel not in pieces]
+    if not same_graphs and all(side.fusion.model.shows_whole_step for side in (a, b)):
+        found += [*_plain_ops(left, right), *_plain_ops(right, left)]
+    return found, same.total()
 
 
-def _changes(own: _Places, other: _Places, spread: Kind, dissolved: Kind) -> Iterator[KernelChange]:
-    for kernel in own.members:
-        parts = other.parts_of(kernel)
-        in_kernels = sum(part.place == "kernel" for part in parts)
-        if len(parts) > 1 or not in_kernels:
-            body = kernel.body
-            yield KernelChange(
-                spread if in_kernels else dissolved,
-                kernel.split.name,
-                kernel.area.id,
-                kernel.node.name,
-                len(body.ops),
-                op_types(body, range(len(body.ops))),
-                parts,
-            )
+def _kernels(
+    own: Layout, other: Layout, same: Counter[frozenset[int | None]], same_graphs: bool
+) -> Iterator[Regrouping]:
+    spread, plain, lacking = _KINDS[own.side.name]
+    for kernel, ops in own.ops.items():
+        numbers = [own.side.numbers.get(op) for op in ops]
+        if frozenset(numbers) in same:
+            continue
+        parts = other.parts_of(numbers)
+        places = [part.place for part in parts if part.place != "absent"]
+        if places == ["kernel"]:
+            if None in numbers:
+                yield Regrouping("changed", own, other, kernel, ops, parts)
+        elif "kernel" in places:
+            yield Regrouping(spread, own, other, kernel, ops, parts)
+        else:
+            yield Regrouping(plain if places or same_graphs else lacking, own, other, kernel, ops, parts)
+
+
+def _plain_ops(own: Layout, other: Layout) -> Iterator[Regrouping]:
+    """Yields the plain ops that only this run launches."""
+    fused = {op for ops in own.ops.values() for op in ops}
+    for op in own.side.unmatched():
+        if op not in fused and is_launched(op):
+            yield Regrouping(_KINDS[own.side.name][2], own, other, None, [op], (Part("absent", None, 1),))
