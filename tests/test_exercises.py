@@ -94,6 +94,9 @@ WRONG = {
         pattern(IS_TRANSPOSE, IS_LIGHT, ', direction="backward"'): "looks the other way",
         pattern('"Transpose"', IS_LIGHT): "Give visits= a function",
         pattern(IS_TRANSPOSE, "lambda area, other: None"): "must answer True, False or a reason",
+        pattern('lambda area: area.dominat == "Transpose"', IS_LIGHT): "Did you mean `dominant`?",
+        pattern(IS_TRANSPOSE, "lambda area: True"): "lambda area, neighbour:",
+        pattern("lambda area: area.dominant == Transpose", IS_LIGHT): "name 'Transpose' is not defined",
     },
     "8/reason": {
         '"not-listed"': "Which op would that be",
@@ -103,6 +106,8 @@ WRONG = {
     "8/flag": {
         '"--enable_cluster_ops=Div"': "Sigmoid-op0",
         '"--enable_expand_ops=sigmoid"': "did you mean Sigmoid",
+        "advice.flags": "at most 1 change",
+        '"--enable_expand_ops=Sigmoid,SigmoidGrad"': "makes 2 changes",
     },
 }
 UNFILLED = {

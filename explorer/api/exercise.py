@@ -176,18 +176,21 @@ class Check:
         apart: tuple[str, str] | None = None,
         max_kernels: int | None = None,
         max_ops: int | None = None,
+        max_changes: int | None = None,
         computes: Model | None = None,
         joins: Sequence[tuple[str, str]] | None = None,
     ) -> Feedback:
         """Does the run meet all of these? For exercises whose answer is a graph, a setting or a pattern.
 
         `fused` and `apart` each name two ops. `max_ops` bounds the ops of the largest kernel.
+        `max_changes` bounds the changes to the model's own flags; each op in a flag's list is one change.
         `computes` is a model whose results the graph must give, from inputs of the same names.
         `joins` lists the pairs of ops that the reader's patterns must merge; they may merge nothing else.
         """
-        if (fused, apart, max_kernels, max_ops, computes, joins) == (None,) * 6:
+        if (fused, apart, max_kernels, max_ops, max_changes, computes, joins) == (None,) * 7:
             raise ExplorerError(
-                "A goal needs at least one of fused, apart, max_kernels, max_ops, computes and joins."
+                "A goal needs at least one of fused, apart, max_kernels, max_ops, max_changes, computes "
+                "and joins."
             )
         if isinstance(run := self._run, Feedback):
             return run
@@ -212,6 +215,7 @@ class Check:
             if max_ops is not None and largest > max_ops:
                 goal = f"The goal is at most {counted(max_ops, 'op')} in each."
                 yield Feedback("wrong", f"{found} {goal} It is the size limit that bounds them.")
+            yield from (Feedback("wrong", fault) for fault in goals.too_many_changes(fusion, max_changes))
 
         if (first := next(faults(), None)) is None:
             return Feedback("right", found)

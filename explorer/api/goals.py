@@ -1,12 +1,13 @@
-"""Goals that counts cannot check: what a reader's graph computes, and where a reader's pattern fired."""
+"""Goals that counts cannot check: what a reader's graph computes, flags change and pattern merges."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from explorer.analysis.cost import is_launched
 from explorer.analysis.why import find_op
 from explorer.drawing.picture import Picture, draw_step
+from explorer.fusion.flags import flag_token
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reason import counted
+from explorer.fusion.reason import counted, listed
 from explorer.fusion.split.trace import Merge, Split
 from explorer.graph import ExplorerError, Graph, Op
 
@@ -39,6 +40,20 @@ def other_result(fusion: Fusion, wanted: Graph) -> str | None:
     if op := next((op for op in plain if is_launched(op)), None):
         return f"The result is right, but {op.short_name} now runs outside the kernels, which saves nothing."
     return None
+
+
+def too_many_changes(fusion: Fusion, most: int | None) -> Iterator[str]:
+    """Says so if the reader's flags make more changes than that. A flag that repeats a default makes none."""
+    settings, changes = fusion.settings, []
+    own = settings.with_flags(fusion.model.flags or "")
+    for name, value in settings.flags.given.items():
+        if isinstance(value, tuple):
+            changes += [f"--{name}={item}" for item in value if item not in own[name]]
+        elif value != own[name]:
+            changes.append(flag_token(name, value))
+    if most is not None and len(changes) > most:
+        made = f"That works, but it makes {len(changes)} changes: {listed(changes)}."
+        yield f"{made} The goal is at most {counted(most, 'change')}. Try them one at a time."
 
 
 def other_merges(fusion: Fusion, joins: Sequence[tuple[str, str]]) -> tuple[str, Picture | None] | None:

@@ -1,7 +1,9 @@
 """Patterns of a user's own."""
 
+import inspect
+import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.fusion.reason import Reason
 from explorer.fusion.split.area import Area
@@ -9,8 +11,8 @@ from explorer.fusion.split.area_graph import AreaGraph
 from explorer.fusion.split.op_classes import BROADCAST
 from explorer.fusion.split.pattern import Direction, Pattern
 from explorer.fusion.split.reasons import Declined
-from explorer.graph import ExplorerError
-from explorer.graph.errors import UnfilledError, unknown_name
+from explorer.graph import ExplorerError, Frame, Help
+from explorer.graph.errors import UnfilledError, nearest, unknown_name
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,36 @@ class AreaView:
     @property
     def size(self) -> int:
         return len(self.types)
+
+
+class RuleError(ExplorerError):
+    """A function of the user's pattern raised an exception, most often because of a typing mistake."""
+
+    def __init__(self, pattern: str, role: str, rule: Callable[..., object], cause: Exception) -> None:
+        headline = (
+            f"The `{role}` function of the pattern {pattern!r} failed with {type(cause).__name__}: {cause}"
+        )
+        super().__init__(headline, help=_hints(role, rule, cause))
+        calls = traceback.extract_tb(cause.__traceback__)[1:]  # the first call is ours
+        own = tuple(Frame(call.filename, call.lineno or 0, call.line or "") for call in calls[:1])
+        self.message = replace(self.message, sources=own)
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback, which would lead through the splitter."""
+        return str(self.message).splitlines()
+
+
+def _hints(role: str, rule: Callable[..., object], cause: Exception) -> list[Help]:
+    if isinstance(cause, AttributeError) and isinstance(cause.obj, AreaView):
+        facts = [name for name in dir(cause.obj) if not name.startswith("_")]
+        guess = "".join(f"Did you mean `{name}`? " for name in nearest(cause.name or "", facts, 1))
+        return [Help(f"{guess}An area has these facts: {', '.join(facts)}.")]
+    arguments = ["area"] if role == "visits" else ["area", "neighbour"]
+    try:
+        inspect.signature(rule).bind(*arguments)
+    except (TypeError, ValueError):
+        return [Help(f"Write it as `lambda {', '.join(arguments)}: ...`.")]
+    return []
 
 
 class CustomPattern(Pattern):
@@ -69,13 +101,21 @@ class CustomPattern(Pattern):
                 raise UnfilledError("a function") if rule is ... else ExplorerError(fault)
 
     def refuse_area(self, area: Area, areas: AreaGraph) -> Reason | None:
-        return self._refusal(self._visits(_view(area, areas)), "this pattern does not visit it")
+        return self._refusal(
+            self._ask("visits", self._visits, _view(area, areas)), "this pattern does not visit it"
+        )
 
     def refuse(self, area: Area, neighbour: Area, areas: AreaGraph) -> Reason | None:
         producer, user = (neighbour, area) if self.direction == "forward" else (area, neighbour)
         seen = _view(neighbour, areas, broadcast=user.producers[producer] is BROADCAST)
-        answer = self._takes(_view(area, areas), seen)
+        answer = self._ask("takes", self._takes, _view(area, areas), seen)
         return self._refusal(answer, "this pattern does not take it") or areas.circle(producer, user)
+
+    def _ask(self, role: str, rule: Callable[..., object], *views: AreaView) -> object:
+        try:
+            return rule(*views)
+        except Exception as error:
+            raise RuleError(self.name, role, rule, error) from error
 
     def _refusal(self, answer: object, default: str) -> Reason | None:
         if answer is ...:
