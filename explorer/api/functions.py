@@ -129,6 +129,8 @@ def explore(
     number = None if cluster is None else run.fusion.cluster_numbers[run._split(cluster).name]
     if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
         step = run._split(cluster).step_index(step) + 1
+    if source is None and not (settings or predict) and (cluster, step, tab) == (None, None, None):
+        tab = "welcome"
     place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
     fusion = run.fusion
     opened = Opened(

@@ -43,7 +43,8 @@ def app(
         model = open_source(paths or [EXAMPLE_PREFIX + FIRST_EXAMPLE], progress)
     with TemporaryDirectory(prefix="fusion-explorer-") as scratch:
         folder = Path(scratch)
-        notebook = write_app(folder, model, choice.settings(model), python)
+        welcomes = not paths and choice == Choice(None, None, None, None)
+        notebook = write_app(folder, model, choice.settings(model), python, welcomes=welcomes)
         config = folder / "voila.json"  # a file, since anyone on the machine can read a command line
         config.write_text(json.dumps({"Voila": {"token": token}, "MappingKernelManager": _CULLING}))
         options = [f"--Voila.ip={HOST}", f"--port={port}", "--Voila.port_retries=0", f"--template={TEMPLATE}"]

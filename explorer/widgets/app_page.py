@@ -9,7 +9,7 @@ import pickle
 import secrets
 import shutil
 import sys
-import threading
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
@@ -30,14 +30,20 @@ class _View(NamedTuple):
     traits: dict[str, Any]
     directory: Path
     python: str | None
+    source: str = ""
+    own_models: tuple[tuple[str, str, str], ...] = ()
+    """The source, the name and the file of each model on the page's shelf."""
 
 
-def write_app(folder: Path, model: Model, settings: Settings, python: str | None = None) -> Path:
+def write_app(
+    folder: Path, model: Model, settings: Settings, python: str | None = None, *, welcomes: bool = False
+) -> Path:
     """Fill a private folder with what Voila needs, and return the notebook. JUPYTER_PATH must name it."""
     shutil.copytree(Path(__file__).with_name("app"), folder, dirs_exist_ok=True)
     # Pickled, so that a large input is read once and not again for every browser tab.
     _store(folder / f"{_START}.model", (model, settings))
-    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, {}, Path.cwd(), python))
+    traits = {"tab": "welcome"} if welcomes else {}
+    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, traits, Path.cwd(), python))
     kernel = folder / "kernels" / _KERNEL
     kernel.mkdir(parents=True)
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -63,38 +69,44 @@ def write_app(folder: Path, model: Model, settings: Settings, python: str | None
 def show() -> Any:
     """Runs in the page's kernel, which starts in the notebook's folder."""
     from explorer.widgets.explorer import SHARED, Explorer  # the command that writes the app needs no widgets
+    from explorer.widgets.shelf import Shelf, Shelved
 
     folder, bookmark = Path.cwd().parent, secrets.token_hex(8)
     views = {path.stem: path for path in folder.glob("*.view")}
     wanted = parse_qs(os.environ.get("QUERY_STRING", "")).get("view", [_START])[0]
     view: _View = pickle.loads(views.get(wanted, views[_START]).read_bytes())
     os.chdir(view.directory)
-    model, settings = pickle.loads((folder / view.model_file).read_bytes())
+    model, settings = _load(folder / view.model_file)
     first = Opened(model, settings, python=view.python)
-    widget = Explorer(
-        first.fuse(view.settings, silent), lambda run: run, first, _bookmark=bookmark, **view.traits
-    )
-    lock = threading.Lock()
+    files = {source: file for source, _, file in view.own_models}
+    shelved = {source: Shelved(name, partial(_load, folder / file)) for source, name, file in view.own_models}
+    shelf, fusion = Shelf(shelved, view.source), first.fuse(view.settings, silent)
+    widget = Explorer(fusion, lambda run: run, first, _bookmark=bookmark, shelf=shelf, **view.traits)
+    files[shelf.source] = view.model_file
 
     def keep(_: object = None) -> None:
-        with lock:
+        with widget._lock:  # so that the session and the shelf are of one moment
             session, channel = widget._session, widget._channel
-            model_file = f"{bookmark}-{session.opening}.model" if session.opening else view.model_file
+            model_file = files.setdefault(shelf.source, f"{bookmark}-{session.opening}.model")
             if not (folder / model_file).exists():
                 _store(folder / model_file, (session.fusion.model, session.viewer.opened.settings))
             traits = {name: getattr(channel, name) for name in (*SHARED, "options")}
-            _store(
-                folder / f"{bookmark}.view",
-                _View(model_file, session.fusion.settings, traits, view.directory, view.python),
-            )
+            own = tuple((source, each.name, files[source]) for source, each in shelf.models.items())
+            now = view._replace(model_file=model_file, settings=session.fusion.settings, traits=traits)
+            _store(folder / f"{bookmark}.view", now._replace(source=shelf.source, own_models=own))
 
     widget._channel.observe(keep, ["run", "options", *SHARED])
     keep()
     return widget
 
 
+def _load(path: Path) -> tuple[Model, Settings]:
+    model, settings = pickle.loads(path.read_bytes())
+    return model, settings
+
+
 def _store(path: Path, value: object) -> None:
     """Whole or not at all, since a reload ends the kernel at any moment."""
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(pickle.dumps(value))
-    partial.replace(path)
+    unfinished = path.with_suffix(".partial")
+    unfinished.write_bytes(pickle.dumps(value))
+    unfinished.replace(path)

@@ -10,6 +10,7 @@ from typing import Any
 import anywidget
 import ipywidgets
 import traitlets
+from IPython.display import display
 
 from explorer.examples.sources import open_source
 from explorer.fusion.pipeline import Fusion
@@ -19,6 +20,9 @@ from explorer.graph.progress import Progress
 from explorer.widgets import frontend
 from explorer.widgets.report import report_html, still_html
 from explorer.widgets.session import Session, Uploads
+from explorer.widgets.shelf import Shelf
+from explorer.widgets.views import blocks
+from explorer.widgets.views.changed import pasted_flags, target_conflict
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.panels import PANELS
 from explorer.widgets.views.viewer import Viewer
@@ -27,7 +31,12 @@ _PROGRESS_INTERVAL = 0.1
 SHARED = ("cluster", "step", "selected", "tab", "predict")
 _PLACE = ("cluster", "step", "predict")
 """Whoever gives one of these means the stepper."""
-_CHANGES = ("open", "configure", "upload-begin", "upload-end")
+_SAVED_PICTURE = """<div data-fx-saved="{widget}"><style>
+.jp-OutputArea-child:has(+ * [data-fx-saved]):has(.jupyter-widgets:not(:has(*))):not(:has(.fx-app)) {{
+  display: none;
+}}</style><p><i>This is a saved picture. Run the cell to explore the model.</i></p>{still}</div>"""
+"""Its style hides the "model not found" that JupyterLab shows for a widget whose kernel has gone."""
+_CHANGES = ("open", "configure", "restore", "upload-begin", "upload-end")
 
 
 class _Cancelled(Exception):  # noqa: N818
@@ -71,9 +80,12 @@ class Explorer(anywidget.AnyWidget):
         self._uploads = Uploads()
         self._running: set[str] = set()
         self._changing = ""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         session = Session(Viewer(fusion, opened))
-        view = session.view()
+        self._shelf: Shelf = traits.pop("shelf", None) or Shelf()
+        if not self._shelf.source:
+            self._shelf.add(session)
+        view = session.view() | self._shelf.view()
         channel = _Channel(run=view, options=traits.pop("options", {}))
         place = {
             "cluster": view["largest"] + 1,
@@ -102,12 +114,18 @@ class Explorer(anywidget.AnyWidget):
         """The run that the page now shows."""
         return self._as_run(self._session.fusion)
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """With a picture and a table, for viewers that cannot run widgets."""
-        bundle = super()._repr_mimebundle_(**options)
-        if bundle and not self._bookmark:
-            bundle[0]["text/html"] = still_html(self._session.fusion)
-        return bundle
+    def _ipython_display_(self) -> None:
+        """Shows the widget, and then a picture that the widget hides for as long as it runs.
+
+        The picture is an output of its own, since JupyterLab shows no fallback for a widget that is gone.
+        """
+        data, metadata = self._repr_mimebundle_() or ({}, {})
+        display(data, metadata=metadata, raw=True)  # type: ignore[no-untyped-call]
+        if not self._bookmark:
+            still = _SAVED_PICTURE.format(
+                widget=self._channel.model_id, still=still_html(self._session.fusion)
+            )
+            display({"text/html": still}, raw=True)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
         return f"<Explorer of {self._session.fusion.model.name}>"
@@ -126,14 +144,14 @@ class Explorer(anywidget.AnyWidget):
 
     def _reply(self, request: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
         try:
-            reply = {"result": self._answer(request, buffers[0] if buffers else b"")}
+            reply: dict[str, Any] = {"result": self._answer(request, buffers[0] if buffers else b"")}
         except _Cancelled:
             reply = {"cancelled": True}
         except ExplorerError as error:
-            reply = {"error": self._uploads.as_user_knows(str(error))}
-        except Exception as error:  # a bug, or a user's own pattern: the page must still get an answer
+            reply = {"error": blocks.message(self._uploads.without_folder(error.message), "bad")}
+        except Exception as error:  # a bug: the page must still get an answer
             logging.getLogger(__name__).exception("Could not answer %s", request["question"])
-            reply = {"error": f"{type(error).__name__}: {error}"}
+            reply = {"error": blocks.error(ExplorerError(f"{type(error).__name__}: {error}", code="bug"))}
         self._running.discard(request["id"])
         self._channel.send({"id": request["id"], **reply})
 
@@ -164,7 +182,9 @@ class Explorer(anywidget.AnyWidget):
                 path = user_path(details["path"].strip().strip("\"'"))
                 changed = session.with_model(open_source([path], progress), progress)
             case "configure":
-                changed = session.configured(details, progress)
+                changed = _configured(session, details, progress)
+            case "restore":
+                changed = self._shelf.restored(session, details["source"], details.get("settings"), progress)
             case "upload-begin":
                 return uploads.begin()
             case "upload":
@@ -175,9 +195,25 @@ class Explorer(anywidget.AnyWidget):
                 return report_html(session.fusion, progress).decode()
             case _:
                 return session.viewer.answer(question, details, progress)
+        return self._show(changed, request)
+
+    def _show(self, changed: Session, request: Mapping[str, Any]) -> None:
+        """Puts the page on another session, unless the request for it was cancelled meanwhile."""
         view = changed.view()
         with self._lock:
             if request["id"] not in self._running:
                 raise _Cancelled
-            self._session, self._channel.run = changed, view
-        return None
+            if request["question"] == "restore":
+                self._shelf.source = request["details"]["source"]
+            elif changed.opening != self._session.opening:
+                self._shelf.add(changed)
+            self._session, self._channel.run = changed, view | self._shelf.view()
+
+
+def _configured(session: Session, typed: Mapping[str, Any], progress: Progress) -> Session:
+    changes = {name: pasted_flags(value) if name == "flags" else value for name, value in typed.items()}
+    if target := changes.get("target"):
+        settings = session.fusion.settings.changed(target, flags=changes.get("flags"))
+        if conflict := target_conflict(target, settings):
+            raise ExplorerError(f"{conflict} Remove that flag, and then choose the target.")
+    return session.configured(changes, progress)

@@ -12,7 +12,7 @@ from explorer.examples import gallery
 from explorer.examples.sources import EXAMPLE_PREFIX
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
-from explorer.graph import ExplorerError, Model
+from explorer.graph import ExplorerError, Help, Message, Model
 from explorer.graph.progress import Progress
 from explorer.readers import load
 from explorer.widgets.views.blocks import Json
@@ -108,6 +108,14 @@ class Uploads:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return replace(model, notes=tuple(map(self.as_user_knows, model.notes)))
+
+    def without_folder(self, message: Message) -> Message:
+        """The message with each uploaded file under the name that the user knows it by."""
+        known = self.as_user_knows
+        steps = tuple(Help(known(text), known(paste)) for text, paste in message.help)
+        return replace(
+            message, headline=known(message.headline), notes=tuple(map(known, message.notes)), help=steps
+        )
 
     def as_user_knows(self, message: str) -> str:
         """The message without the private folder's path."""

@@ -128,11 +128,15 @@ def test_a_large_cluster_draws_with_its_areas_collapsed():
     assert len(pygraphviz.AGraph(string=run.draw().dot).nodes()) == run.areas.cluster.value_counts().max()
 
 
-def test_without_widgets_a_run_shows_a_picture_and_a_table(run):
-    bundle, _ = fx.explore(run)._repr_mimebundle_()
-    assert bundle["text/html"] == run._repr_html_()
-    assert "<img" in bundle["text/html"]
-    assert "<table" in bundle["text/html"]
+def test_without_widgets_a_run_shows_a_picture_and_a_table(run, monkeypatch):
+    outputs = []
+    monkeypatch.setattr("explorer.widgets.explorer.display", lambda data, **_: outputs.append(data))
+    fx.explore(run)._ipython_display_()
+    widget, saved = outputs
+    assert "application/vnd.jupyter.widget-view+json" in widget
+    assert run._repr_html_() in saved["text/html"]
+    assert "<img" in saved["text/html"]
+    assert "<table" in saved["text/html"]
 
 
 def test_hostile_names_stay_text():

@@ -107,6 +107,7 @@ class Explorer:
         self.side = self.root.locator(".fx-side")
         self.details = self.root.locator(".fx-details")
         self.selected = self.root.locator(".fx-node.fx-selected")
+        self.changed = self.root.locator(".fx-changed")
         self.error = self.root.locator(".fx-error")
         self.settle()
 
@@ -126,7 +127,7 @@ class Explorer:
 
     def tab(self, name):
         """A tab, a panel of any tab, or a tab under the stepper."""
-        parents = [TABS[each.tab] for each in PANELS.values() if each.title == name != TABS[each.tab]]
+        parents = [TABS[each.tab] for each in PANELS.values() if each.title == name != TABS.get(each.tab)]
         wanted = self.root.get_by_role("tab", name=name, exact=True)
         if parents and not wanted.is_visible():
             self.root.get_by_role("tab", name=parents[0], exact=True).click()
@@ -143,6 +144,7 @@ class Explorer:
     def example(self, name):
         self.field("example").select_option(f"example:{name}")
         expect(self.root).to_have_attribute("data-model", name)
+        expect(self.root).not_to_have_attribute("data-tab", "welcome")
         self.settle()
 
     def open(self, path):

@@ -42,7 +42,7 @@ def test_an_installed_package_runs_split_app_and_lab(source, browser, tmp_path):
     assert len(json.loads(printed)["clusters"]) == 13
     with served("app", cwd=tmp_path, command=command) as (_, address), watched_page(browser) as page:
         page.goto(address)
-        expect(Explorer(page).headline).to_contain_text("4 kernels")
+        expect(Explorer(page).side).to_contain_text("Fusion matters here")
     with served("lab", cwd=tmp_path, command=command) as (_, address), watched_page(browser, 8000) as page:
         page.goto(address)
         run_notebook(page)

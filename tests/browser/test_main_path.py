@@ -41,6 +41,8 @@ def firefox():
 
 def test_in_a_chromium_that_is_four_times_as_slow(slow_page):
     explorer = Explorer(slow_page)
+    explorer.press("Learn how fusion works")
+    explorer.is_on("steps")
     slow_page.keyboard.press("End")
     expect(explorer.story).to_contain_text("11 ops in 4 areas")
     explorer.node("Rsqrt-op0").click()
@@ -82,6 +84,7 @@ def test_in_firefox(firefox, app_address, tmp_path):
         ActionChains(firefox).click(find(f'[data-name="{name}"] .fx-card')).perform()
 
     firefox.get(app_address)
+    find(".fx-way", "Learn how fusion works").click()
     find(".fx-position", "step")
     ActionChains(firefox).send_keys(Keys.END).perform()
     find(".fx-story", "11 ops in 4 areas")

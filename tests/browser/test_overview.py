@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+import explorer as fx
 from tests.recordings import run_folder
 
 pytestmark = pytest.mark.browser
@@ -9,8 +10,8 @@ pytestmark = pytest.mark.browser
 def test_from_a_finding_to_its_line_the_graph_why_not_and_back(explorer):
     explorer.example("bert-train")
     explorer.is_on("overview")
-    expect(explorer.root.locator(".fx-finding", has_text="better left out")).to_contain_text("Softmax")
-    quote = explorer.root.locator(".fx-finding", has_text="RsqrtGrad is not expanded").locator(
+    expect(explorer.root.locator(".fx-message", has_text="better left out")).to_contain_text("Softmax")
+    quote = explorer.root.locator(".fx-message", has_text="RsqrtGrad is not expanded").locator(
         ".fx-quote button"
     )
     text = quote.locator("code").text_content()
@@ -27,12 +28,25 @@ def test_from_a_finding_to_its_line_the_graph_why_not_and_back(explorer):
     expect(marked).to_contain_text(text)
 
 
-def test_the_plan_can_be_previewed_and_is_then_settled(explorer):
+def test_a_previewed_plan_stays_on_show_and_one_click_goes_back(explorer):
     explorer.example("bert-train")
-    after = explorer.root.locator(".fx-gains b").first.text_content()
+    before, after = (
+        explorer.headline.text_content(),
+        explorer.root.locator(".fx-gains b").first.text_content(),
+    )
+    line = explorer.side.locator(".fx-code pre").first.text_content()
     explorer.press("Preview")
     expect(explorer.headline).to_contain_text(f"→ {after} launches")
-    expect(explorer.side).to_contain_text("Leave it as it is")
+    expect(explorer.side).to_contain_text("You are previewing this plan")
+    expect(explorer.side).not_to_contain_text("Leave it as it is")
+    expect(explorer.side.locator(".fx-code pre").first).to_have_text(line)
+    expect(explorer.changed.locator("pre")).to_have_text(line)
+    expect(explorer.changed).to_contain_text(
+        f"launches {fx.fuse('example:bert-train').totals.launches} → {after}"
+    )
+    explorer.press("Undo")
+    expect(explorer.headline).to_have_text(before)
+    expect(explorer.changed).to_have_count(0)
 
 
 def test_cells_fold_and_example_sizes_give_bytes(explorer):
@@ -43,7 +57,9 @@ def test_cells_fold_and_example_sizes_give_bytes(explorer):
     rows.first.locator("b").click()
     expect(explorer.root.locator(".fx-tree > details").first.locator(".fx-cell-row:visible")).to_have_count(1)
     explorer.open(run_folder("dyn.ascend.2.10"))
-    expect(explorer.root.locator(".fx-problem", has_text="Some shapes are dynamic")).to_be_visible()
+    expect(
+        explorer.root.locator(".fx-message.fx-warning", has_text="Some shapes are dynamic")
+    ).to_be_visible()
     explorer.type("example sizes", "a0=4,65")
     expect(explorer.side.locator(".fx-bad")).to_be_visible()
     explorer.type("example sizes", "1000")

@@ -20,7 +20,7 @@ def test_the_report_needs_no_kernel_and_no_network(browser, tmp_path):
         report = Explorer(page)
         expect(report.headline).to_contain_text(f"{len(run.kernels)} kernels")
         expect(report.side).to_contain_text("Leave it as it is")
-        report.root.locator(".fx-finding .fx-quote button").first.click()
+        report.root.locator(".fx-message .fx-quote button").first.click()
         report.is_on("source")
         expect(report.root.locator(".fx-line.fx-marked")).to_be_in_viewport()
         report.tab("Counts")

@@ -66,7 +66,7 @@ def test_a_dropped_folder_and_all_its_files_open_as_the_folder_does(explorer):
     run = fx.fuse(folder)
     drop(explorer.page, folder)
     expect(explorer.root).to_have_attribute("data-model", run.model.name)
-    expect(explorer.headline).to_contain_text(f"({len(run.kernels)} kernels), {run.fidelity}")
+    expect(explorer.headline).to_contain_text(f"{run.totals}, {run.fidelity}")
     headline = explorer.headline.text_content()
     explorer.upload(*(path for path in folder.rglob("*") if path.is_file()))
     expect(explorer.root).to_have_attribute("data-model", "uploaded files")

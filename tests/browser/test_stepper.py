@@ -159,7 +159,7 @@ def test_an_upload_opens_and_a_bad_one_leaves_the_model_in_place(explorer, tmp_p
     cut = tmp_path / "cut short.ir"
     cut.write_bytes((DATA / "whole-graph/mlp/1-before-expand.ir").read_bytes()[:6000])
     explorer.upload(cut)
-    expect(explorer.error).to_contain_text(re.compile(r"^cut short\.ir:\d+"))
+    expect(explorer.error).to_contain_text(re.compile(r"^error cut short\.ir:\d+"))
     explorer.open(tmp_path / "absent")
     expect(explorer.error).to_contain_text("absent")
     expect(explorer.headline).to_have_text(headline)

@@ -60,7 +60,7 @@ def test_lines_share_a_kernels_tag_and_a_boundary_is_marked_where_it_falls():
     ] * 2
     assert [line["boundaries"] for line in file["lines"]] == [0, 3, 3]
     assert (matmul["kernels"], matmul["plain"][0][0]) == ([], "MatMul")
-    assert absolute["cuts"][0]["title"] == "Abs → MatMul (net.py:14)"
+    assert absolute["cuts"][0]["headline"] == "Abs → MatMul (net.py:14)"
 
 
 def test_the_source_opens_on_the_phase_of_the_op_that_led_there():

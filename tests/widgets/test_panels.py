@@ -13,7 +13,7 @@ from explorer.widgets.views.panels import PANELS, TABS
 from explorer.widgets.views.viewer import Viewer
 from tests.recordings import run_folder
 
-PRESENTED = [name for name, entry in PANELS.items() if entry.present]
+PRESENTED = [name for name, entry in PANELS.items() if entry.present and entry.tab in TABS]
 
 
 def session_of(name, **settings):
@@ -42,7 +42,7 @@ def test_a_gain_too_small_to_show_is_not_called_minus_zero():
 
 def test_each_tab_has_a_panel_of_its_name():
     assert [PANELS[tab].tab for tab in TABS] == list(TABS)
-    assert {entry.tab for entry in PANELS.values()} == set(TABS)
+    assert {entry.tab for entry in PANELS.values()} == {*TABS, "welcome"}
 
 
 @pytest.mark.parametrize(
@@ -95,10 +95,12 @@ def test_compare_warns_of_the_other_runs_flags():
     assert "disable_fusion_pattern?" in shown[0]["text"]
 
 
-def test_the_other_run_keeps_its_limit_when_its_release_changes():
+def test_the_other_run_follows_this_one_in_all_that_the_user_has_not_changed():
     session = session_of("forces")
-    before, after = ask(session, "compare"), ask(session, "compare", release="2.3")
-    assert before["controls"][2:] == after["controls"][2:]
+    own = ask(session, "compare", release="2.3")["options"]
+    changed = session.configured({"target": "gpu", "limit": 30}, silent)
+    values = [control["value"] for control in ask(changed, "compare", **own)["controls"]]
+    assert values == ["gpu", "2.3", 30, "--composite_op_limit_size=30"]
 
 
 def test_compare_links_to_this_run_when_the_other_is_predicted():

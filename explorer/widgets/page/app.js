@@ -2,6 +2,7 @@
 import { Changes } from "./changes.js";
 import { h, put } from "./dom.js";
 import { Finder } from "./finder.js";
+import { History } from "./history.js";
 import { addressOf, elementAt, keepFocus, listenToKeys } from "./keyboard.js";
 import { PanelTab } from "./panel.js";
 import { Status } from "./status.js";
@@ -31,10 +32,14 @@ import { Toolbar } from "./toolbar.js";
  * @typedef {object} Run See `run_view` in views/viewer.py.
  * @property {number} serial
  * @property {number} opening Differs from the last run's if the model does.
+ * @property {string} source Names the model in the list of models; see widgets/shelf.py.
+ * @property {[source: string, name: string][]} ownModels
  * @property {string} name
  * @property {string} lesson
  * @property {string} headline
- * @property {string[]} remarks
+ * @property {string[]} remarks Warnings about the run.
+ * @property {string[]} facts
+ * @property {import("./changed.js").Change | null} change
  * @property {string} target
  * @property {string} release
  * @property {string} flags
@@ -56,7 +61,8 @@ import { Toolbar } from "./toolbar.js";
  * @property {number} [step]
  * @property {[string, string]} [why]
  * @property {string} [panel]
- * @property {number} [frame]
+ * @property {boolean} [opener]
+ * @property {number | string} [frame]
  * @property {Options} [options]
  *
  * @typedef {object} Panel
@@ -78,6 +84,8 @@ export class App {
   changes = new Changes(this.status, () => this.#toolbar.update());
   /** Counts the requests to bring the selection into view, which it may have left. */
   aims = 0;
+  /** @type {Set<string>} The titles of the folds that the user has opened. They stay open when drawn again. */
+  openFolds = new Set();
   /** @type {Map<string, Panel>} */
   #panels = new Map();
   #body = h(".body");
@@ -92,6 +100,8 @@ export class App {
   #finder;
   #tabs;
   #onChange;
+  /** In a notebook the browser's history is the notebook's. */
+  #history;
 
   /**
    * @param {import("./connection.js").Backend} backend
@@ -103,6 +113,7 @@ export class App {
     this.state = state;
     this.fillsWindow = fillsWindow;
     this.#onChange = onChange;
+    this.#history = fillsWindow ? new History((view) => this.#returnTo(view), this.#closing.signal) : null;
     /** @type {HTMLElement} */
     this.element = h(fillsWindow ? ".app.window" : ".app", { tabindex: 0 });
     this.#toolbar = new Toolbar(this);
@@ -124,6 +135,7 @@ export class App {
     this.#runEnd.abort();
     this.#runEnd = new AbortController();
     this.#answers.clear();
+    if (isNewModel) this.openFolds.clear();
     this.#places = new Map(
       run.clusters.flatMap(({ ops }, cluster) => ops.map((name, op) => [name, { cluster, op }])),
     );
@@ -153,7 +165,10 @@ export class App {
     }
     this.#tabs.show(this.run, this.state.tab);
     this.element.dataset.theme = this.optionsOf("page").theme ?? "";
+    this.element.dataset.tab = this.state.tab;
+    this.#toolbar.showSource();
     this.#drawn = panel.update();
+    this.#history?.note({ source: this.run.source, settings: this.#settings, state: this.state });
     this.#onChange?.(this.state);
   }
 
@@ -204,8 +219,11 @@ export class App {
   }
 
   /** @param {Link} link */
-  follow = ({ example, settings, op, cluster, step, why, panel = this.state.tab, frame, options }) => {
-    if (example) return this.#openExample(example, panel);
+  follow = (link) => {
+    const { example, settings, cluster, step, why, frame } = link;
+    let { op, panel = this.state.tab, options } = link;
+    if (link.opener) return this.#toolbar.opener?.show();
+    if (example) return void this.#followInExample(example, { ...link, panel, example: undefined });
     if (why) [panel, options, op] = ["why", { a: why[0], b: why[1] }, why[0]];
     if (cluster !== undefined) panel = "steps";
     if (settings) this.configure(settings);
@@ -223,6 +241,25 @@ export class App {
   configure(settings) {
     return this.changes.add((how) => this.backend.ask("configure", settings, how), Object.keys(settings));
   }
+
+  /**
+   * Show a model from the list of models. Resolves to whether that succeeded.
+   * @param {string} source
+   * @param {Options} [settings] By default, those that the model came with.
+   */
+  restore(source, settings) {
+    return this.changes.add((how) => this.backend.ask("restore", { source, settings }, how));
+  }
+
+  /**
+   * The name for a saved file. It tells the model, any changed settings, and then what the file shows.
+   * @param {string} content
+   */
+  fileName = (content) => {
+    const { name, change } = this.run;
+    const settings = change?.settings.join(" ").replace(/\W+/g, " ").trim().slice(0, 60);
+    return [name, settings, content].filter(Boolean).join("-");
+  };
 
   /**
    * Ask about the run on show, with a progress bar. Another run cancels the question.
@@ -263,14 +300,23 @@ export class App {
   }
 
   /**
-   * @param {string} name
-   * @param {string} tab
+   * @param {string} example
+   * @param {Link} link
    */
-  async #openExample(name, tab) {
-    const isOpen = await this.changes.add((how) =>
-      this.backend.ask("open", { path: `example:${name}` }, how),
-    );
-    if (isOpen) this.set({ tab });
+  async #followInExample(example, link) {
+    if (await this.restore(`example:${example}`)) this.follow(link);
+  }
+
+  /** @param {import("./history.js").View} view */
+  async #returnTo({ source, settings, state }) {
+    const isOnShow = source === this.run.source && JSON.stringify(settings) === JSON.stringify(this.#settings);
+    if ((isOnShow && !this.changes.isBusy) || (await this.restore(source, settings)))
+      this.set({ ...state, options: { ...state.options, page: this.optionsOf("page") } });
+  }
+
+  get #settings() {
+    const { target, release, flags } = this.run;
+    return { target, release, flags };
   }
 
   get #panel() {

@@ -1,9 +1,12 @@
 // Shows the blocks that views/blocks.py describes.
 import { download, h, number, put, reveal } from "./dom.js";
 import { asCsv } from "./export.js";
-import { finding, gains, quotes, shares, verdict } from "./findings.js";
+import { gains, quotes, shares, verdict } from "./findings.js";
+import { actionButton, message } from "./message.js";
 import { source } from "./source.js";
 import { tree } from "./tree.js";
+import { welcome } from "./welcome.js";
+import { pasteLine, withCode, withFlags } from "./words.js";
 
 const ROWS_AT_ONCE = 100;
 const STATES = new Set(["taken", "refused", "trimmed"]);
@@ -15,10 +18,10 @@ function cell(value, column) {
   if (typeof value === "number") return h("td.numeric", null, column === "area" ? value : number(value));
   if (typeof value === "boolean") return h("td", null, value ? "yes" : "no");
   if (STATES.has(value)) return h("td", null, stateChip(value));
-  return h(String(value).length > 24 ? "td.long" : "td", null, value);
+  return h(String(value).length > 24 ? "td.long" : "td", null, withFlags(String(value ?? "")));
 }
 
-function table({ title, columns, rows, links = [], current }, { follow }) {
+function table({ title, columns, rows, links = [], current }, { follow, fileName }) {
   if (!rows.length) return null;
   const body = h("tbody");
   const more = h("button.quiet", { onclick: () => extend(body.children.length + 10 * ROWS_AT_ONCE) });
@@ -44,7 +47,7 @@ function table({ title, columns, rows, links = [], current }, { follow }) {
   };
   extend(Math.max(ROWS_AT_ONCE, (current ?? 0) + 10));
   const isNumeric = (column) => rows.some((each) => typeof each[column] === "number");
-  const save = () => download(`${title || "table"}.csv`, asCsv(columns, rows), "text/csv");
+  const save = () => download(fileName(`${title}.csv`), asCsv(columns, rows), "text/csv");
   return h(
     "section.table",
     null,
@@ -114,28 +117,20 @@ function chart({ svg }, { follow }) {
   return element;
 }
 
-const action = ({ link, action: label }, { follow }) =>
-  link && h("button.action", { onclick: () => follow(link) }, label);
-
-/** A line never breaks at the dashes of a flag. */
-const unbroken = (text) => text.split(/(?<=[ =])(?='?--)/).map((part) => h("span.unbroken", null, part));
-
-function copyButton(text) {
-  const button = h(
-    "button.quiet.save",
-    {
-      onclick: async () => {
-        await navigator.clipboard.writeText(text);
-        button.textContent = "Copied";
-      },
-    },
-    "Copy",
+function fold({ title, blocks, mark }, host) {
+  const remember = () => host.openFolds[element.open ? "add" : "delete"](title);
+  const element = h(
+    "details.fold",
+    { open: host.openFolds.has(title), ontoggle: remember },
+    h("summary", null, title, mark && [" ", h("span.state.taken", null, mark)]),
+    showBlocks(blocks, host),
   );
-  return navigator.clipboard ? button : null;
+  return element;
 }
 
 const KINDS = {
-  text: (block, host) => h(`p.text.${block.tone}`, null, block.text, block.link && " ", action(block, host)),
+  text: (block, host) =>
+    h(`p.text.${block.tone}`, null, withCode(block.text), block.link && " ", actionButton(block, host)),
   heading: ({ text }) => h("h3", null, text),
   facts: ({ pairs }) =>
     h(
@@ -146,10 +141,9 @@ const KINDS = {
         h("dd", null, typeof value === "number" ? number(value) : String(value)),
       ]),
     ),
-  code: (block, host) =>
-    h(".code", null, h("pre", null, unbroken(block.text)), copyButton(block.text), action(block, host)),
-  fold: ({ title, blocks }, host) =>
-    h("details.fold", null, h("summary", null, title), showBlocks(blocks, host)),
+  code: (block, host) => pasteLine(block.text, actionButton(block, host)),
+  welcome: (block, host) => welcome(block, host, showBlocks([block.verdict], host)),
+  fold,
   later({ options }, host) {
     const element = h(".later");
     host.fetchLater(options).then((content) => put(element, content));
@@ -160,14 +154,14 @@ const KINDS = {
   chart,
   verdict,
   shares,
-  finding,
+  message,
   gains,
   quotes,
   tree,
   source,
 };
 
-/** host has follow(link) and, if there may be slow blocks, fetchLater(options). */
+/** host is the App or has its follow, fileName and openFolds. For slow blocks it needs fetchLater(options). */
 export function showBlocks(blocks, host) {
   return blocks.map((block) => KINDS[block.kind](block, host));
 }
@@ -183,8 +177,8 @@ export function markSelection(pane, selected) {
   }
 }
 
-/** Scroll to a pane's current row: first its table, and the pane only if that is not enough. */
+/** Scroll a table to its current row. The pane around it stays, so that the answer at its top is not lost. */
 export function revealCurrent(pane) {
   const row = pane.querySelector("tr[aria-current]");
-  if (row?.checkVisibility()) for (const outer of [row.closest(".fx-table-scroll"), pane]) reveal(outer, row);
+  if (row?.checkVisibility()) reveal(row.closest(".fx-table-scroll"), row);
 }

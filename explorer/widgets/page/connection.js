@@ -15,7 +15,7 @@
  * @typedef {{ connect(slot: () => void): void, disconnect(slot: () => void): void }} Signal
  * @typedef {{ status: string, connectionStatus: string, statusChanged: Signal, connectionStatusChanged: Signal }} Kernel
  * @typedef {(activity: string, fraction: number | null) => void} OnProgress
- * @typedef {{ id: string, progress?: Parameters<OnProgress>, error?: string, cancelled?: true, result?: unknown }} Reply
+ * @typedef {{ id: string, progress?: Parameters<OnProgress>, error?: import("./message.js").Message, cancelled?: true, result?: unknown }} Reply
  *
  * @typedef {object} AskOptions
  * @property {AbortSignal} [signal]
@@ -87,7 +87,7 @@ export class Connection {
     await this.#channel.state_change; // a new run that was sent before this reply is shown before it
     if (reply.cancelled) request.reject(new DOMException("A later request won.", "AbortError"));
     else if (reply.error === undefined) request.resolve(reply.result);
-    else request.reject(new Error(reply.error));
+    else request.reject(new Error(reply.error.headline, { cause: reply.error }));
   }
 
   #checkKernel = () => {

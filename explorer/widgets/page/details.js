@@ -1,7 +1,8 @@
-// The tabs under the stepper: Size limit, Reach table, Fusion JSON and Op.
+// The tabs under the stepper: Size limit, Reach table, Fusion JSON, Op and Guide.
 import { Areas } from "./areas.js";
 import { markSelection, revealCurrent, showBlocks, SIGNS } from "./blocks.js";
 import { counted, field, h, iconButton, put, select, tabRow } from "./dom.js";
+import { guide } from "./guide.js";
 import { ReachTable } from "./reach.js";
 import { unfinished } from "./status.js";
 
@@ -14,7 +15,8 @@ import { unfinished } from "./status.js";
  * @property {number | undefined} visited
  * @property {number | undefined} op The selected one, if it is in this cluster.
  * @property {{ size: SizeCheck | null } | null} account
- * @property {boolean} isAsking
+ * @property {boolean} isAsking Whether this step's verdict is still to be guessed.
+ * @property {boolean} isPredicting Whether later verdicts are, so that nothing may show how the split ends.
  *
  * @typedef {[area: number, size: number]} Offer
  * @typedef {{ held: number, kept: Offer[], dropped: Offer[], budget: number | null, text: string }} SizeCheck
@@ -25,6 +27,7 @@ const TABS = [
   ["reach", "Reach table"],
   ["json", "Fusion JSON"],
   ["op", "Op"],
+  ["guide", "Guide"],
 ];
 const FORMS = [
   ["composite", "composite (AKG)"],
@@ -34,6 +37,19 @@ const FORMS = [
 
 /** @param {string} text */
 const notice = (text) => h("p.text.muted", null, text);
+
+/** @param {string} subject */
+const hidden = (subject) =>
+  `${subject} would give the answers away. It is shown at the result, or once you untick “predict”.`;
+
+/**
+ * An op's facts without those that tell in which area it ends.
+ * @param {any[]} blocks
+ */
+const withoutOutcome = (blocks) =>
+  blocks
+    .filter(({ kind }) => kind !== "table")
+    .map((block) => ({ ...block, pairs: block.pairs?.filter((/** @type {string[]} */ [name]) => name !== "area") }));
 
 /** @param {{ ops: number[], copies: number[] }} area */
 const sizeOf = ({ ops, copies }) => ops.length + copies.length;
@@ -95,7 +111,8 @@ export class Details {
     this.#pane.dataset.tab = tab;
     if (tab === "limit") return this.#showLimit(moment);
     if (tab === "json") return this.#showJson(moment);
-    if (tab === "op") return this.#showOp();
+    if (tab === "op") return this.#showOp(moment);
+    if (tab === "guide") return this.#fill("guide", guide);
     await this.#fill("reach", () => this.#reach.element);
     this.#reach.show(moment);
   }
@@ -127,15 +144,15 @@ export class Details {
   }
 
   /** @param {Moment} moment */
-  async #showLimit({ cluster, index, position, account, visited, isAsking }) {
+  async #showLimit({ cluster, index, position, account, visited, isAsking, isPredicting }) {
     if (isAsking) return this.#fill("hidden", () => notice("Hidden until you have made your prediction."));
     const [trims] = cluster.limits;
     const current = trims.links?.findIndex(
       (/** @type {{ step: number }} */ { step }) => step === position + 1,
     );
-    await this.#fill(["limit", index, position], () => [
+    await this.#fill(["limit", index, position, isPredicting], () => [
       account?.size && sizeBar(account.size, visited),
-      showBlocks([{ ...trims, current }], this.#app),
+      isPredicting ? notice(hidden("The list of trims")) : showBlocks([{ ...trims, current }], this.#app),
     ]);
     revealCurrent(this.#pane);
   }
@@ -144,7 +161,8 @@ export class Details {
    * The finished kernel of the selected op, or of the visited area. An unfinished area is shown only on request.
    * @param {Moment} moment
    */
-  async #showJson({ cluster, index, areas, position, visited, op }) {
+  async #showJson({ cluster, index, areas, position, visited, op, isPredicting }) {
+    if (isPredicting) return this.#fill("hidden json", () => notice(hidden("The finished kernel")));
     const [app, last] = [this.#app, cluster.steps.area.length];
     const { form = "composite", showsUnfinished = false } = app.optionsOf("steps");
     const result = this.#results.get(cluster) ?? new Areas(cluster).seek(last);
@@ -181,11 +199,12 @@ export class Details {
     markSelection(this.#pane, app.state.selected);
   }
 
-  #showOp() {
+  /** @param {Moment} moment */
+  #showOp({ isPredicting }) {
     const [app, name] = [this.#app, this.#app.state.selected];
-    return this.#fill(["op", name], async () => {
+    return this.#fill(["op", name, isPredicting], async () => {
       const blocks = name ? await app.recall("op", { name }) : [];
-      if (blocks.length) return showBlocks(blocks, app);
+      if (blocks.length) return showBlocks(isPredicting ? withoutOutcome(blocks) : blocks, app);
       return notice(
         "Click an op to see its shape, class and source line, and to follow it through the passes.",
       );

@@ -9,10 +9,10 @@ function fill(element, properties, children) {
   return put(element, children);
 }
 
-/** Replace an element's children. Lists are flattened; null and false are left out. */
+/** Replace an element's children. Lists are flattened; null, false and empty strings are left out. */
 export function put(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child != null && child !== false) element.append(child);
+  for (const child of children.flat(Infinity)) if (child != null && child !== false && child !== "") element.append(child);
   return element;
 }
 

@@ -39,7 +39,8 @@ export class Drawing {
   #touching;
   #looks = [];
   #hot = new Set();
-  #selected = -1;
+  #tags = [];
+  #selected = new Set();
   #box = null;
   #isFar = false;
 
@@ -85,19 +86,25 @@ export class Drawing {
     for (const group of groups) for (const node of group.nodes) this.#looks[node] = group;
     this.#hot = new Set(hot.map(([tail, head]) => `${tail}>${head}`));
     if (this.#box) this.showWithin(this.#box, this.#isFar);
+    this.#tags = tags;
     this.#layers.tags.replaceChildren(...tags.map((tag) => this.#tag(tag)));
     this.#drawLinks();
   }
 
-  select(index) {
+  select(indices) {
     const previous = this.#selected;
-    this.#selected = index;
-    for (const node of [previous, index]) if (this.#mounted.has(node)) this.#paintNode(node);
+    this.#selected = new Set(indices);
+    for (const node of [...previous, ...indices]) if (this.#mounted.has(node)) this.#paintNode(node);
     this.#drawLinks();
   }
 
   groupOf(index) {
     return this.#looks[index];
+  }
+
+  /** The marks that lie over the graph, for a file that is to show the same. */
+  get marks() {
+    return { tags: this.#tags, hot: this.#hot, selected: this.#selected };
   }
 
   /** The node that a stub stands for. */
@@ -154,7 +161,7 @@ export class Drawing {
       tint,
       state && `fx-${state}`,
       isBasic && "fx-basic",
-      index === this.#selected && "fx-selected",
+      this.#selected.has(index) && "fx-selected",
     );
     if (!parts.halo) return;
     setClass(
@@ -185,7 +192,7 @@ export class Drawing {
     const wanted = edges.filter(
       ([tail, head, origin]) =>
         tail !== origin &&
-        (head === this.#selected || origin === this.#selected || this.#hot.has(`${origin}>${head}`)),
+        (this.#selected.has(head) || this.#selected.has(origin) || this.#hot.has(`${origin}>${head}`)),
     );
     this.#layers.links.replaceChildren(
       ...wanted.map(([stub, head, origin]) => {

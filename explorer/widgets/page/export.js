@@ -18,6 +18,9 @@ const STYLES = [
 ];
 const HUES = [212, 32, 152, 278, 52, 186, 334, 96];
 const OUTLINES = { visited: "#1c2330", taken: "#15803d", refused: "#c62828", trimmed: "#b45309" };
+const SELECTED = "#2257d6";
+
+const linesOf = (caption) => caption.match(/\S.{0,70}(?=\s|$)|\S+/g) ?? [];
 
 /** The drawing in the colours on show, with its styles written into it. */
 export function asSvg(drawing, caption) {
@@ -30,7 +33,7 @@ export function asSvg(drawing, caption) {
     copies[index].removeAttribute("class");
   });
   const box = drawing.element.getBBox();
-  const lines = caption.match(/\S.{0,70}(?=\s|$)|\S+/g) ?? [];
+  const lines = linesOf(caption);
   const width = Math.max(box.width + 40, lines.length ? 500 : 0);
   const [x, y, height] = [box.x + (box.width - width) / 2, box.y - 20, box.height + 50 + lines.length * 18];
   const pane = getComputedStyle(drawing.element.closest(".fx-graph"));
@@ -59,9 +62,18 @@ const quoted = (text) =>
 export function asDot(drawing, caption) {
   const { nodes, edges } = drawing.scene;
   const drawn = [...nodes.keys()].filter((index) => nodes[index].kind !== "stub");
+  const { tags, hot, selected } = drawing.marks;
+  const tagOf = new Map(tags.map((tag) => [tag.node, tag]));
   const statement = (index) => {
-    const { label, detail, name } = nodes[index];
-    return `n${index} [label=${quoted(detail ? `${label}\n${detail}` : label)}${name == null ? ' shape=plain style=""' : ""}]`;
+    const [{ label, detail, name, result }, tag] = [nodes[index], tagOf.get(index)];
+    const outline = selected.has(index) ? SELECTED : OUTLINES[tag?.state];
+    const look = [
+      `label=${quoted([label, detail && detail + (result ? " ⇥" : ""), tag?.text].filter(Boolean).join("\n"))}`,
+      name == null && 'shape=plain style=""',
+      drawing.groupOf(index)?.isBasic && 'style="rounded,filled,dotted"',
+      outline && `color="${outline}" penwidth=2`,
+    ];
+    return `n${index} [${look.filter(Boolean).join(" ")}]`;
   };
   const parts = [...Map.groupBy(drawn, (index) => drawing.groupOf(index))].flatMap(
     ([group, members], number) => {
@@ -79,10 +91,14 @@ export function asDot(drawing, caption) {
       ];
     },
   );
-  const arrows = edges.map(
-    ([, head, origin, isBroadcast]) => `n${origin} -> n${head}${isBroadcast ? " [style=dashed]" : ""}`,
-  );
-  const settings = [`label=${quoted(caption)}`, 'node [shape=box style="rounded,filled" fillcolor=white]'];
+  const arrows = edges.map(([, head, origin, isBroadcast]) => {
+    const look = [isBroadcast && "style=dashed", hot.has(`${origin}>${head}`) && `color="${OUTLINES.refused}" penwidth=3`];
+    return `n${origin} -> n${head} [${look.filter(Boolean).join(" ")}]`;
+  });
+  const settings = [
+    `label=${quoted(linesOf(caption).join("\n"))}`,
+    'node [shape=box style="rounded,filled" fillcolor=white]',
+  ];
   return `digraph {\n${[...settings, ...parts, ...arrows].map((line) => `  ${line}\n`).join("")}}\n`;
 }
 

@@ -1,33 +1,12 @@
-// The blocks of the first screen: the verdict with its bars, a finding, and what the plan gains.
-import { counted, h } from "./dom.js";
+// The blocks of the Findings panel: the verdict with its bars, the costliest lines, and what the plan gains.
+import { h } from "./dom.js";
+import { quote } from "./message.js";
 
 /**
- * @typedef {import("./app.js").Link} Link
- * @typedef {{ follow: (link: Link) => unknown }} Host
- * @typedef {{ place: string, file: string, text: string, link: Link }} Quote
- *
- * @typedef {object} Finding See views/overview.py.
- * @property {"problem" | "cause" | "settled"} tone
- * @property {string} title
- * @property {string[]} figures
- * @property {string} detail
- * @property {Quote[]} lines
- * @property {number} moreLines
- * @property {Link | null} link
- *
  * @typedef {{ measure: string, total: string, parts: [share: number, percent: string, amount: string][] }} Bar
  */
 
 const ROOM_FOR_A_LABEL = 0.06;
-
-/**
- * Flags, and commands in backquotes, are set as code.
- * @param {string} text
- */
-const withCode = (text) =>
-  text
-    .split(/(`[^`]+`|--\w+(?:=[\w,]*\w)?)/)
-    .map((part, index) => (index % 2 ? h("code", null, part.replaceAll("`", "")) : part));
 
 /** @param {{ title: string, detail: string }} block */
 export const verdict = ({ title, detail }) =>
@@ -53,55 +32,15 @@ export function shares({ parts: names, rows }) {
 }
 
 /**
- * @param {Quote} line
- * @param {string | false} remark
- * @param {Host["follow"]} follow
+ * @param {{ lines: (import("./message.js").Quote & { figure: string })[] }} block
+ * @param {import("./message.js").Host} host
  */
-const quote = ({ place, file, text, link }, remark, follow) =>
-  h(
-    ".quote",
-    null,
-    h(
-      "button",
-      { title: `Show ${file}`, onclick: () => follow(link) },
-      h("span.place", null, place),
-      h("code", null, text),
-    ),
-    remark && h("span.muted", null, remark),
-  );
-
-/**
- * @param {{ lines: (Quote & { figure: string })[] }} block
- * @param {Host} host
- */
-export const quotes = ({ lines }, { follow }) =>
+export const quotes = ({ lines }, host) =>
   h(
     ".quotes",
     null,
-    lines.map((line) => quote(line, line.figure, follow)),
+    lines.map((line) => quote(line, line.figure, host)),
   );
-
-/**
- * @param {Finding} block
- * @param {Host} host
- */
-export function finding({ tone, title, figures, detail, lines, moreLines, link }, { follow }) {
-  const more = moreLines > 0 && `+ ${counted(moreLines, "line")}`;
-  const quoted = lines.map((line, index) => quote(line, index === lines.length - 1 && more, follow));
-  return h(
-    `article.finding.${tone}`,
-    null,
-    h(
-      "header",
-      null,
-      h("b", null, tone === "problem" && "⚠ ", title),
-      h("span.muted", null, figures.join(" · ")),
-      link && h("button.action", { onclick: () => follow(link) }, "Why?"),
-    ),
-    h("p", null, withCode(detail)),
-    quoted,
-  );
-}
 
 /** @param {{ figures: [measure: string, before: string, after: string, change: string][] }} block */
 export const gains = ({ figures }) =>

@@ -26,6 +26,7 @@ export class GraphPane {
   #indexOf = new Map();
   #focus = [];
   #caption = "";
+  #name = "graph";
   #selected = "";
   #needsFit = false;
   #app;
@@ -48,7 +49,7 @@ export class GraphPane {
     });
     const save = (ending, write) => () => {
       this.#drawing.showWithin();
-      download(`${app.run.name}.${ending}`, write(this.#drawing, this.#caption));
+      download(app.fileName(`${this.#name}.${ending}`), write(this.#drawing, this.#caption));
       this.#showView();
     };
     this.element = h(
@@ -93,8 +94,9 @@ export class GraphPane {
     this.#camera.isMoved = false;
   }
 
-  /** Nodes are given by index or by name. The camera keeps `focus`, or else the tagged nodes, in view. */
-  paint({ groups = [], tags = [], hot = [], focus, caption = "" }) {
+  /** Nodes are given by index or by name. The camera keeps `focus`, or else the tagged nodes, in view.
+   * `caption` and `name` are for a saved picture. */
+  paint({ groups = [], tags = [], hot = [], focus, caption = "", name }) {
     const index = (node) => (typeof node === "number" ? node : this.#indexOf.get(node));
     const isDrawn = (node) => node !== undefined;
     const placed = tags.map((tag) => ({ ...tag, node: index(tag.node) })).filter((tag) => isDrawn(tag.node));
@@ -104,7 +106,7 @@ export class GraphPane {
         : { ...group, nodes: group.nodes.map(index).filter(isDrawn) },
     );
     this.#drawing.paint({ groups: resolved, tags: placed, hot });
-    this.#caption = caption;
+    [this.#caption, this.#name] = [caption, name];
     const wanted = focus ?? placed.map((tag) => tag.node);
     if (String(wanted) === String(this.#focus) && !this.#needsFit) return;
     this.#focus = wanted;
@@ -116,16 +118,16 @@ export class GraphPane {
   }
 
   /** After a link or Find, the op is brought into view, and near enough to be read, even if it was selected. */
-  select(name) {
+  select(...names) {
     const isSought = this.#aims !== this.#app.aims;
-    if (!this.#drawing || (name === this.#selected && !isSought)) return;
-    [this.#selected, this.#aims] = [name, this.#app.aims];
-    const index = this.#indexOf.get(name) ?? -1;
-    this.#drawing.select(index);
-    if (index < 0) return;
+    if (!this.#drawing || (String(names) === this.#selected && !isSought)) return;
+    [this.#selected, this.#aims] = [String(names), this.#app.aims];
+    const indices = names.filter((name) => this.has(name)).map((name) => this.#indexOf.get(name));
+    this.#drawing.select(indices);
+    if (!indices.length) return;
     if (isSought && this.#camera.width && this.#camera.scale < READABLE)
-      this.#camera.centre(this.#boxOf([index]), this.#whole, COMFORTABLE);
-    this.#aim([index]);
+      this.#camera.centre(this.#boxOf(indices.slice(0, 1)), this.#whole, COMFORTABLE);
+    this.#aim(indices);
   }
 
   /** Returns whether the key was one of the graph's. */

@@ -80,9 +80,12 @@ export function listenToKeys(root, fillsWindow, onKey, signal) {
   function listen(event) {
     const [{ key }, target] = [event, /** @type {HTMLElement} */ (event.target)];
     if (key === "Tab") wasClicked = false;
+    if (key === "Escape" && !fillsWindow) leave(root);
     if (isNotebooks(event)) return;
     event.stopPropagation();
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const isCommand = event.ctrlKey || event.metaKey;
+    if (isCommand && /^[yz]$/i.test(key) && !target.matches(TEXT_FIELDS)) event.preventDefault(); // undo, redo
+    if (isCommand || event.altKey) return;
     if (target.matches(TEXT_FIELDS)) return key === "Enter" && commit(target);
     const isControls = target.matches("select")
       ? !SIDEWAYS.includes(key)
@@ -94,10 +97,29 @@ export function listenToKeys(root, fillsWindow, onKey, signal) {
   }
   if (fillsWindow) window.addEventListener("keydown", listen, { signal });
   root.addEventListener("keydown", listen, { signal });
+
+  // The browser keeps one undo history for the whole window, so Ctrl+Z here would go on to a code cell.
+  /** @param {InputEvent} event */
+  function keepUndoInside(event) {
+    const isOutside = !root.contains(/** @type {Node} */ (event.target));
+    if (!event.inputType.startsWith("history") || !isOutside || !root.contains(document.activeElement)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  window.addEventListener("beforeinput", keepUndoInside, { capture: true, signal });
 }
 
 /**
- * Running the cell, saving and the like, and Escape, which leaves the widget. Not the keys that edit text.
+ * Give the focus to the notebook's cell, so that the notebook's own keys work again.
+ * @param {HTMLElement} root
+ */
+function leave(root) {
+  /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
+  /** @type {HTMLElement | null} */ (root.closest(".jp-Cell"))?.focus({ preventScroll: true });
+}
+
+/**
+ * Whether the key is the notebook's: Escape, running the cell, saving and the like, but none that edits text.
  * @param {KeyboardEvent} event
  */
 function isNotebooks({ key, ctrlKey, metaKey, shiftKey, altKey }) {

@@ -24,7 +24,7 @@ export function marksOf({ cluster, areas, visited, account }) {
       { node, state: "copied", text: `also in ${[...ids].join(", ")}` },
     ]),
   );
-  if (visited === undefined) return { groups, tags: [...tags.values()], focus: [] };
+  if (visited === undefined) return { groups, tags: [...tags.values()], focus: [], caption: "The result of the split." };
 
   const anyOp = (id) => areas.byId.get(id).ops[0] ?? areas.byId.get(id).copies[0];
   const length = (ends) =>

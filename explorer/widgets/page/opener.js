@@ -33,8 +33,13 @@ export class Opener {
   }
 
   toggle() {
-    this.element.hidden = !this.element.hidden;
-    if (!this.element.hidden) this.#path.focus();
+    if (this.element.hidden) this.show();
+    else this.element.hidden = true;
+  }
+
+  show() {
+    this.element.hidden = false;
+    this.#path.focus();
   }
 
   /** @param {string} path */

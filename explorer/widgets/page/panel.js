@@ -8,10 +8,16 @@ import { unfinished } from "./status.js";
 
 /**
  * @typedef {import("./app.js").Options} Options
- * @typedef {{ count: number, current: number, label: string, phases: [name: string, first: number][] }} Frames
+ *
+ * @typedef {object} Frames See `Frames` in views/blocks.py.
+ * @property {number} count
+ * @property {number} current
+ * @property {string} label
+ * @property {[name: string, first: number][]} phases
+ * @property {string[]} names
  *
  * @typedef {object} View See `Panel` in views/blocks.py. The graph reads its groups and tags.
- * @property {object[]} blocks
+ * @property {{ tone?: string, text?: string, headline?: string }[]} blocks
  * @property {object[]} aside
  * @property {import("./controls.js").Control[]} controls
  * @property {string | null} scene
@@ -33,7 +39,7 @@ export class PanelTab {
   #left = h(".left");
   #aside = h(".scroll.blocks");
   #controls = new Controls((options) => this.#change(options));
-  #player = new Player((/** @type {number} */ frame) => this.#change({ frame }));
+  #player = new Player((/** @type {number} */ frame) => this.#goTo(frame));
   #phases = h(".chips");
   #blocks = h(".scroll.blocks");
   #selection = h("details.selection", { hidden: true });
@@ -57,6 +63,7 @@ export class PanelTab {
     this.#asked = "";
     this.#player.pause();
     if (!isNewModel) return;
+    for (const pane of [this.#blocks, this.#aside]) scrolledTo.delete(put(pane));
     this.#controls.show([]);
     this.#clear();
   }
@@ -86,9 +93,19 @@ export class PanelTab {
     }
     await this.#loaded;
     const { selected } = this.#app.state;
-    this.#graph.select(selected);
     for (const pane of [this.#blocks, this.#aside]) markSelection(pane, selected);
-    await this.#showSelection(selected);
+    await Promise.all([this.#outline(selected), this.#showSelection(selected)]);
+  }
+
+  /**
+   * Outline the selected op in the graph. In the graph of another stage, it can have another name.
+   * @param {string} name
+   */
+  async #outline(name) {
+    const [app, scene] = [this.#app, this.#view?.scene];
+    if (!name || !scene || this.#graph.has(name) || !app.backend.isLive) return this.#graph.select(name);
+    const others = await app.recall("counterparts", { name, scene }).catch(() => []);
+    if (name === app.state.selected && scene === this.#view?.scene) this.#graph.select(...others);
   }
 
   /** A report holds each panel as it opens, and no more. */
@@ -171,7 +188,8 @@ export class PanelTab {
    * @param {(options: Options) => Promise<unknown>} fetchLater
    */
   #show(view, scene, fetchLater) {
-    const [app, host] = [this.#app, { follow: this.#app.follow, fetchLater }];
+    const app = this.#app;
+    const host = { follow: app.follow, fileName: app.fileName, openFolds: app.openFolds, fetchLater };
     this.#view = view;
     this.#controls.show(view.controls);
     this.#showFrames(view.frames);
@@ -183,7 +201,9 @@ export class PanelTab {
     for (const pane of view.frames ? [] : [this.#blocks, this.#aside]) revealCurrent(pane);
     if (scene) {
       this.#graph.show(scene);
-      this.#graph.paint(/** @type {any} */ (view));
+      const lead = view.blocks.find(({ tone, headline }) => tone === "lead" || headline);
+      const name = [this.#entry.name, view.frames?.label.replace(/ of .*| /g, "")].filter(Boolean).join("-");
+      this.#graph.paint(/** @type {any} */ ({ ...view, caption: lead?.headline ?? lead?.text, name }));
     }
     if (view.options) app.set(app.withOptions(this.#entry.name, view.options));
   }
@@ -193,7 +213,7 @@ export class PanelTab {
     this.#player.element.hidden = !frames;
     const current = frames?.phases.findLast(([, first]) => first <= frames.current);
     const chips = frames?.phases.map((phase) => {
-      const onclick = () => this.#change({ frame: phase[1] });
+      const onclick = () => this.#goTo(phase[1]);
       return h("button.chip", { "aria-current": phase === current && "step", onclick }, phase[0]);
     });
     put(this.#phases, chips);
@@ -217,10 +237,15 @@ export class PanelTab {
 
   /** @param {Options} options */
   #change(options) {
+    this.#app.set(this.#app.withOptions(this.#entry.name, options));
+  }
+
+  /** @param {number} frame */
+  #goTo(frame) {
+    const frames = this.#view?.frames;
     // The last frame stays the last when a control changes their number.
-    const isLast = this.#view?.frames && options.frame === this.#view.frames.count - 1;
-    const changed = isLast ? { frame: Number.MAX_SAFE_INTEGER } : options;
-    this.#app.set(this.#app.withOptions(this.#entry.name, changed));
+    const number = frame + 1 === frames?.count ? Number.MAX_SAFE_INTEGER : frame;
+    this.#change({ frame: frames?.names[frame] ?? number });
   }
 
   /**
@@ -239,14 +264,20 @@ export class PanelTab {
   };
 }
 
+/** @type {WeakMap<HTMLElement, Map<string, number>>} How far each pane was scrolled, by its first block's text. */
+const scrolledTo = new WeakMap();
+
 /**
- * Replace a pane's blocks. Its tables stay scrolled as they were, and so does the pane if it begins alike.
+ * Replace a pane's blocks. Its tables stay scrolled as they were. So does the pane, whenever it begins with
+ * the same text as before: back from an answer, the list of boundaries is where the user left it.
  * @param {HTMLElement} pane
  * @param {unknown} blocks
  */
 function redraw(pane, blocks) {
-  const scrolled = () => [pane, ...pane.querySelectorAll(".fx-table-scroll")];
-  const [tops, lead] = [scrolled().map((each) => each.scrollTop), pane.firstChild?.textContent];
-  if (put(pane, blocks).firstChild?.textContent !== lead) tops[0] = 0;
-  scrolled().forEach((each, index) => (each.scrollTop = tops[index] ?? 0));
+  const tables = () => [...pane.querySelectorAll(".fx-table-scroll")];
+  const lead = () => pane.firstChild?.textContent ?? "";
+  const [tops, earlier] = [tables().map((each) => each.scrollTop), scrolledTo.get(pane) ?? new Map()];
+  scrolledTo.set(pane, earlier.set(lead(), pane.scrollTop));
+  put(pane, blocks).scrollTop = earlier.get(lead()) ?? 0;
+  tables().forEach((each, index) => (each.scrollTop = tops[index] ?? 0));
 }

@@ -14,7 +14,12 @@ export class Player {
     type: "range",
     min: 0,
     "aria-label": "step",
-    oninput: () => this.#jump(this.#stops[this.#slider.value]),
+    oninput: () => this.#jump(this.#nearestStop(Number(this.#slider.value))),
+    onkeydown: (event) => {
+      const move = { ArrowUp: this.#keys.ArrowRight, ArrowDown: this.#keys.ArrowLeft }[event.key];
+      if (move) event.preventDefault();
+      move?.();
+    },
   });
   #keys = {
     Home: () => this.#jump(this.#stops[0]),
@@ -45,11 +50,8 @@ export class Player {
   /** stops are the positions that the buttons go between, in rising order; the position need not be one. */
   show(stops, position, label) {
     [this.#stops, this.#position] = [stops, position];
-    this.#slider.max = stops.length - 1;
-    this.#slider.value = Math.max(
-      0,
-      stops.findLastIndex((stop) => stop <= position),
-    );
+    // The slider spans all positions, as the label does, and snaps to the stops.
+    Object.assign(this.#slider, { max: stops.at(-1), value: position, ariaValueText: label });
     this.#label.textContent = label;
     // Not `disabled`: a disabled button drops the focus, and the keyboard with it.
     this.#buttons.forEach((button, index) =>
@@ -81,6 +83,10 @@ export class Player {
 
   get #following() {
     return this.#stops.find((stop) => stop > this.#position);
+  }
+
+  #nearestStop(position) {
+    return this.#stops.reduce((best, stop) => (Math.abs(stop - position) < Math.abs(best - position) ? stop : best));
   }
 
   #jump(stop) {

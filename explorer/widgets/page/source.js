@@ -1,8 +1,9 @@
 // The user's source lines, each with its kernels and a mark for its boundaries.
-import { h, number, put } from "./dom.js";
+import { counted, h, number, put } from "./dom.js";
+import { message } from "./message.js";
 
 /**
- * @typedef {import("./findings.js").Host} Host
+ * @typedef {import("./message.js").Host} Host
  *
  * @typedef {object} Line See views/source.py.
  * @property {number} number
@@ -12,10 +13,11 @@ import { h, number, put } from "./dom.js";
  * @property {number} moreKernels
  * @property {[type: string, op: string][]} plain
  * @property {number} boundaries
- * @property {{ title: string, figures: string, text: string, link: import("./app.js").Link | null }[]} cuts
+ * @property {import("./message.js").Message[]} cuts
  */
 
 const TAGS_AT_FIRST = 4;
+const CUTS_AT_FIRST = 6;
 
 /**
  * @param {{ files: { file: string, lines: Line[] }[] }} block
@@ -66,8 +68,18 @@ function sourceLine(line, followsGap, host) {
   const toggle = () => {
     cuts.hidden = !cuts.hidden;
     mark.setAttribute("aria-expanded", String(!cuts.hidden));
-    put(cuts, !cuts.hidden && line.cuts.map((each) => cut(each, host)));
+    showCuts(cuts.hidden ? 0 : CUTS_AT_FIRST);
   };
+  /** @param {number} count */
+  function showCuts(count) {
+    const rest = line.cuts.length - count;
+    const all = { onclick: () => showCuts(line.cuts.length) };
+    put(
+      cuts,
+      line.cuts.slice(0, count).map((each) => message(each, host)),
+      count > 0 && rest > 0 && h("button.action", all, `and ${counted(rest, "more cause")}`),
+    );
+  }
   const label = `${number(line.boundaries)} ${line.boundaries === 1 ? "boundary" : "boundaries"}`;
   const properties = { title: label, "aria-label": label, "aria-expanded": "false", onclick: toggle };
   const mark = h("button.cut-mark", properties, `✂ ${number(line.boundaries)}`);
@@ -83,21 +95,3 @@ function sourceLine(line, followsGap, host) {
   );
   return [Object.assign(row, { ops: line.ops }), cuts];
 }
-
-/**
- * @param {Line["cuts"][number]} boundary
- * @param {Host} host
- */
-const cut = ({ title, figures, text, link }, { follow }) =>
-  h(
-    "div",
-    null,
-    h(
-      "header",
-      null,
-      h("b", null, title),
-      h("span.muted", null, figures),
-      link && h("button.action", { onclick: () => follow(link) }, "Why not?"),
-    ),
-    h("p.muted", null, text),
-  );

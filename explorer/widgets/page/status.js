@@ -1,5 +1,6 @@
 // The strip that shows work in progress, a request that failed, and a lost connection.
 import { h, iconButton, put } from "./dom.js";
+import { message } from "./message.js";
 
 /** @typedef {(options: { signal: AbortSignal, onProgress: import("./connection.js").OnProgress }) => Promise<any>} Work */
 
@@ -8,6 +9,9 @@ const QUIET_MILLISECONDS = 250;
 /** @param {any} error */
 const isCancellation = (error) => error.name === "AbortError";
 
+/** @param {any} error Its cause is the message in parts, if the error is Python's. */
+const explained = (error) => (error.cause ? message(error.cause) : h("p.text.bad", null, error.message));
+
 /**
  * What stands in for content that could not be made.
  * @param {any} error
@@ -15,9 +19,9 @@ const isCancellation = (error) => error.name === "AbortError";
  */
 export function unfinished(error, actions) {
   return h(
-    isCancellation(error) ? "p.text.muted" : "p.text.bad",
+    ".unfinished",
     { role: "alert" },
-    isCancellation(error) ? "Cancelled." : error.message,
+    isCancellation(error) ? h("span.muted", null, "Cancelled.") : explained(error),
     Object.entries(actions).map(([label, onclick]) => [" ", h("button.action", { onclick }, label)]),
   );
 }
@@ -32,16 +36,16 @@ export class Status {
   fail(error) {
     if (isCancellation(error)) return;
     const dismiss = iconButton("close", "Dismiss", () => this.clear());
-    put(this.#error, h("span", null, error.message), dismiss).hidden = false;
+    put(this.#error, explained(error), dismiss).hidden = false;
   }
 
   clear() {
     this.#error.hidden = true;
   }
 
-  /** @param {string} message Empty once the connection is back. */
-  showLoss(message) {
-    put(this.#loss, message).hidden = !message;
+  /** @param {string} text Empty once the connection is back. */
+  showLoss(text) {
+    put(this.#loss, text).hidden = !text;
   }
 
   /**

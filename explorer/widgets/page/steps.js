@@ -27,6 +27,9 @@ const LEGEND = [
   ["result", "output"],
 ];
 
+const skipped = (count) =>
+  `${count > 1 ? `Steps 1 to ${number(count)} are` : "Step 1 is"} skipped. To see all, choose “every visit” under “show”.`;
+
 export class StepsTab {
   #app;
   #cluster = null;
@@ -166,6 +169,7 @@ export class StepsTab {
       areas: this.#areas.seek(position),
       visited: cluster.steps.area[position],
       isAsking,
+      isPredicting: predict && position < total,
       account: isAsking ? null : account,
       op: place?.cluster === index ? place.op : undefined,
     };
@@ -236,7 +240,8 @@ export class StepsTab {
     const { cluster, position, visited } = moment;
     if (this.#told?.position === position && this.#told.isAsking === isAsking) return;
     this.#told = { position, isAsking };
-    this.#graph.paint(marksOf(moment));
+    const step = position < cluster.steps.area.length ? `step${position + 1}` : "result";
+    this.#graph.paint({ ...marksOf(moment), name: `cluster${moment.index + 1}-${step}` });
     const current = cluster.steps.pattern[position];
     [...this.#chips.children].forEach((chip, pattern) =>
       chip.toggleAttribute("aria-current", pattern === current),
@@ -275,6 +280,7 @@ export class StepsTab {
         ],
         this.#app,
       ),
+      position > 0 && position === this.#stops[0] && h("p.text.muted", null, skipped(position)),
     );
   }
 }

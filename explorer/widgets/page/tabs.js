@@ -7,6 +7,7 @@ export class Tabs {
   /** @type {Map<string, string>} The panel last shown in each tab. At first it is that of the tab's name. */
   #last = new Map();
   #shown = "";
+  #opening = 0;
   #onPick;
 
   /**
@@ -15,14 +16,16 @@ export class Tabs {
    */
   constructor(onPick, beside) {
     this.#onPick = onPick;
-    this.element = h("div", null, h(".tabs", null, this.#tabs, beside), this.#panels);
+    this.element = h(".navigation", null, h(".tabs", null, this.#tabs, beside), this.#panels);
   }
 
   /**
    * @param {import("./app.js").Run} run
    * @param {string} current
    */
-  show({ tabs, panels, serial }, current) {
+  show({ tabs, panels, serial, opening }, current) {
+    if (opening !== this.#opening) this.#last.clear();
+    this.#opening = opening;
     if (this.#shown === `${serial} ${current}`) return;
     this.#shown = `${serial} ${current}`;
     const { tab } = panels.find(({ name }) => name === current) ?? panels[0];

@@ -1,6 +1,8 @@
 // The top of the page: what is open, and under which settings.
+import { changeBar } from "./changed.js";
 import { download, field, h, iconButton, put, select } from "./dom.js";
 import { Opener } from "./opener.js";
+import { withCode } from "./words.js";
 
 /** @typedef {{ target: HTMLInputElement }} Edit */
 
@@ -10,6 +12,8 @@ export class Toolbar {
   headline = h("span.headline");
   #app;
   #notes = h(".notes");
+  #change = h("div");
+  #ownModels = h("optgroup", { label: "Your models" });
   /** @type {Record<string, any> | null} A report has none. */
   #inputs = null;
   /** @type {EventTarget | null} A run that arrives must not overwrite the field that is being typed in. */
@@ -19,7 +23,8 @@ export class Toolbar {
   constructor(app) {
     this.#app = app;
     const { run, fillsWindow } = app;
-    const opener = app.backend.isLive ? new Opener(app) : null;
+    const opener = (this.opener = app.backend.isLive ? new Opener(app) : null);
+    const home = { title: "Go to the first screen", onclick: () => app.set({ tab: "welcome" }) };
     const fixed = `${run.target} · MindSpore ${run.release} · ${run.flags || "default flags"}`;
     const settings = h(
       ".toolbar",
@@ -28,33 +33,51 @@ export class Toolbar {
         onchange: () => (this.#typedIn = null),
         onfocusout: () => (this.#typedIn = null),
       },
-      fillsWindow && h("span.brand", null, "Fusion Explorer"),
+      fillsWindow && h(opener ? "button.brand" : "span.brand", opener && home, "Fusion Explorer"),
       opener ? this.#controls(opener) : [h("b", null, run.name), h("span.fixed", null, fixed)],
       fillsWindow && iconButton("theme", "Switch between light and dark", () => this.#switchTheme()),
     );
-    this.element = h("header.header", null, settings, opener?.element, this.#notes);
+    this.element = h("header.header", null, settings, opener?.element, this.#notes, this.#change);
   }
 
   update() {
     const { run, changes } = this.#app;
     this.headline.textContent = run.headline;
-    const remarks = run.remarks.map((remark) => h("p.remark", null, remark));
+    const remarks = run.remarks.map((remark) => h("p.remark", null, withCode(remark)));
     const more = remarks.splice(REMARKS_SHOWN);
     put(
       this.#notes,
-      run.lesson && h("p.lesson", null, run.lesson),
+      h("p.lesson", null, [run.lesson, ...run.facts].filter(Boolean).join(" ")),
       remarks,
       more.length > 0 && h("details", null, h("summary", null, `${more.length} more`), more),
     );
+    put(this.#change, run.change && changeBar(run.change, () => this.#app.restore(run.source)));
     if (!this.#inputs || changes.isBusy) return; // the controls show what is on its way
-    const { source, slider } = this.#inputs;
-    Object.assign(source.options[0], { textContent: run.name, hidden: Boolean(run.lesson) });
+    const { slider } = this.#inputs;
+    const own = run.ownModels.map(([value, name]) => h("option", { value }, name));
+    put(this.#ownModels, own).hidden = !own.length;
     slider.max = Math.max(400, run.limit);
     const { target, release, limit, flags } = run;
     const values = { target, release, limit, flags, slider: limit < 0 ? slider.max : limit };
     for (const [name, value] of Object.entries(values))
       if (this.#inputs[name] !== this.#typedIn) this.#inputs[name].value = value;
-    source.value = run.lesson ? `example:${run.name}` : "";
+    for (const [name, value] of Object.entries({ target, release, limit, flags }))
+      this.#inputs[name].classList.toggle("fx-differs", (run.change?.was[name] ?? value) !== value);
+    this.showSource();
+  }
+
+  /** The list of models names the one on show. On the first screen there is none. */
+  showSource() {
+    const { run, state, changes } = this.#app;
+    if (this.#inputs && !changes.isBusy) this.#inputs.source.value = state.tab === "welcome" ? "" : run.source;
+  }
+
+  /** @param {string} source */
+  #choose(source) {
+    const app = this.#app;
+    const isOnShow = source === app.run.source && !app.changes.isBusy;
+    if (isOnShow) app.set({ tab: app.run.tab });
+    else app.restore(source);
   }
 
   /** @param {Opener} opener */
@@ -83,8 +106,9 @@ export class Toolbar {
     const inputs = (this.#inputs = {
       source: h(
         "select.source",
-        { "aria-label": "example", onchange: (/** @type {Edit} */ { target }) => opener.open(target.value) },
-        h("option", { value: "", disabled: true }),
+        { "aria-label": "example", onchange: (/** @type {Edit} */ { target }) => this.#choose(target.value) },
+        h("option", { value: "", disabled: true, hidden: true }, "Choose a model…"),
+        this.#ownModels,
         examples,
       ),
       target: select(choices(app.run.targets), "", setting("target")),
@@ -103,14 +127,18 @@ export class Toolbar {
     return [
       inputs.source,
       h("button", { onclick: () => opener.toggle() }, "Open…"),
-      field("target", inputs.target),
-      field("release", inputs.release),
-      field("limit", limit, inputs.slider),
-      field("flags", inputs.flags),
       h(
-        "button.save",
-        { title: "Save this run as one HTML file", onclick: () => this.#saveReport() },
-        "Report",
+        ".settings",
+        null,
+        field("target", inputs.target),
+        field("release", inputs.release),
+        field("limit", limit, inputs.slider),
+        field("flags", inputs.flags),
+        h(
+          "button.save",
+          { title: "Save this run as one HTML file", onclick: () => this.#saveReport() },
+          "Report",
+        ),
       ),
     ];
   }
@@ -118,7 +146,7 @@ export class Toolbar {
   async #saveReport() {
     const app = this.#app;
     try {
-      download(`${app.run.name}-report.html`, await app.ask("report", {}), "text/html");
+      download(app.fileName("report.html"), await app.ask("report", {}), "text/html");
     } catch (error) {
       app.status.fail(error);
     }

@@ -19,7 +19,7 @@ const OPEN_FROM = 0.1;
 
 /**
  * @param {{ columns: string[], rows: Row[] }} block
- * @param {import("./findings.js").Host} host
+ * @param {import("./message.js").Host} host
  */
 export function tree({ columns, rows }, host) {
   const [cell, own, ...figures] = columns;
@@ -39,7 +39,7 @@ export function tree({ columns, rows }, host) {
  * @param {Row} row
  * @param {number} depth
  * @param {boolean} mayOpen Only the first phase starts unfolded, so that all are in view.
- * @param {import("./findings.js").Host} host
+ * @param {import("./message.js").Host} host
  * @returns {HTMLElement}
  */
 function branch(row, depth, mayOpen, host) {

@@ -1,13 +1,15 @@
 // The page inside Jupyter: questions go to the kernel, and the page's state is kept in the widget's traits.
 import { App } from "./app.js";
 import { Connection } from "./connection.js";
+import { h } from "./dom.js";
 
 const SHARED = ["cluster", "step", "selected", "tab", "predict", "options"];
 
 /** @param {{ model: any, el: HTMLElement }} view */
 async function render({ model, el }) {
+  const channelId = model.get("_channel").replace("IPY_MODEL_", "");
   /** @type {import("./connection.js").Channel} */
-  const channel = await model.widget_manager.get_model(model.get("_channel").replace("IPY_MODEL_", ""));
+  const channel = await model.widget_manager.get_model(channelId);
   const connection = new Connection(channel, (isLost) => app.showLoss(isLost));
   const shared = () =>
     /** @type {import("./app.js").State} */ ({
@@ -34,6 +36,10 @@ async function render({ model, el }) {
   const follow = () => !isSaving && app.run.serial === channel.get("run").serial && app.set(shared());
   channel.on("change:run", () => app.showRun(channel.get("run")), connection);
   channel.on(SHARED.map((key) => `change:${key}`).join(" "), follow, connection);
+  // The output after this one is a picture for when the notebook is opened without its kernel.
+  const saved = `[data-fx-saved="${channelId}"]`;
+  const hiding = h("style", null, `${saved}, .jp-OutputArea-child:has(${saved}) { display: none !important; }`);
+  app.element.append(hiding);
   el.append(app.element);
   return () => {
     app.close();

@@ -3,7 +3,8 @@
 A *link* says what a click does. It may hold `cluster` with `step` (open the stepper there; from 1, or -1),
 `op` (select it), `why` (two op names), `settings` (run again with that `limit`, `flags`, `target` or
 `release`), `frame` (go to that frame) or `options` (set controls). The last two are about this panel, unless
-`panel` names another, which is then opened. `example` opens that model of the gallery, on the same panel.
+`panel` names another, which is then opened. `example` opens that model of the gallery, and the rest
+of the link is then followed there. `opener` shows the row in which the user opens a model.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from explorer.drawing.colours import HUES
+from explorer.graph import ExplorerError, Frame, Message
 
 Json = dict[str, Any]
 MOST_ROWS = 5_000
@@ -20,11 +22,58 @@ Scene = Literal["ops", "replayed", "kernels", "unfused"]
 State = Literal["visited", "taken", "refused", "trimmed"]
 
 _SHORT_TABLE = 8
+_QUOTED_LINES = 2
+_UNLABELLED = ("finding", "note")
+"""These kinds of message stand in lists, where a label on each would only be noise."""
 
 
 def text(content: str, tone: Tone = "plain", link: Json | None = None, action: str = "") -> Json:
     """A paragraph; with a link, followed by a button labelled `action`."""
     return {"kind": "text", "text": content, "tone": tone, "link": link, "action": action}
+
+
+def message(
+    content: Message,
+    tone: Tone = "plain",
+    link: Json | None = None,
+    action: str = "",
+    *,
+    figures: Sequence[str] = (),
+    source_links: Mapping[Frame, Json] | None = None,
+    help_actions: Mapping[str, tuple[Json, str]] | None = None,
+) -> Json:
+    """A reason, finding, note or error, with its source lines, notes and help.
+
+    `figures` stand beside the headline, and so does a button labelled `action` if there is a link.
+    `help_actions` gives a link and a button's label for a line to paste.
+    """
+    quoted, steps = content.sources[:_QUOTED_LINES], []
+    for step in content.help:
+        target, label = (help_actions or {}).get(step.paste, (None, ""))
+        steps.append(step._asdict() | {"link": target, "action": label})
+    return {
+        "kind": "message",
+        "tone": tone,
+        "label": "" if content.kind in _UNLABELLED else content.kind,
+        "code": content.code,
+        "headline": content.headline,
+        "figures": figures,
+        "sources": [quote(line, (source_links or {}).get(line)) for line in quoted],
+        "moreSources": len(content.sources) - len(quoted),
+        "notes": content.notes,
+        "help": steps,
+        "link": link,
+        "action": action,
+    }
+
+
+def error(cause: ExplorerError) -> Json:
+    return message(cause.message, "bad")
+
+
+def quote(line: Frame, link: Json | None) -> Json:
+    """One line of the user's source, as a message or a list of lines shows it."""
+    return {"place": line.short, "file": line.file, "text": line.text.strip(), "link": link}
 
 
 def heading(content: str) -> Json:
@@ -76,8 +125,9 @@ def chart(svg: str) -> Json:
     return {"kind": "chart", "svg": svg}
 
 
-def fold(title: str, blocks: Sequence[Json]) -> Json:
-    return {"kind": "fold", "title": title, "blocks": blocks}
+def fold(title: str, blocks: Sequence[Json], mark: str = "") -> Json:
+    """The page remembers by its title whether it is open. A `mark` is a badge after the title."""
+    return {"kind": "fold", "title": title, "blocks": blocks, "mark": mark}
 
 
 def folded_if_long(block: Json) -> Json:
@@ -133,6 +183,8 @@ class Frames:
     """Each phase's name and first frame."""
     label: str = ""
     """Says which frame this is."""
+    names: Sequence[str] = ()
+    """If given, the option `frame` holds such a name, which keeps its meaning as frames come and go."""
 
     @property
     def is_result(self) -> bool:

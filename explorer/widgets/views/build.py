@@ -1,6 +1,6 @@
 """The TBE build panel: a simulated build scope by scope, and then a second one on the cache that it left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from explorer.fusion.reason import counted
@@ -32,15 +32,15 @@ def panel(context: Context) -> Panel:
         fusion, cache = chosen_fusion(context), _cache(context)
         builds = _builds(context, fusion, cache)
     except ExplorerError as error:
-        return Panel([blocks.text(str(error), "bad")], _controls(context), scene="unfused")
-    frames = _frames(context, len(fusion.scopes))
+        return Panel([blocks.error(error)], _controls(context), scene="unfused")
+    frames = _frames(context, fusion)
     turn, place = divmod(frames.current, len(fusion.scopes) + 1)
     shown = _View(context, builds[turn])
     if place < len(fusion.scopes):
         scope = builds[turn].scopes[place]
         content, tags = list(shown.scope_blocks(scope)), [shown.tag(scope)]
     else:
-        content = list(shown.result_blocks(frames.current - place))
+        content = list(shown.result_blocks(frames.names[frames.current - place :]))
         content = _with_cache(content, cache) if cache else content
         tags = [shown.tag(scope) for scope in builds[turn].scopes if not scope.is_fused]
     return Panel(
@@ -53,18 +53,24 @@ def panel(context: Context) -> Panel:
     )
 
 
-def _frames(context: Context, scopes: int) -> Frames:
-    """Each build has a frame for each scope, and one for its result. The panel opens on the first result."""
-    count = 2 * (scopes + 1)
-    current = context.frame(count, scopes)
-    place = current % (scopes + 1)
+def _frames(context: Context, fusion: BufferFusion) -> Frames:
+    """Each build has a frame for each scope, and one for its result. The panel opens on the first result.
+
+    A frame is named after its build and its scope's last op. If that scope goes, its build's result is shown.
+    """
+    scopes, ops = len(fusion.scopes), fusion.view.graph.ops
+    places = [*(ops[members[-1]].name for members in fusion.scopes.values()), "result"]
+    names = [f"{build} {place}" for build in ("first", "second") for place in places]
+    count, wanted = len(names), context.option("frame", "")
+    current = names.index(wanted) if wanted in names else count - 1 if wanted.startswith("second") else scopes
+    label = f"step {current + 1:,} of {count:,}"
     phases = [
         ("First build", 0),
         ("Result", scopes),
         ("Second build", scopes + 1),
         ("Second result", count - 1),
     ]
-    return Frames(count, current, phases, "result" if place == scopes else f"{place + 1:,} of {scopes:,}")
+    return Frames(count, current, phases, "result" if current == count - 1 else label, names)
 
 
 def _controls(context: Context) -> list[Json]:
@@ -120,7 +126,7 @@ class _View:
     context: Context
     build: Build
 
-    def result_blocks(self, first_frame: int) -> Iterator[Json]:
+    def result_blocks(self, frames: Sequence[str]) -> Iterator[Json]:
         yield blocks.text(str(self.build), "lead")
         if not self.build.scopes:
             fusion = chosen_fusion(self.context)
@@ -140,7 +146,7 @@ class _View:
             }
             for each in self.build.scopes
         ]
-        yield blocks.table("Scopes", rows, [{"frame": first_frame + place} for place in range(len(rows))])
+        yield blocks.table("Scopes", rows, [{"frame": frame} for frame in frames[: len(rows)]])
 
     def scope_blocks(self, scope: ScopeBuild) -> Iterator[Json]:
         yield blocks.text(str(scope), "lead")

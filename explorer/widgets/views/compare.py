@@ -10,28 +10,39 @@ from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.changed import GENERATOR, flags_by_name, pasted_flags, target_conflict
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.ops import place_of
 
 _FIRST_GUESS = 50
+_STARTS = (
+    "A is the run at the top of the page. B starts as A with a lower limit; change it in the fields above."
+)
+_FOLLOWS = "A is the run at the top of the page. B follows A in everything that you have not changed here."
+_CONTROLS = ("target", "release", "limit", "flags")
+_OWN = "own"
+"""The option that holds what the user has changed in B: any of target, release and single flags by name."""
 
 
 def panel(context: Context) -> Panel:
-    fusion, other = context.fusion, _other_settings(context)
+    fusion, own = context.fusion, _own_changes(context)
+    other = _with_changes(fusion.settings, _first_guess(context) if own is None else own)
     found = context.kept(("diff", other), lambda: diff(fusion, context.opened.fuse(other, context.progress)))
     changes = [dict(zip(CHANGE_COLUMNS, row, strict=True)) for row in found.change_rows()]
-    swap = {"settings": other.to_json(), "options": {**fusion.settings.to_json(), "limit": ""}}
+    swap = {"settings": other.to_json(), "options": {_OWN: _changes(other, fusion.settings)}}
     runs = dict(zip("AB", found.compared, strict=True))
     kernels = {(side, kernel.name): kernel for side, run in runs.items() for kernel in run.kernels}
     links = [_link([op.name for op in kernels[c.side, c.kernel].body.ops], context) for c in found.changes]
     own_remarks = remarks(fusion)
-    is_set = not context.options.keys().isdisjoint(("target", "release", "limit", "flags"))
+    is_set = any(context.options.get(name) is not None for name in _CONTROLS)
     return Panel(
         [
+            *_conflict_blocks(own or {}, other),
             *(blocks.text(f"B: {each}", "warning") for each in remarks(found.b) if each not in own_remarks),
             blocks.text(found.headline, "lead"),
             blocks.text(found.sides[0], "muted"),
             blocks.text(found.sides[1], "muted", swap, "Swap A and B"),
+            blocks.text(_FOLLOWS if own is not None else _STARTS, "muted"),
             blocks.table(
                 "Counts", [dict(zip(SUMMARY_COLUMNS, row, strict=True)) for row in found.summary_rows()]
             ),
@@ -51,18 +62,55 @@ def panel(context: Context) -> Panel:
                 links,
             ),
         ],
-        options={"flags": other.flags.text, "limit": ""} if is_set else None,
+        options=dict.fromkeys(_CONTROLS) | {_OWN: own} if is_set else None,
     )
 
 
-def _other_settings(context: Context) -> Settings:
-    """B starts with a lower limit, so that there is something to see. Its flags alone hold that limit."""
-    own = context.fusion.settings
+def _first_guess(context: Context) -> Json:
+    """Until the user changes something, B has a lower limit, so that there is a difference to see."""
     largest = max((len(kernel.area.ops) for kernel in context.fusion.kernels), default=1)
-    guess = own.with_limit(min(_FIRST_GUESS, max(1, largest // 2))).flags.text
-    target, release = context.option("target", own.target.name), context.option("release", own.release.name)
-    other = own.changed(target, release, context.option("flags", guess))
-    return other.with_limit(context.option("limit", 0)) if context.option("limit", "") else other
+    settings = context.fusion.settings
+    return _changes(settings, settings.with_limit(min(_FIRST_GUESS, max(1, largest // 2))))
+
+
+def _own_changes(context: Context) -> Json | None:
+    """What the user has changed in B, with the control that was just set. None if nothing ever was."""
+    settings, own = context.fusion.settings, context.options.get(_OWN)
+    typed = {name: value for name in _CONTROLS if (value := context.options.get(name)) is not None}
+    if not typed:
+        return own
+    other = _with_changes(settings, own or {})
+    if "flags" in typed:
+        other = other.with_flags(pasted_flags(typed["flags"]))
+    if "limit" in typed:
+        limit = settings.flags.given.get(LIMIT) if typed["limit"] == "" else context.option("limit", 0)
+        other = other.with_flag(LIMIT, limit)
+    flags = {name: flag for name, flag in _changes(settings, other).items() if name not in _CONTROLS}
+    chosen = {
+        name: value for name in ("target", "release") if (value := typed.get(name, (own or {}).get(name)))
+    }
+    return flags | {name: value for name, value in chosen.items() if value != settings.to_json()[name]}
+
+
+def _changes(old: Settings, new: Settings) -> Json:
+    """What turns the old settings into the new. A flag that is to be removed has an empty text."""
+    before, after = (
+        {"target": each.target.name, "release": each.release.name, **flags_by_name(each)}
+        for each in (old, new)
+    )
+    return {name: after.get(name, "") for name in before | after if before.get(name) != after.get(name)}
+
+
+def _with_changes(settings: Settings, changes: Json) -> Settings:
+    flags = flags_by_name(settings) | {name: flag for name, flag in changes.items() if name not in _CONTROLS}
+    text = " ".join(filter(None, flags.values()))
+    return settings.changed(changes.get("target"), changes.get("release"), text)
+
+
+def _conflict_blocks(own: Json, other: Settings) -> list[Json]:
+    conflict = target_conflict(own.get("target", other.target.name), other)
+    link = {"options": {_OWN: own | {f"--{GENERATOR}": ""}}}
+    return [blocks.text(conflict, "warning", link, "Remove that flag from B")] if conflict else []
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:

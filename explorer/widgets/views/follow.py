@@ -1,7 +1,7 @@
 """One op's way from its source line, through every pass that touched it, to its kernel."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.summary import op_types
@@ -10,7 +10,7 @@ from explorer.fusion.passes import PHASES, schedule
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Merge, Split
-from explorer.graph import Op
+from explorer.graph import Graph, Op
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
@@ -36,6 +36,23 @@ def way_of(op: Op, context: Context) -> Json:
     rows += _ending(heirs, fusion)
     table = [{"stage": stage, "what happens": text} for stage, text, _ in rows]
     return blocks.table("Follow this op", table, [link for _, _, link in rows])
+
+
+def counterparts(name: str, graphs: Sequence[Graph], context: Context) -> list[str]:
+    """The ops that stand for the named op in the graphs of another stage, where it has another name.
+
+    The compiler's dump does not say which op of an expansion is which, so there can be several.
+    """
+    fusion, lineage = context.fusion, explainer_of(context.fusion).lineage
+    own = (op for each in fusion.prepared for op in each.graph.leaves())
+    op = next((op for op in chain(own, lineage.written_ops) if op.name == name), None)
+    if op is None:
+        return []
+    events = [event for phase in BEFORE_SPLIT for event in events_of(context, phase)]
+    heirs = lineage.heirs(op) if op in lineage.other_ops else ()
+    names = _relatives(lineage.origins.get(op, op).name, events) | {heir.name for heir in heirs}
+    found = [each for graph in graphs for each in graph.leaves() if each.name in names]
+    return [each.name for each in [each for each in found if each.type == op.type] or found]
 
 
 def _rows_before_split(op: Op, context: Context) -> Iterator[_Row]:

@@ -1,6 +1,6 @@
-"""The first screen: whether fusion matters, the findings, and beside them the plan."""
+"""The Findings panel: whether fusion matters, the findings, and beside them the plan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from explorer.analysis.advise import Sizes, Survey
 from explorer.analysis.advise.finding import Finding, percent
@@ -8,15 +8,15 @@ from explorer.analysis.advise.plan import Plan
 from explorer.analysis.advise.shares import Share
 from explorer.analysis.advise.sizes import dynamic_inputs
 from explorer.analysis.cost import size_text
-from explorer.graph import ExplorerError, Frame, Op
+from explorer.graph import ExplorerError, Frame, Message, Op
 from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.views import blocks
-from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.blocks import Json, Panel, Tone
 from explorer.widgets.views.context import Context
 
 PLAN = {"plan": True}
 """The options that ask for the plan, which comes later."""
-_QUOTED_LINES = 2
+_TONES: dict[str, Tone] = {"problem": "warning", "cause": "plain", "settled": "muted"}
 _PARTS = ("in fused kernels", "could join one", "cannot be fused")
 
 
@@ -25,7 +25,8 @@ def panel(context: Context) -> Panel:
     survey = context.kept(("survey", sizes), lambda: Survey(context.fusion, sizes, context.progress))
     if context.option("plan", False):
         plan = context.kept(("plan", sizes), lambda: survey.plan(context.progress))
-        return Panel(list(_plan_blocks(plan, context)), aside=list(_finding_blocks(survey, plan, context)))
+        shown = _advice_blocks(plan, sizes, context)
+        return Panel(shown, aside=list(_finding_blocks(survey, plan, context)))
     return Panel(
         [*fault, blocks.heading("What to try"), blocks.later(PLAN), *_line_blocks(survey)],
         _size_controls(context) if context.is_live else [],
@@ -38,7 +39,7 @@ def example_sizes(context: Context) -> tuple[Sizes, list[Json]]:
     try:
         return Sizes.of(context.option("sizes", ""), context.fusion.model), []
     except ExplorerError as error:
-        return Sizes(), [blocks.text(str(error), "bad")]
+        return Sizes(), [blocks.error(error)]
 
 
 def _size_controls(context: Context) -> list[Json]:
@@ -58,14 +59,14 @@ def _finding_blocks(survey: Survey, plan: Plan | None, context: Context) -> Iter
     yield from (_finding(each, context) for each in of_kind("problem"))
     for finding in of_kind("share"):
         yield {"kind": "verdict", "title": finding.title, "detail": finding.detail}
-    yield _shares(survey.shares)
+    yield shares_block(survey.shares)
     if of_kind("cause"):
         order = "time" if "time" in survey.shares else "bytes and launches"
         yield blocks.heading(f"What keeps ops apart, by {order}")
     yield from (_finding(each, context) for each in of_kind("cause", "settled"))
 
 
-def _shares(shares: Mapping[str, Share]) -> Json:
+def shares_block(shares: Mapping[str, Share]) -> Json:
     def amount(measure: str, value: float) -> str:
         if measure == "time":
             return seconds_text(value) or ""
@@ -85,23 +86,22 @@ def _shares(shares: Mapping[str, Share]) -> Json:
 
 
 def _finding(finding: Finding, context: Context) -> Json:
-    lines = [] if finding.kind == "settled" else finding.lines
-    own = [line for line in lines if line.distance == lines[0].distance][:_QUOTED_LINES]
-    return {
-        "kind": "finding",
-        "tone": finding.kind,
-        "title": finding.title,
-        "figures": finding.figures,
-        "detail": finding.detail,
-        "lines": [_quote(line, next(op for op in finding.ops if op.source == line)) for line in own],
-        "moreLines": len(lines) - len(own),
-        "link": {"why": [op.name for op in finding.pair]} if finding.pair and context.is_live else None,
-    }
+    lines = () if finding.kind == "settled" else tuple(finding.lines)
+    notes = (finding.detail,) if finding.detail else ()
+    kind = "warning" if finding.kind == "problem" else "finding"
+    return blocks.message(
+        Message(kind, finding.code, finding.title, lines, notes),
+        _TONES[finding.kind],
+        {"why": [op.name for op in finding.pair]} if finding.pair and context.is_live else None,
+        "Why?",
+        figures=finding.figures,
+        source_links=source_links(finding.ops),
+    )
 
 
 def _line_blocks(survey: Survey) -> Iterator[Json]:
     lines = [
-        _quote(line.frame, line.op)
+        blocks.quote(line.frame, source_link(line.op.name))
         | {"figure": percent(line.time_share) if "time" in survey.shares else size_text(line.bytes)}
         for line in survey.lines
     ]
@@ -110,39 +110,49 @@ def _line_blocks(survey: Survey) -> Iterator[Json]:
         yield {"kind": "quotes", "lines": lines}
 
 
-def _quote(line: Frame, op: Op) -> Json:
-    return {"place": line.short, "file": line.file, "text": line.text, "link": source_link(op.name)}
+def source_links(ops: Sequence[Op]) -> dict[Frame, Json]:
+    """For each source line of these ops, a link to the first op that comes from it."""
+    return {
+        line: source_link(op.name) for line, op in {op.source: op for op in reversed(ops)}.items() if line
+    }
 
 
 def source_link(op: str) -> Json:
     return {"panel": "source", "op": op, "options": {"phase": "", "near": op}}
 
 
-def _plan_blocks(plan: Plan, context: Context) -> Iterator[Json]:
+def _advice_blocks(plan: Plan, sizes: Sizes, context: Context) -> list[Json]:
+    """While the page shows the model under a plan's flags, that plan stays on show."""
+    settings, offered = context.fusion.settings, context.opened.kept.setdefault(("plans", sizes), {})
     if plan.changes:
-        before, after = plan.before, plan.after
-        figures = [
-            (
-                "launches",
-                f"{before.launches:,}",
-                f"{after.launches:,}",
-                _change(before.launches, after.launches),
-            ),
-            (
-                "bytes moved",
-                size_text(before.bytes),
-                size_text(after.bytes),
-                _change(before.bytes, after.bytes),
-            ),
-        ]
-        yield {"kind": "gains", "figures": figures}
-        yield blocks.table(
-            "", [{"flag": each.flag, "adds to the rest": each.effect} for each in plan.changes]
-        )
+        offered.setdefault(tuple(plan.settings.to_json().values()), plan)
+    if previewed := offered.get(tuple(settings.to_json().values())):
+        note = "You are previewing this plan: every tab now shows the model under its flags."
+        return [blocks.text(note, "good"), *_plan_blocks(previewed, context)]
+    if plan.is_settled and settings.flags != context.opened.settings.flags:
+        note = "No further flag saves launches or bytes. The line to paste for your change is at the top."
+        return [blocks.text(note, "good"), *(blocks.text(each, "muted") for each in plan.notes)]
+    return list(_plan_blocks(plan, context))
+
+
+def gains_block(plan: Plan) -> Json:
+    before, after = plan.before, plan.after
+    figures = [
+        ("launches", f"{before.launches:,}", f"{after.launches:,}", _change(before.launches, after.launches)),
+        ("bytes moved", size_text(before.bytes), size_text(after.bytes), _change(before.bytes, after.bytes)),
+    ]
+    return {"kind": "gains", "figures": figures}
+
+
+def _plan_blocks(plan: Plan, context: Context) -> Iterator[Json]:
+    can_preview = context.is_live and plan.flags != context.fusion.settings.flags.text
+    if plan.changes:
+        yield gains_block(plan)
+        yield blocks.table("", [{"flag": each.flag, "what it saves": each.effect} for each in plan.changes])
     else:
         yield blocks.text(plan.text, "good" if plan.is_settled else "warning")
     for purpose, command in plan.commands.items():
-        preview = {"settings": {"flags": plan.flags}} if command == plan.line and context.is_live else None
+        preview = {"settings": {"flags": plan.flags}} if command == plan.line and can_preview else None
         yield blocks.text(f"{purpose}:", "muted")
         yield blocks.code(command, preview, "Preview")
     yield from (blocks.text(note, "muted") for note in plan.notes)

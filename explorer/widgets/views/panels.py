@@ -17,6 +17,7 @@ from explorer.widgets.views import (
     source,
     stages,
     tune,
+    welcome,
     why,
 )
 from explorer.widgets.views.blocks import Panel
@@ -62,5 +63,6 @@ _ENTRIES = (
     Entry("kernels", "scopes", "TBE scopes", scopes.panel, note=_OLDER),
     Entry("kernels", "build", "TBE build", build.panel, builds_on="scopes", note=_OLDER),
     Entry("kernels", "select", "GPU selection", select.panel, note=_OLDER),
+    Entry("welcome", "welcome", "Welcome", welcome.panel),  # under no tab: the product's name leads to it
 )
 PANELS = {entry.name: entry for entry in _ENTRIES}

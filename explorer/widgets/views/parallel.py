@@ -31,7 +31,7 @@ def panel(context: Context) -> Panel:
     try:
         record = context.kept(("parallel", most), lambda: context.fusion.parallel(most))
     except ExplorerError as error:
-        return Panel([blocks.text(str(error), "bad")], [control], scene="kernels")
+        return Panel([blocks.error(error)], [control], scene="kernels")
     if record.off:
         return _off(context, record)
     view = _View(context, record, {node: kernel.short_name for node, kernel in record.kernels.items()})

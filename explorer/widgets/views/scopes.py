@@ -22,7 +22,7 @@ def panel(context: Context) -> Panel:
     try:
         fusion = chosen_fusion(context)
     except ExplorerError as error:
-        return Panel([blocks.text(str(error), "bad")], _controls(context), scene="unfused")
+        return Panel([blocks.error(error)], _controls(context), scene="unfused")
     phases = {step.pass_name: frame for frame, step in reversed(list(enumerate(fusion.steps)))}
     frames = context.frames(len(fusion.steps), sorted(phases.items(), key=lambda phase: phase[1]))
     step = None if frames.is_result else fusion.steps[frames.current]

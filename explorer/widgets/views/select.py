@@ -20,7 +20,7 @@ def panel(context: Context) -> Panel:
     try:
         record = context.kept(("selection", capability), lambda: select_kernels(model, capability))
     except ExplorerError as error:
-        return Panel([blocks.text(str(error), "bad")], [control], scene="unfused")
+        return Panel([blocks.error(error)], [control], scene="unfused")
     frames = context.frames(len(record.ops))
     if frames.is_result:
         shown = list(_result_blocks(record))

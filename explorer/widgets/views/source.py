@@ -12,6 +12,7 @@ from explorer.analysis.why import Boundary, boundaries
 from explorer.drawing.colours import HUES
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import counted
+from explorer.graph import Message
 from explorer.graph.naming import written_type
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
@@ -19,7 +20,7 @@ from explorer.widgets.views.cells import placed_ops
 from explorer.widgets.views.context import Context
 
 ALL = "all"
-_SHOWN_CUTS, _SHOWN_KERNELS = 6, 40
+_SHOWN_KERNELS = 40
 _LEGEND = "Lines with one tag share a kernel. A dashed tag is a plain op. At ✂ a value goes through memory."
 
 
@@ -79,16 +80,18 @@ def _line(line: SourceLine, colours: Mapping[Kernel, int], context: Context) -> 
         "moreKernels": max(len(line.kernels) - _SHOWN_KERNELS, 0),
         "plain": [(op_type, op.name) for op_type, op in reversed(plain.items())],
         "boundaries": len(line.boundaries),
-        "cuts": [_cut(rows, context) for rows in list(cuts.values())[:_SHOWN_CUTS]],
+        "cuts": [_cut(rows, context) for rows in cuts.values()],
     }
 
 
 def _cut(rows: Sequence[Boundary], context: Context) -> Json:
     first, size = rows[0], sum(row.bytes or 0 for row in rows)
     place = f" ({first.consumer.source.short})" if first.consumer.source else ""
-    return {
-        "title": f"{written_type(first.producer)} → {written_type(first.consumer)}{place}",
-        "figures": ", ".join([counted(len(rows), "time")] * (len(rows) > 1) + [size_text(size)] * bool(size)),
-        "text": f"{sentence(first.reason.text)}.",
-        "link": {"why": [first.producer.name, first.consumer.name]} if context.is_live else None,
-    }
+    title = f"{written_type(first.producer)} → {written_type(first.consumer)}{place}"
+    return blocks.message(
+        Message("note", first.reason.code, title, notes=(f"{sentence(first.reason.text)}.",)),
+        "muted",
+        {"why": [first.producer.name, first.consumer.name]} if context.is_live else None,
+        "Why not?",
+        figures=[counted(len(rows), "time")] * (len(rows) > 1) + [size_text(size)] * bool(size),
+    )

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.analysis.cost import run_cost
-from explorer.analysis.summary import op_types, remarks
+from explorer.analysis.summary import headline, op_types, remarks
+from explorer.analysis.times import times_of
 from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_model
 from explorer.fusion.flags import LIMIT
@@ -14,11 +14,12 @@ from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
 from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import Graph
-from explorer.graph.graph import PLUMBING
 from explorer.graph.progress import Progress, silent
 from explorer.kernels.unfused import unfused_graphs
 from explorer.widgets.views.blocks import Json
+from explorer.widgets.views.changed import change_view
 from explorer.widgets.views.context import Context, Opened
+from explorer.widgets.views.follow import counterparts
 from explorer.widgets.views.kernels import area_blocks
 from explorer.widgets.views.ops import op_blocks, ops_named, search_list
 from explorer.widgets.views.panels import PANELS, TABS, Entry
@@ -53,6 +54,8 @@ class Viewer:
                 return area_blocks(context, splits[index], step, area, form)
             case "op", {"name": str(name)}:
                 return op_blocks(name, context)
+            case "counterparts", {"name": str(name), "scene": str(kind)}:
+                return counterparts(name, _graphs(kind, context), context)
             case "ops", _:
                 return search_list(context)
             case "find", {"name": str(name)}:
@@ -73,11 +76,14 @@ class Viewer:
             f"Your pattern {each.name} runs last: this splitter has no {each.before} to put it before."
             for each in self.opened.misplaced(settings)
         ]
+        facts = times.notes[:1] if (times := times_of(fusion)) else []  # the share of fused kernels
         return {
             "name": fusion.model.name,
             "lesson": fusion.model.lesson,
-            "headline": _headline(fusion),
-            "remarks": [*misplaced, *remarks(fusion)],
+            "headline": headline(fusion),
+            "remarks": [*misplaced, *(each for each in remarks(fusion) if each not in facts)],
+            "facts": facts,
+            "change": change_view(self.context({})),
             **settings.to_json(),
             "targets": list(TARGETS),
             "releases": list(RELEASES),
@@ -87,14 +93,6 @@ class Viewer:
             "clusters": [_cluster(split) for split in splits],
             "largest": splits.index(largest) if largest else 0,
         }
-
-
-def _headline(fusion: Fusion) -> str:
-    """From the ops that reach the splitter to the launches of the whole model."""
-    ops = sum(op.type not in PLUMBING for each in fusion.prepared for op in each.graph.leaves())
-    launches, kernels = run_cost(fusion).launches, counted(len(fusion.kernels), "kernel")
-    total = "1 launch" if launches == 1 else f"{launches:,} launches"
-    return f"{counted(ops, 'op')} → {total} ({kernels}), {fusion.fidelity}"
 
 
 def _graphs(scene: str, context: Context) -> Sequence[Graph]:

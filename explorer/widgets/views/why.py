@@ -28,7 +28,7 @@ def panel(context: Context) -> Panel:
         try:
             answer = _answer(context, [*filter(None, (a, b))])
         except ExplorerError as error:
-            shown = [blocks.text(str(error), "bad")]
+            shown = [blocks.error(error)]
         else:
             if context.option("fixes", False):
                 context.progress("Trying flags", None)
