@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -37,6 +37,13 @@ class Frame(NamedTuple):
     file: str
     line: int
     text: str = ""
+    is_uncertain: bool = False
+    """The op may come from another line. Only `Op.source` sets this; the frames of a stack never have it."""
+
+    @staticmethod
+    def nearest_to_user(stack: Sequence[Frame]) -> Frame | None:
+        """Returns the innermost line in the user's code, or else in a library, or else in MindSpore."""
+        return min(reversed(stack), key=lambda frame: _distance(frame.file), default=None)
 
     @property
     def distance(self) -> int:
@@ -45,8 +52,13 @@ class Frame(NamedTuple):
 
     @property
     def short(self) -> str:
-        """`model.py:52`."""
-        return re.split(r"[/\\]", str(self))[-1]
+        """The line as a sentence names it: `model.py:52`, or `perhaps model.py:52` if it is uncertain."""
+        return "perhaps " * self.is_uncertain + re.split(r"[/\\]", str(self))[-1]
+
+    @property
+    def long(self) -> str:
+        """Like `short`, but with the file's whole path."""
+        return "perhaps " * self.is_uncertain + str(self)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -69,7 +81,7 @@ class Op:
     stack: tuple[Frame, ...] = ()
     """Outermost call first."""
     stack_is_approximate: bool = False
-    """The stack is a neighbour's, because this op's own was lost."""
+    """The stack may be another op's: MindSpore lost this op's own, or gave several ops the same one."""
     body: Graph | None = None
     """What a fused node computes. It shares its input and output tensors with the node."""
     read_formats: tuple[str, ...] = ()
@@ -89,8 +101,9 @@ class Op:
 
     @property
     def source(self) -> Frame | None:
-        """The innermost of the lines that are nearest to the user."""
-        return min(reversed(self.stack), key=lambda frame: _distance(frame.file), default=None)
+        """The line that made the op, as near to the user's own code as its stack goes."""
+        frame = Frame.nearest_to_user(self.stack)
+        return frame._replace(is_uncertain=True) if frame and self.stack_is_approximate else frame
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.name}>"

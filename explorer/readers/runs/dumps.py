@@ -24,7 +24,8 @@ from explorer.readers.runs.dump_series import (
     is_late_input,
     pass_of,
 )
-from explorer.readers.runs.provenance import recover_sources
+from explorer.readers.runs.front_end import FrontEnd
+from explorer.readers.runs.provenance import recover_sources, with_doubts_marked
 from explorer.readers.runs.rejoin import rejoin
 from explorer.readers.runs.results import node_names, result_of, with_late_passes
 
@@ -36,6 +37,7 @@ _MAIN = (Role.UNFUSED, Role.INPUT, Role.RESULT)
 @dataclass
 class _Reader:
     bodies: _Bodies
+    front_end: FrontEnd
     notes: list[str]
     progress: Progress
     names: dict[Role, UniqueNames] = field(default_factory=lambda: defaultdict(UniqueNames))
@@ -55,11 +57,13 @@ class _Reader:
             return CompiledGraph(unfused, final_names=tuple(node_names(after)))
         return CompiledGraph(unfused, clustered, result)
 
-    def graph(self, listing: Listing, role: Role) -> Graph:
+    def graph(self, listing: Listing, role: Role, *, trusts_names: bool = True) -> Graph:
+        """`trusts_names` is False for a late dump, in which MindSpore may have numbered the ops afresh."""
         self.progress(f"Building {listing.entry}", None)
         graph = build_graph(listing, self.names[role])
         self.notes += _doubts(listing, graph)
-        return graph
+        graph = with_doubts_marked(graph)
+        return self.front_end.with_true_lines(graph) if trusts_names else graph
 
     def _beside_input(self, listing: Listing, clustered: Graph) -> Result | None:
         """The answer does not rest on this dump, so a fault in it costs only the check."""
@@ -74,7 +78,7 @@ class _Reader:
 
     def _alone(self, listing: Listing, unfused: Graph | None) -> tuple[Graph, Result]:
         names = self.names[Role.INPUT]
-        clustered = after = self.graph(listing, Role.INPUT)
+        clustered = after = self.graph(listing, Role.INPUT, trusts_names=False)
         is_whole = True
         if _has_primitive_kernels(listing):
             after, is_whole = with_bodies(after, self.bodies(), names)
@@ -95,9 +99,14 @@ class _Reader:
 
 
 def read_dumps(
-    chosen: Sequence[Chosen], bodies: _Bodies, every_pass: bool, notes: list[str], progress: Progress
+    chosen: Sequence[Chosen],
+    bodies: _Bodies,
+    front_end: FrontEnd,
+    every_pass: bool,
+    notes: list[str],
+    progress: Progress,
 ) -> tuple[CompiledGraph, ...]:
-    reader = _Reader(bodies, notes, progress)
+    reader = _Reader(bodies, front_end, notes, progress)
     compiled = []
     for dumps in _by_graph(chosen, notes, progress):
         graph, entry = reader.compiled(dumps), next(iter(dumps.values())).entry

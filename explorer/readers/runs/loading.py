@@ -26,6 +26,7 @@ from explorer.readers.profiles.profile import read_profile
 from explorer.readers.runs import release_signs
 from explorer.readers.runs.dump_series import choose_dumps, freshness, is_late_input, pass_of
 from explorer.readers.runs.dumps import read_dumps
+from explorer.readers.runs.front_end import FrontEnd
 from explorer.readers.runs.kernel_files import (
     KernelFile,
     common_target,
@@ -80,7 +81,8 @@ class _Loader:
         is_late = (
             any(is_late_input(each.found) for each in dumps) if dumps else has_late_split and not split_dumps
         )
-        graphs = read_dumps(dumps, lambda: self._dvm_kernels, every_pass, notes, self._progress)
+        front_end = FrontEnd(found.of_kind(Kind.DUMP), notes, self._progress)
+        graphs = read_dumps(dumps, lambda: self._dvm_kernels, front_end, every_pass, notes, self._progress)
         records = [
             record
             for each in ([] if is_late else split_dumps)  # only the first split writes them

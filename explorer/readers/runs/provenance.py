@@ -1,11 +1,11 @@
-"""Gives the splitter's input back the source lines that the passes before it dropped.
+"""Carries source lines from the graph before fusion to the splitter's input, and marks the uncertain ones.
 
 Passes rename ops and rewrite them, but they keep what is computed. So both graphs are run on one
 pseudo-random number per tensor, in a prime field, and ops that give the same number are the same op.
 """
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -24,6 +24,8 @@ _Found = dict[Op, tuple[Stack, bool]]
 """A stack for each op, and whether it is approximate."""
 
 _WRAPPER = re.compile(r"mindspore[/\\]ops[/\\](function|auto_generate)[/\\]")
+_BUILT_IN_CELL = re.compile(r"mindspore[/\\](mint[/\\])?nn[/\\]")
+_BLOCK = re.compile(r"(for|while|if|elif|with)\b.*:")
 _PRIME = 2**61 - 1
 _UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast", "Reshape")
 _COMPOUND = RECIPES.keys() - {"Tanh"}  # other recipes use Tanh as a basic op
@@ -31,30 +33,66 @@ _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
 
 
 def recover_sources(clustered: Graph, unfused: Graph | None) -> Graph:
-    """The same graph, with a stack on each op that lost its own: the original's, else the nearest op's."""
+    """Returns the graph with each op's call stack taken from the op in `unfused` that it stems from.
+
+    An op that cannot be traced keeps its own stack. If it has none, it gets the nearest op's, as uncertain.
+    """
     leaves = list(clustered.leaves())
-    lost = {op for op in leaves if not _is_telling(op.stack) and op.type not in PLUMBING}
-    if not lost:
-        return clustered
-    found = {} if unfused is None else _match(clustered, unfused, lost)
-    found |= _borrow(leaves, found)
+    found = {} if unfused is None else _match(clustered, unfused)
+    return with_stacks(clustered, found | _borrow(leaves, found))
+
+
+def with_stacks(graph: Graph, stacks: Mapping[Op, tuple[Stack, bool]]) -> Graph:
+    """Returns the graph with the given call stacks, each paired with whether it is uncertain."""
 
     def restored(op: Op) -> Op:
         if op.body is not None:
             return replace(op, body=replace(op.body, ops=tuple(map(restored, op.body.ops))))
-        if op in lost and op in found:
-            return replace(op, stack=found[op][0], stack_is_approximate=found[op][1])
-        return op
+        if op not in stacks:
+            return op
+        stack, is_uncertain = stacks[op]
+        is_unchanged = (stack, is_uncertain) == (op.stack, op.stack_is_approximate)
+        return op if is_unchanged else replace(op, stack=stack, stack_is_approximate=is_uncertain)
 
-    return replace(clustered, ops=tuple(map(restored, clustered.ops))) if found else clustered
+    return replace(graph, ops=tuple(map(restored, graph.ops))) if stacks else graph
+
+
+def with_doubts_marked(graph: Graph) -> Graph:
+    """Marks as uncertain each call stack that the back end may have taken from another op.
+
+    The back end keeps one stack for all ops that one function of MindSpore's made, such as the function
+    behind `a + b`. So a stack that ends in such a function is certain only if the function made one op.
+    """
+    ops = [op for op in graph.leaves() if op.type not in PLUMBING]
+    forward = [op for op in ops if not op.name.startswith("Gradients/")]
+    types_without_stack = {op.type for op in forward if not _is_telling(op.stack)}
+    uses = Counter((_function_use(op), op.type) for op in forward if op.stack)
+    shared = {use for (use, op_type), count in uses.items() if count > 1 or op_type in types_without_stack}
+    shared_stacks = {stack for stack, _ in shared if stack[-1].distance == 2}
+    return with_stacks(
+        graph, {op: (op.stack, True) for op in ops if op.stack in shared_stacks or ends_at_a_block(op.stack)}
+    )
+
+
+def _function_use(op: Op) -> tuple[Stack, str]:
+    """MindSpore compiles each Cell's `construct` apart, so its ops share a stack only within one scope."""
+    is_in_cell = _BUILT_IN_CELL.search(op.stack[-1].file)
+    return op.stack, op.name.rpartition("/")[0] if is_in_cell else ""
 
 
 def _is_telling(stack: Stack) -> bool:
-    """MindSpore sometimes keeps only the frame of the op's own wrapper, which is the same for every use."""
-    return not all(_WRAPPER.search(frame.file) for frame in stack)
+    """Tells whether the stack leads to the op's line.
+
+    MindSpore sometimes keeps only the function that wraps the op, or stops at the loop around the call.
+    """
+    return not all(_WRAPPER.search(frame.file) for frame in stack) and not ends_at_a_block(stack)
 
 
-def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
+def ends_at_a_block(stack: Sequence[Frame]) -> bool:
+    return bool(stack and _BLOCK.fullmatch(stack[-1].text))
+
+
+def _match(clustered: Graph, unfused: Graph) -> _Found:
     # Ops outside clusters keep their names. Numbering them by name stops an unknown rewrite from spreading.
     outside = {(op.name, op.type) for op in clustered.ops if op.type not in PLUMBING}
     anchors = {op.name for op in unfused.ops if (op.name, op.type) in outside}
@@ -64,11 +102,13 @@ def _match(clustered: Graph, unfused: Graph, lost: set[Op]) -> _Found:
             for key in value_keys(op, number):
                 originals.setdefault(key, []).append(op)
     verdicts = {
-        key: (ops[0].stack, any(op.source != ops[0].source for op in ops)) for key, ops in originals.items()
+        key: (ops[0].stack, ops[0].stack_is_approximate or any(op.source != ops[0].source for op in ops[1:]))
+        for key, ops in originals.items()
     }
     found: _Found = {}
+    leaves = {op for op in clustered.leaves() if op.type not in PLUMBING}
     for op, number in ValueNumbering(anchors).run(clustered.ops):
-        if op in lost:
+        if op in leaves:
             exact, reshaped, same_value = value_keys(op, number)
             negated = value_keys(op, -number % _PRIME)[0]  # a Neg may have been moved past it
             verdict = next(filter(None, map(verdicts.get, (exact, reshaped, negated, same_value))), None)
