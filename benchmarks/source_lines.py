@@ -19,7 +19,13 @@ from explorer.graph.graph import PLUMBING
 from explorer.readers import load
 
 SCRIPT = str(Path(__file__).with_name("traced_models.py"))
-MODELS = "decoder:cpu recurrent:ascend resnet18:gpu mobilenet_v3_small_075:cpu convnext_tiny:ascend".split()
+MODELS = [
+    "decoder:cpu",
+    "recurrent:ascend",
+    "resnet18:gpu",
+    "mobilenet_v3_small_075:cpu",
+    "convnext_tiny:ascend",
+]
 SAME_VALUE = {*PLUMBING, "Reshape", "Cast", "Identity", "Flatten", "Contiguous"} - {"UpdateState"}
 """A graph and an op-by-op run differ in these ops, so they are looked through and not scored."""
 

@@ -130,7 +130,7 @@ def unmatched(real: Sequence[Graph], ours: Sequence[Graph]) -> tuple[list[Graph]
 def described(body: Graph) -> str:
     """Its op types, and the line that most of its ops come from."""
     types = [op.type for op in body.ops if op.type not in PLUMBING]
-    lines = Counter(f"{PurePath(op.source.file).name}:{op.source.line}" for op in body.ops if op.source)
+    lines = Counter(op.source.short for op in body.ops if op.source)
     more = f" and {len(types) - 12:,} more" if len(types) > 12 else ""
     return " ".join(types[:12]) + more + "".join(f" ({line})" for line, _ in lines.most_common(1))
 

@@ -80,7 +80,7 @@ def kernel_row(kernel: Kernel) -> Row:
     body = kernel.body
     sizes = [tensor.nbytes for tensor in (*body.inputs, *body.outputs)]
     lines = filter(None, (op.source for op in reversed(body.ops)))
-    source = min(lines, key=attrgetter("distance"), default=None)
+    source = min(lines, key=attrgetter("distance", "is_uncertain"), default=None)
     return {
         "cluster": kernel.split.name,
         "area": kernel.area.id,
@@ -90,7 +90,7 @@ def kernel_row(kernel: Kernel) -> Row:
         "inputs": len(body.inputs),
         "outputs": len(body.outputs),
         "bytes": None if None in sizes else sum(filter(None, sizes)),
-        "source": source and str(source),
+        "source": source and source.long,
     }
 
 

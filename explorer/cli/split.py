@@ -55,6 +55,7 @@ def _cluster_json(split: Split, kernels: _Facts) -> dict[str, Any]:
                 "name": op.name,
                 "type": op.type,
                 "source": op.source and str(op.source),
+                "source_is_uncertain": op.stack_is_approximate,
                 "dtype": op.output.dtype,
             }
             for op in split.graph.ops

@@ -137,7 +137,7 @@ def _node(node: Node, centre: Point, is_result: bool) -> dict[str, Any]:
         if op.body:
             view["holds"] = [member.name for member in op.body.ops]
         elif op.source:
-            view["source"] = intern(str(op.source))
+            view["source"] = intern(op.source.long)
     return view
 
 

@@ -19,6 +19,12 @@ PLUMBING = frozenset({"Load", "UpdateState", "Depend", "MakeTuple", "TupleGetIte
 OUTLINE: Mapping[str, Any] = {"outline": True}
 """The `node_attrs` of an op that is known by little more than its type."""
 
+TRUE_LINES = (
+    "MindSpore's back end puts all uses of an operator or function on one line. "
+    "The front end's dump, *_validate_*.ir, tells nearly all of them apart, and `capture` keeps it."
+)
+"""Explains to the user why source lines are uncertain."""
+
 
 @lru_cache(maxsize=1024)
 def _distance(file: str) -> int:
@@ -62,6 +68,15 @@ class Frame(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+def distinct_lines(sources: Iterable[Frame | None]) -> list[Frame]:
+    """Returns each line once. A line counts as certain if it is certain for at least one op."""
+    lines: dict[tuple[str, int], Frame] = {}
+    for source in filter(None, sources):
+        if lines.setdefault(source[:2], source).is_uncertain:
+            lines[source[:2]] = source
+    return list(lines.values())
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -35,10 +35,12 @@ def tally(folder):
     for node in real.fused_nodes:
         for number, op in enumerate(node.body.ops):
             lines = {twin.body.ops[number].source for twin in twins[structure(node)]}
-            if op.stack_is_approximate or not op.stack:
+            if op.source and op.source in lines:
+                counts["right"] += 1
+            elif op.stack_is_approximate or not op.stack:
                 counts["never had one" if None in lines else "missed"] += 1
             else:
-                counts["right" if op.source in lines else "wrong"] += 1
+                counts["wrong"] += 1
     return counts
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from explorer.analysis.cost import size_text
 from explorer.fusion.reason import counted, listed
 from explorer.graph import Frame, Op
+from explorer.graph.graph import distinct_lines
 
 _NAMED_LINES = 3
 
@@ -36,13 +37,16 @@ class Finding:
 
     @cached_property
     def lines(self) -> list[Frame]:
-        """The user's own first, and then those with the most ops. A gradient's line is less sure."""
-        sources = [
-            (op.source, op.stack_is_approximate or op.name.startswith("Gradients/")) for op in self.ops
-        ]
-        counts = Counter(line for line, _ in sources if line)
-        sure = {line for line, is_doubtful in sources if not is_doubtful}
-        return sorted(counts, key=lambda line: (line.distance, line not in sure, -counts[line], line))
+        """The source lines of its ops: the user's own first, then the certain, then those with most ops.
+
+        A line that has only gradient ops comes after the lines of forward ops.
+        """
+        counts = Counter(op.source for op in self.ops)
+        forward = {op.source for op in self.ops if not op.name.startswith("Gradients/")}
+        return sorted(
+            distinct_lines(counts),
+            key=lambda line: (line.distance, line.is_uncertain, line not in forward, -counts[line], line),
+        )
 
     @property
     def figures(self) -> list[str]:
@@ -71,6 +75,7 @@ class Finding:
             **numbers,
             "time_share": self.time_share,
             "sources": sources,
+            "uncertain_sources": [str(line) for line in self.lines if line.is_uncertain],
         }
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""A run by the source lines that its dump quotes."""
+"""Groups a run's ops, kernels and boundaries by the source lines that made them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from explorer.analysis.why import Boundary
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Frame, Op
-from explorer.graph.graph import PLUMBING
+from explorer.graph.graph import PLUMBING, distinct_lines
 
 
 @dataclass(eq=False)
@@ -26,9 +26,14 @@ class SourceLine:
     boundaries: list[Boundary] = field(default_factory=list)
     """Where a value that this line makes goes through memory, the largest first."""
 
+    @property
+    def uncertain_ops(self) -> list[Op]:
+        """The ops that are listed here, but may come from another line."""
+        return [op for op in self.ops if op.stack_is_approximate]
+
 
 def source_lines(fusion: Fusion, rows: Iterable[Boundary], shown: Collection[Op]) -> list[SourceLine]:
-    """For the ops to be shown, in the order of files and lines. The user's own files come first."""
+    """Returns the lines of the ops in `shown`, by file and number. The user's own files come first."""
     lines: dict[tuple[str, int], SourceLine] = {}
     line_of: dict[Op, SourceLine] = {}
     for op in (op for prepared in fusion.prepared for op in prepared.graph.leaves() if op in shown):
@@ -65,11 +70,16 @@ class LineCost:
     time_share: float = 0
 
     def to_json(self) -> dict[str, Any]:
-        return {"source": str(self.frame), "launches": self.launches, "bytes": self.bytes}
+        source = {"source": str(self.frame), "source_is_uncertain": self.frame.is_uncertain}
+        return source | {"launches": self.launches, "bytes": self.bytes}
 
 
 def costliest_lines(fusion: Fusion, fixed: Collection[Op], weigh: Weigh) -> list[LineCost]:
-    """Of the launches that fusion can affect. A kernel counts for the line that most of its ops come from."""
+    """Ranks the source lines by the launches that fusion can affect, which are those not in `fixed`.
+
+    A kernel counts for the line that most of its ops come from. An op whose line is uncertain adds nothing
+    to a certain line, and the uncertain lines come last.
+    """
     times = times_of(fusion)
     shares = {node: times.share(spent) for node, spent in node_seconds(fusion).items()} if times else {}
     lines: dict[Frame, LineCost] = {}
@@ -79,15 +89,20 @@ def costliest_lines(fusion: Fusion, fixed: Collection[Op], weigh: Weigh) -> list
         sources = [(source, op) for op in (node.body.ops if node.body else (node,)) if (source := op.source)]
         votes = Counter(source for source, _ in sources)
         if sources:
-            source, op = min(sources, key=lambda each: (each[0].distance, -votes[each[0]]))
+            source, op = min(
+                sources, key=lambda each: (each[0].distance, each[0].is_uncertain, -votes[each[0]])
+            )
             line = lines.get(source) or lines.setdefault(source, LineCost(source, op))
             line.launches, line.bytes = line.launches + 1, line.bytes + bytes_moved(node, weigh)
             line.time_share += shares.get(node, 0)
-    return sorted(lines.values(), key=lambda line: (-line.time_share, -line.bytes, -line.launches))
+    return sorted(
+        (lines[frame] for frame in distinct_lines(lines)),
+        key=lambda line: (line.frame.is_uncertain, -line.time_share, -line.bytes, -line.launches),
+    )
 
 
 def node_seconds(fusion: Fusion) -> dict[Op, float]:
-    """From the profile, for the nodes of the graphs after the split."""
+    """Returns the profile's time for each kernel node and plain op of the graphs after the split."""
     times = times_of(fusion)
     return (
         {kernel.node: spent for kernel, spent in times.kernels.items()} | dict(times.plain_ops)

@@ -13,8 +13,8 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import listed
 from explorer.fusion.split.snapshot import AreaState
 from explorer.fusion.split.trace import Split
-from explorer.graph import MONAD, Frame, Graph, Op, Tensor
-from explorer.graph.graph import PLUMBING
+from explorer.graph import MONAD, Graph, Op, Tensor
+from explorer.graph.graph import PLUMBING, distinct_lines
 from explorer.graph.naming import labeller
 
 _BARRIERS = ("Depend", "Load")
@@ -248,19 +248,15 @@ def cited(label: str, op: Op | None = None) -> str:
     """The label with the op's source line."""
     if op is None or (source := op.source) is None:
         return label
-    return f"{label} ({'near ' if op.stack_is_approximate else ''}{_file_name(source)}:{source.line})"
+    return f"{label} ({source.short})"
 
 
 def source_lines(ops: Iterable[Op]) -> str:
-    """`model.py:12, 14 and loss.py:3`."""
+    """Lists the ops' lines by file, as in `model.py:12, 14, loss.py:3 and perhaps model.py:20`."""
     files: dict[str, set[int]] = {}
-    for source in filter(None, (op.source for op in ops)):
-        files.setdefault(_file_name(source), set()).add(source.line)
+    for source in sorted(distinct_lines(op.source for op in ops), key=lambda each: each.is_uncertain):
+        files.setdefault(source.short.rpartition(":")[0], set()).add(source.line)
     return listed([f"{file}:{', '.join(map(str, sorted(lines)))}" for file, lines in files.items()])
-
-
-def _file_name(source: Frame) -> str:
-    return source.file.replace("\\", "/").rpartition("/")[2]
 
 
 def _trail(op: Op, came: Mapping[Op, Edge | None]) -> list[Edge]:

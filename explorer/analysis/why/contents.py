@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -30,7 +31,8 @@ class ComputedOp:
 
     @property
     def line(self) -> str:
-        return (self.source or "").replace("\\", "/").rpartition("/")[2]
+        """The source line without the file's folders."""
+        return re.sub(r"^(perhaps )?.*[/\\]", r"\1", self.source or "")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def contents_of(explainer: Explainer, kernel: Kernel, name: str) -> Contents:
         return ", ".join(each for each in remarks if isinstance(each, str)) or None
 
     rows = (
-        ComputedOp(op.name, placement.label(op), op.type, _dtype(op), op.source and str(op.source), note(op))
+        ComputedOp(op.name, placement.label(op), op.type, _dtype(op), op.source and op.source.long, note(op))
         for op in ops
     )
     casts = (

@@ -45,7 +45,7 @@ class Boundary(Located):
         source = self.producer.source or self.consumer.source
         cells = (
             *(self.producer.name, self.consumer.name, self.bytes, self.reason.code, self.reason.text),
-            *(source and str(source), len(self.readers), self.cluster, self.step),
+            *(source and source.long, len(self.readers), self.cluster, self.step),
         )
         timed = {} if self.seconds is None else {"seconds": self.seconds}
         return dict(zip(COLUMNS, cells, strict=True)) | timed

@@ -12,7 +12,7 @@ from explorer.analysis.why.kernel_names import find_kernels, is_kernel_name, ker
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import ExplorerError, Frame, Op
 from explorer.graph.errors import nearest
-from explorer.graph.graph import PLUMBING
+from explorer.graph.graph import PLUMBING, TRUE_LINES
 from explorer.graph.naming import Rule, ambiguous, choices, labeller, shortest_ending, typed_name
 
 _SOURCE_LINE = re.compile(r"(.+):(\d{1,9})")
@@ -157,6 +157,11 @@ def _no_such_line(explainer: Explainer, file: str, line: int) -> ExplorerError:
         hint = f"The ops come from: {', '.join(sorted({each.file for each in sources})[:_SHOWN])}."
     else:
         hint = "This input has no source lines, so name the op."
+    if any(each.is_uncertain and _in_file(each, file) for each in sources):
+        return ExplorerError(
+            f"No op is known to come from {file}:{line}, but some lines of that file are uncertain. {hint}",
+            notes=[TRUE_LINES],
+        )
     return ExplorerError(f"No op comes from {file}:{line}. {hint}")
 
 

@@ -18,10 +18,10 @@ from explorer.graph import Frame, Graph, InputError, Op, Tensor
 from explorer.graph.graph import PLUMBING, own_name
 from explorer.graph.progress import Progress
 from explorer.readers.ir.listing import Subgraph, read_listing
-from explorer.readers.runs.provenance import Stack, ends_at_a_block, recover_sources, with_stacks
+from explorer.readers.runs.provenance import Stack, recover_sources, with_stacks
 from explorer.readers.runs.survey import Found
 
-_CALL = re.compile(r"%\d+\((?:equiv_\d+_)*(?P<label>.*?)\) = (?:PrimFunc_)?(?P<type>[^(]*)\((?P<rest>.*)")
+_CALL = re.compile(r"%\d+\(.*?\) = (?:PrimFunc_)?(?P<type>[^(]*)\((?P<rest>.*)")
 _OPERAND = re.compile(r"%\d+|%para\d+_([^\s,)]+)")
 _REPLACED_TYPE = re.compile(r"Expand/_(\w+)/")
 _AGREEMENT = 0.9
@@ -153,15 +153,9 @@ def _lacks_the_line(stack: Stack, op: Op) -> bool:
 
 
 def _front_ops(subgraph: Subgraph) -> Iterator[tuple[str, _FrontOp]]:
-    calls = [(_CALL.match(node.text[0]), node) for node in subgraph.nodes]
-    # The copies of one Python expression share a label, and one of them may have the line that another lost.
-    whole_stacks = {
-        call.group("label", "type"): node.stack
-        for call, node in calls
-        if call and node.stack and not ends_at_a_block(node.stack)
-    }
     sources: dict[str, frozenset[str]] = {}
-    for position, (call, node) in enumerate(calls):
+    for position, node in enumerate(subgraph.nodes):
+        call = _CALL.match(node.text[0])
         if not call or not node.name or call["type"] == "UpdateState":
             continue
         operands = [
@@ -171,8 +165,7 @@ def _front_ops(subgraph: Subgraph) -> Iterator[tuple[str, _FrontOp]]:
         reads = frozenset[str]().union(*(operands[:1] if call["type"] == "Depend" else operands))
         sources[f"%{position}"] = reads if call["type"] in PLUMBING else frozenset([node.name])
         if call["type"] not in PLUMBING:
-            twin = whole_stacks.get(call.group("label", "type")) if ends_at_a_block(node.stack) else None
-            yield node.name, _FrontOp(call["type"], reads, tuple(twin or node.stack))
+            yield node.name, _FrontOp(call["type"], reads, tuple(node.stack))
 
 
 def _operand_sources(graph: Graph) -> _Reads:

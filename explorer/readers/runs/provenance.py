@@ -70,7 +70,7 @@ def with_doubts_marked(graph: Graph) -> Graph:
     shared = {use for (use, op_type), count in uses.items() if count > 1 or op_type in types_without_stack}
     shared_stacks = {stack for stack, _ in shared if stack[-1].distance == 2}
     return with_stacks(
-        graph, {op: (op.stack, True) for op in ops if op.stack in shared_stacks or ends_at_a_block(op.stack)}
+        graph, {op: (op.stack, True) for op in ops if op.stack in shared_stacks or _ends_at_a_block(op.stack)}
     )
 
 
@@ -85,10 +85,10 @@ def _is_telling(stack: Stack) -> bool:
 
     MindSpore sometimes keeps only the function that wraps the op, or stops at the loop around the call.
     """
-    return not all(_WRAPPER.search(frame.file) for frame in stack) and not ends_at_a_block(stack)
+    return not all(_WRAPPER.search(frame.file) for frame in stack) and not _ends_at_a_block(stack)
 
 
-def ends_at_a_block(stack: Sequence[Frame]) -> bool:
+def _ends_at_a_block(stack: Stack) -> bool:
     return bool(stack and _BLOCK.fullmatch(stack[-1].text))
 
 

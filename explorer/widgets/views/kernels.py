@@ -13,6 +13,7 @@ from explorer.fusion.kernel import Kernel, kernel_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
+from explorer.graph.graph import distinct_lines
 from explorer.kernels.composite import composite_json, kernel_identity
 from explorer.kernels.tbe import TbeGraph, TbeOptions, fusion_kernel
 from explorer.kernels.tbe.registry import Layout
@@ -86,12 +87,12 @@ class _View:
 
     def details(self, kernel: Kernel) -> Iterator[Json]:
         built, seconds = self._built.get(kernel, Built()), self._seconds.get(kernel)
-        lines = sorted({op.source[:2] for op in kernel.body.ops if op.source})
+        lines = sorted(distinct_lines(op.source for op in kernel.body.ops))
         yield blocks.facts(
             {
                 "MindSpore's name": self._fusion.kernel_names.get(kernel),
                 "ops": op_types(kernel.body, range(len(kernel.body.ops))),
-                "source": ", ".join(f"{PurePath(file).name}:{line}" for file, line in lines),
+                "source": ", ".join(line.short for line in lines),
                 "in the profile": seconds and f"{seconds_text(seconds)}, {self._share(kernel)} of all time",
                 "compiles in": built.compile_seconds and seconds_text(built.compile_seconds),
                 "runs alone in": built.run_seconds and seconds_text(built.run_seconds),

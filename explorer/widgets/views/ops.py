@@ -92,8 +92,8 @@ def _facts(op: Op, split: Split | None, number: int) -> Iterator[Json]:
 def _source(op: Op) -> list[Json]:
     if op.source is None:
         return [blocks.text("The input has no source line for this op.", "muted")]
-    approximate = " (approximate: the line of a nearby op)" if op.stack_is_approximate else ""
-    place = blocks.text(f"{op.source}{approximate}", "muted")
+    doubt = " (uncertain: MindSpore did not keep this op's own line)" if op.stack_is_approximate else ""
+    place = blocks.text(f"{op.source}{doubt}", "muted")
     return [place, blocks.code(op.source.text)] if op.source.text else [place]
 
 

@@ -114,7 +114,7 @@ def _step_blocks(event: Event) -> Iterator[Json]:
             {
                 "op": op.short_name,
                 "result": "; ".join(tensor.type_text for tensor in op.outputs),
-                "source": op.source and str(op.source),
+                "source": op.source and op.source.long,
             }
             for op in ops
         ]
