@@ -348,9 +348,9 @@ def test_the_limit_is_not_blamed_for_a_path_that_a_reduction_cuts_anyway():
 
 
 def test_where_admitting_an_op_is_not_enough_the_next_reason_is_given():
-    answer = why(example("bert-layer"), "nets.py:18", "Softmax")
+    answer = why(example("bert-layer"), "att-Attention/Add-op0", "Softmax")
     assert (answer.fixes, answer.obstacle.flags) == ((), "--enable_expand_ops=Softmax")
-    rerun = why(example("bert-layer", answer.obstacle.flags), "nets.py:18", "Softmax")
+    rerun = why(example("bert-layer", answer.obstacle.flags), "att-Attention/Add-op0", "Softmax")
     assert (rerun.fused, rerun.reason.text) == (False, answer.obstacle.reason.text)
     assert answer.obstacle.flags in answer.advice and rerun.reason.text in answer.advice
     assert answer.to_json()["obstacle"]["code"] == rerun.reason.code == "broadcast-into-reduce"

@@ -105,8 +105,8 @@ class _FrontDump:
         replaced = self._ops.keys() - {own_name(op.name) for op in reads}
         replaced_readers: dict[str, list[str]] = {}
         for name in sorted(replaced):
-            for source in self._ops[name].reads:
-                replaced_readers.setdefault(source, []).append(name)
+            for operand in self._ops[name].reads:
+                replaced_readers.setdefault(operand, []).append(name)
         origins: dict[Op, list[str]] = {}
         stands_for: dict[Op, list[str]] = {}
         for op, sources in reads.items():
