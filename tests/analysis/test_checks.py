@@ -90,7 +90,7 @@ def test_a_prediction_is_first_tried_on_the_runs_own_flags(tmp_path):
     assert fx.fuse(run_folder(SIMPLE), flags=flags).notes == []
     run = fx.fuse(changed_run(tmp_path, "*stage0*", "PrimFunc_Exp(", "PrimFunc_Log("), flags=flags)
     assert run.fidelity == "predicted"
-    assert "gives 2 of its 3 kernels. It misses Exp ReduceSum (device_nets.py:39)" in run.notes[0]
+    assert "gives 2 of its 3 kernels. It misses Exp ReduceSum (perhaps device_nets.py:39)" in run.notes[0]
 
 
 @pytest.mark.parametrize(
