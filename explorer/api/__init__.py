@@ -1,1 +1,1 @@
-"""What stands behind the public names."""
+"""The classes and functions that `import explorer` offers."""

@@ -30,7 +30,7 @@ def frame(columns: str, rows: Iterable[Iterable[object]]) -> pd.DataFrame:
 
 
 class Result:
-    """Shows itself as a sentence, its notes and its table."""
+    """A result that a notebook shows as a headline, notes and a table."""
 
     def __init__(
         self, headline: str, notes: list[str], columns: str, rows: Iterable[Sequence[object]]
@@ -91,7 +91,7 @@ class Parallel(Result):
 
     @property
     def steps(self) -> pd.DataFrame:
-        """Each group, sorted front and window, in words."""
+        """A table of the pass's steps in words: each group found, each sorting and each attempt to pack."""
         rows = (
             (number, step.kind, step.group + 1, parallel.step_sentence(self._record, step))
             for number, step in enumerate(self.decisions, 1)
@@ -105,7 +105,7 @@ class Parallel(Result):
 
     @property
     def left_out(self) -> dict[str, Reason]:
-        """The reason for each kernel that is in no launch with others."""
+        """For each kernel that shares its launch with no other, the reason why."""
         return {self._record.kernels[node].short_name: why for node, why in self._record.left_out.items()}
 
     def json(self, launch: int = 1) -> dict[str, Any]:
@@ -137,12 +137,12 @@ class Selection(Result):
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """The device info of each input and weight, and the op that set it."""
+        """A table of the dtype and format of each input and weight, and the op that decided them."""
         rows = select.parameter_rows(self._record)
         return data_frame(rows, ("parameter", "kind", "dtype", "format", "set by", "rule"))
 
     def supported_types(self, op: str) -> pd.DataFrame:
-        """The rows registered for an op, in the order of trying, each with its verdict."""
+        """Returns the dtype combinations registered for an op, in the order tried, with their verdicts."""
         decisions = {each.op: each for each in self.decisions}
         rows = select.type_rows(decisions[op_named(decisions, op)])
         return data_frame(rows, ("registry", "inputs", "outputs", "verdict"))

@@ -1,4 +1,4 @@
-"""Exercises that the engine marks."""
+"""Exercises whose answers are checked against a real run of the explorer."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Feedback:
         return f"{_LOOKS[self.status][0]} {self.text}"
 
     def _repr_html_(self) -> str:
-        """A tint over the page's own colours suits any theme."""
+        """The box is tinted over the page's own colours, so it suits any theme."""
         word, colour = _LOOKS[self.status]
         box = f"max-width:56em;padding:.6em .9em;line-height:1.5;border-left:4px solid rgb({colour})"
         image = self.picture.as_image("The areas", "display:block;margin-top:.6em") if self.picture else ""
@@ -129,7 +129,7 @@ class Check:
         return Feedback("wrong", " ".join(filter(None, parts)))
 
     def merges(self, step: int, guess: Collection[int] | EllipsisType) -> Feedback:
-        """Which areas merge with the one that this step visits? The verdicts are drawn once it is right."""
+        """Which areas merge with the one that this step visits? A right answer also gets a picture."""
         if isinstance(self._run, Feedback):
             return self._run
         split = self._run._split(None)
@@ -152,7 +152,7 @@ class Check:
     def reaches(
         self, area: int, guess: Collection[int] | EllipsisType, *, step: int | None = None
     ) -> Feedback:
-        """Which other areas does this one reach, as the step finds them, or else in the result?"""
+        """Which other areas does this one reach? Asked before `step`, or without one, of the result."""
         if isinstance(run := self._asked(guess, _is_numbers, _NO_LIST), Feedback):
             return run
         assert guess is not ...
@@ -225,7 +225,7 @@ class Check:
         return first
 
     def watch(self) -> Explorer | Feedback:
-        """The widget, at the first step at which a pattern of the reader's merges something."""
+        """Opens the widget at the first step at which one of the learner's patterns merges something."""
         if isinstance(self._run, Feedback):
             return self._run
         for split, index, *_ in goals.own_merges(self._run.fusion):
@@ -234,7 +234,7 @@ class Check:
         return Feedback("wrong", "No pattern of yours merges anything in this model.")
 
     def _asked(self, guess: object, is_fit: Callable[[object], bool], form: str) -> Run | Feedback:
-        """The run, if there is one and a guess of the right form to mark."""
+        """Returns the run, or feedback instead if the run or the guess is missing or malformed."""
         if isinstance(self._run, Feedback):
             return self._run
         return _BLANK if _is_blank(guess) else self._run if is_fit(guess) else Feedback("wrong", form)
@@ -254,6 +254,6 @@ def _is_numbers(guess: object) -> bool:
 
 
 def _draw_before(split: Split, index: int) -> Picture:
-    """As the result of a split that stopped short of the step, so that no verdict shows."""
+    """Draws the areas as they are before the step, without the verdicts that would give it away."""
     areas = tuple(split.before(index).areas.values())
     return draw_step(replace(split, steps=split.steps[:index], areas=areas), index)

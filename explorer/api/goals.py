@@ -1,4 +1,4 @@
-"""Goals that counts cannot check: what a reader's graph computes, flags change and pattern merges."""
+"""Checks what a learner's graph computes, and which ops a learner's pattern merges."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -13,7 +13,7 @@ from explorer.graph import ExplorerError, Graph, Op
 
 
 def other_result(fusion: Fusion, wanted: Graph) -> str | None:
-    """How the graph falls short of computing the wanted one in fused kernels, if it does."""
+    """Returns a sentence on how the graph fails to compute `wanted` in fused kernels, or None."""
     import numpy as np  # slow to import
 
     from explorer.graph.evaluate import evaluate, random_inputs
@@ -57,7 +57,7 @@ def too_many_changes(fusion: Fusion, most: int | None) -> Iterator[str]:
 
 
 def other_merges(fusion: Fusion, joins: Sequence[tuple[str, str]]) -> tuple[str, Picture | None] | None:
-    """The first merge that the reader's patterns should not have made, or else the first that they missed."""
+    """Describes the first wrong merge of the learner's patterns, or else the first that they missed."""
     pending = {pair: [set(find_op(fusion, name).ops) for name in pair] for pair in joins}
     for split, index, visited, taken in own_merges(fusion):
         sides = {*visited}, {*taken}
@@ -73,7 +73,7 @@ def other_merges(fusion: Fusion, joins: Sequence[tuple[str, str]]) -> tuple[str,
 
 
 def own_merges(fusion: Fusion) -> Iterator[tuple[Split, int, list[Op], list[Op]]]:
-    """Each merge that a user's pattern made: where, the ops of the visited area, and those of the other."""
+    """Yields each merge of a custom pattern: its split and step, and the ops of the two areas."""
     own = {pattern.name for pattern in fusion.custom}
     for split in fusion.splits:
         for index, step in enumerate(split.steps):
@@ -86,7 +86,7 @@ def own_merges(fusion: Fusion) -> Iterator[tuple[Split, int, list[Op], list[Op]]
 
 
 def _why_idle(fusion: Fusion, a: Collection[Op], b: Collection[Op]) -> str:
-    """What a user's pattern said where it should have joined these."""
+    """Tells why the custom patterns did not join two sets of ops that they should have joined."""
     own, said = {pattern.name for pattern in fusion.custom}, []
     for split in fusion.splits:
         for index, step in enumerate(split.steps):

@@ -1,4 +1,4 @@
-"""What to tell a reader whose answer is wrong: a pointer to the mistake that they probably made."""
+"""Hints for a learner whose answer is wrong. Each points to the mistake that they probably made."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -23,7 +23,7 @@ def towards(code: str) -> str:
 
 
 def for_count(fusion: Fusion, guess: int) -> str:
-    """Some wrong counts are the right answer to another question."""
+    """Returns a hint for a wrong count of kernels, which is often the answer to another question."""
     count, limit = len(fusion.kernels), fusion.settings[LIMIT]
     ops = sum(op.type not in PLUMBING for graph in fusion.final_graphs for op in graph.leaves())
     plain = [
@@ -76,7 +76,7 @@ def for_pair(fusion: Fusion, answer: Answer, a: str, b: str) -> str:
 
 
 def for_code(fusion: Fusion, guess: str) -> str:
-    """Nothing for a true code of which we cannot tell why it was chosen."""
+    """Returns a hint for a wrongly guessed reason code. It is empty if we cannot tell the mistake."""
     hints = table("api/hints")
     if guess in hints["away_from"]:
         return str(hints["away_from"][guess]).format(limit=fusion.settings[LIMIT])
@@ -121,7 +121,7 @@ def _purpose(fusion: Fusion, split: Split, index: int) -> str:
 
 
 def _fuses_if_run_earlier(fusion: Fusion, a: str, b: str) -> bool:
-    """Tried before each pattern that merged anything."""
+    """Tries whether the learner's pattern would join the ops if it ran before a built-in one."""
     own = {pattern.name for pattern in fusion.custom}
     merging = {step.pattern for split in fusion.splits for step in split.steps if step.changes} - own
     for name in merging if own else ():
@@ -134,7 +134,7 @@ def _fuses_if_run_earlier(fusion: Fusion, a: str, b: str) -> bool:
 
 
 def _missed_cut(fusion: Fusion, *, is_near: bool) -> str:
-    """Whoever is near has probably missed the rarest reason, and whoever is far, the commonest."""
+    """Hints at a missed boundary: the rarest kind if the guess was near, else the commonest."""
     cuts = boundaries(fusion)
     if not cuts:
         return "Only ops that feed one another can share a kernel."
@@ -144,7 +144,7 @@ def _missed_cut(fusion: Fusion, *, is_near: bool) -> str:
 
 
 def _missed_merge(fusion: Fusion) -> str:
-    """The last merge is the least obvious, as the early patterns take the easy ones."""
+    """Hints at the last merge, which is the least obvious, as early patterns take the easy ones."""
     for split in sorted(fusion.splits, key=lambda each: -len(each.graph.ops)):
         merges = [(n, c) for n, step in enumerate(split.steps) for c in step.changes if isinstance(c, Merge)]
         for index, merge in reversed(merges):

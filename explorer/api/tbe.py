@@ -42,7 +42,7 @@ class Tbe(Result):
 
     @property
     def steps(self) -> pd.DataFrame:
-        """Each match of a pass and each drop of the circle check, in words."""
+        """A table, in words, of each scope that a pass formed and each that the circle check dissolved."""
         rows = (
             (n, step.pass_name, step.code, step.scope, str(step)) for n, step in enumerate(self.decisions, 1)
         )
@@ -69,7 +69,7 @@ class Tbe(Result):
         return deepcopy(dict(self.kernel(subject, kind).request))
 
     def differences(self, first: Subject, second: Subject) -> pd.DataFrame:
-        """The hashed fields that keep two kernels from sharing a name. Empty if they share one."""
+        """Returns the fields that give two kernels different names. It is empty if they share one."""
         found = tbe.name_differences(self.kernel(first).request, self.kernel(second).request)
         return frame("field, first, second", (each.row for each in found))
 
@@ -171,11 +171,11 @@ class Build(Result):
         return frame("kernel, fusion, ops, state", rows)
 
     def again(self) -> Build:
-        """The same build in a new process, which finds the cache that this one left."""
+        """Repeats the build as a new MindSpore process would, starting from the cache that this one left."""
         return Build(self._fusion, self._process.restarted(), self._folder)
 
     def _idle_patterns(self) -> list[str]:
-        """A misspelt name would else pass for a kernel that compiles."""
+        """Warns of each name in `fail` that matches no kernel, as a misspelt one would go unnoticed."""
         compiler = self._process.compiler
         kernels = [each.kernel for scope in self.decisions for each in scope.op_builds]
         kernels += [scope.kernel for scope in self.decisions]

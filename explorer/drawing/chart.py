@@ -33,7 +33,7 @@ _STYLE = ".fx-plateau:hover{fill:currentColor;fill-opacity:.14}"
 
 
 class _Marker(NamedTuple):
-    """A limit that is marked through all panels."""
+    """A size limit that is marked by a vertical line through all panels."""
 
     label: str
     limit: int
@@ -42,7 +42,7 @@ class _Marker(NamedTuple):
 
 
 def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 640) -> str:
-    """An SVG that shrinks to fit. Each plateau has a `rect.fx-plateau` whose `data-limit` selects it."""
+    """Returns the chart as scalable SVG. Each plateau is a `rect.fx-plateau` with a `data-limit`."""
     return _Chart(sweep, recommendation or sweep.recommend(), width).svg()
 
 
@@ -83,11 +83,11 @@ class _Chart:
         return self._x(plateau.first - 0.5), self._x(self._end if plateau.is_final else plateau.last + 0.5)
 
     def _plots(self) -> list[int]:
-        """The top of each panel's plot."""
+        """The y coordinate of the top of each panel's plot."""
         return [_TOP + index * (_HEADING + _PLOT) + _HEADING for index in range(len(self._panels))]
 
     def _uprights(self, x: float) -> str:
-        """A line through every plot, which spares the headings."""
+        """Returns the SVG path of a vertical line through every plot, with gaps for the headings."""
         return "".join(f"M{x:.1f} {top}v{_PLOT}" for top in self._plots())
 
     def _axis(self) -> Iterator[str]:
@@ -158,7 +158,7 @@ class _Chart:
         yield from self._heading(panel, top - 10)
 
     def _steps(self, heights: Iterable[float | None]) -> str:
-        """None leaves a gap."""
+        """Draws one height for each plateau as a step curve. A height of None leaves a gap."""
         path, is_open = "", False
         for y, plateau in zip(heights, self._sweep.plateaus, strict=True):
             left, right = self._edges(plateau)
@@ -202,7 +202,7 @@ class _Chart:
 
 
 def _spread(places: Sequence[float], halves: Sequence[float], width: float) -> list[float]:
-    """Centres for one or two labels: at their places, unless they would collide or leave the picture."""
+    """Returns the centres of one or two labels, moved so that they neither collide nor stick out."""
     overlap = max(sum(halves) - (places[-1] - places[0]), 0) if len(places) == 2 else 0
     first = max(places[0] - overlap / 2, halves[0])
     if len(places) == 1:

@@ -12,7 +12,7 @@ from explorer.readers.stored.measurements import seconds_text
 
 WARNING = "var(--fx-warning, #d97706)"
 _HEADROOM = 4
-"""Times are shown up to this many times the least. Beyond that lies nothing that could be chosen."""
+"""The time axis ends at this multiple of the shortest time. A slower limit is never chosen."""
 
 
 class Marks(NamedTuple):

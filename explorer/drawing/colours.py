@@ -11,7 +11,7 @@ HUES = (212, 32, 152, 278, 52, 186, 334, 96)
 def distinct_colours(
     users: Mapping[int, Iterable[int]], settled: Mapping[int, int] | None = None
 ) -> dict[int, int]:
-    """An index into HUES for each key, taken in turn and, where possible, unlike those of its neighbours."""
+    """Gives each node an index into HUES that differs from its neighbours', where possible."""
     neighbours: dict[int, list[int]] = {node: [] for node in users}
     for node, others in users.items():
         for other in others:
@@ -26,7 +26,7 @@ def distinct_colours(
 
 
 def area_colours(split: Split) -> list[int]:
-    """By area id. An area keeps its colour for as long as it lives."""
+    """Returns each area's colour, by area id. An area keeps its colour through all steps."""
     colours = distinct_colours(dict(enumerate(split.graph.users)), distinct_colours(split.result.users))
     return [colours.get(area, 0) for area in range(max(colours, default=-1) + 1)]
 

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(sketch: Sketch) -> Layout:
-    """By Graphviz, unless the graph is too large for it to answer at once."""
+    """Places the nodes with Graphviz, or in plain rows if the graph is too large or Graphviz fails."""
     if 0 < len(sketch.nodes) <= _DOT_NODES:
         with suppress(RenderError):
             return _read_plain(sketch, render(_boxes_dot(sketch), "plain", _DOT_SECONDS))
@@ -35,7 +35,7 @@ def lay_out(sketch: Sketch) -> Layout:
 
 
 def _boxes_dot(sketch: Sketch) -> str:
-    """Sizes only. The page sets the text, so no font and no name from a file reaches Graphviz."""
+    """Writes DOT with only the boxes' sizes, so that no font and no name from a file reaches Graphviz."""
     effort = {"nslimit": "4", "mclimit": "0.5"} if len(sketch.nodes) > 300 else {}
     dot = graphviz.Digraph(
         graph_attr={"nodesep": f"{_GAP / _POINTS_PER_INCH:.2f}", "ranksep": "0.36", **effort},
@@ -68,7 +68,7 @@ def _read_plain(sketch: Sketch, plain: str) -> Layout:
 
 
 def _in_rows(sketch: Sketch) -> Layout:
-    """A linear-time layout: rows from the outputs upward, each node as near as can be above its users."""
+    """Lays a graph out in linear time: in rows from the outputs upward, each node above its users."""
     height = heights(len(sketch.nodes), sketch.edges)
     users, rows = defaultdict(list), defaultdict(list)
     for edge in sketch.edges:
@@ -88,7 +88,7 @@ def _in_rows(sketch: Sketch) -> Layout:
 
 
 def _spread(wishes: Sequence[float], widths: Sequence[float]) -> list[float]:
-    """Centres in the given order that do not overlap and are nearest to the wishes (isotonic regression)."""
+    """Moves boxes in a row as little as possible so that none overlap (isotonic regression)."""
     offsets, edge = [], 0.0
     for width in widths:
         offsets.append(edge + width / 2)
@@ -104,7 +104,7 @@ def _spread(wishes: Sequence[float], widths: Sequence[float]) -> list[float]:
 
 
 def _curve(sketch: Sketch, centres: Sequence[Point], tail: int, head: int, below: float) -> list[Point]:
-    """`below` is where the tail's nearest user stands, which a longer edge must get round."""
+    """Returns an edge's curve. A long edge bends around `below`, the place of the tail's nearest user."""
     (x0, y0), (x1, y1) = centres[tail], centres[head]
     y0, y1 = y0 + sketch.nodes[tail].size[1] / 2, y1 - sketch.nodes[head].size[1] / 2
     if y1 - y0 > _ROW:  # it passes other rows: swing out, so that it does not seem to end at their nodes

@@ -19,9 +19,9 @@ from explorer.fusion.split.snapshot import AreaState, Snapshot
 from explorer.fusion.split.trace import Split
 
 _MOST_OPS = 120
-"""Above this, each area is drawn as one box."""
+"""In a cluster with more ops than this, each area is drawn as one box."""
 _MOST_AREAS, _MOST_EDGES = 300, 600
-"""Above either, Graphviz takes too long, and only a neighbourhood is drawn."""
+"""With more areas or edges, Graphviz takes too long, so only a neighbourhood is drawn."""
 _NEIGHBOURHOOD = 24
 _FONT = {"fontname": "Helvetica", "fontsize": "11", "fontcolor": "#1c2330"}
 _OUTLINES = {
@@ -34,18 +34,18 @@ _OUTLINES = {
 
 @dataclass(frozen=True, repr=False)
 class Picture:
-    """Shows itself in a notebook."""
+    """A drawing as DOT and as SVG. A notebook shows it as an image."""
 
     dot: str
     note: str | None = None
-    """Says so if only a part of the cluster is drawn."""
+    """A sentence for the user, if only a part of the cluster is drawn."""
 
     @property
     def svg(self) -> str:
         return render(self.dot, "svg")
 
     def as_image(self, description: str, style: str) -> str:
-        """An HTML image that holds the picture itself."""
+        """Returns an HTML `img` element with the SVG embedded in it."""
         source = f"data:image/svg+xml;base64,{b64encode(self.svg.encode()).decode()}"
         return f'<img alt="{description}" style="{style}" src="{source}">'
 
@@ -57,7 +57,7 @@ class Picture:
 
 
 def draw_step(split: Split, step: int) -> Picture:
-    """The areas as that step finds them, with its verdicts. `len(split.steps)` gives the result."""
+    """Draws the areas before a step, with its verdicts. A step of `len(split.steps)` draws the result."""
     snapshot, states, caption = split.result, {}, ""
     if step < len(split.steps):
         snapshot, account = split.before(step), next(accounts(split, step, step + 1))
@@ -84,7 +84,7 @@ def draw_step(split: Split, step: int) -> Picture:
 
 
 def _shown_areas(snapshot: Snapshot, states: Collection[int]) -> tuple[Collection[int], str | None]:
-    """Of very many areas, those that the step concerns, or else those nearest to the largest."""
+    """Chooses the areas to draw: all, or if there are too many, those near the step or the largest."""
     areas, users = snapshot.areas, snapshot.users
     is_small = len(areas) <= (_MOST_OPS if states else _MOST_AREAS)
     if is_small and sum(map(len, users.values())) <= _MOST_EDGES:

@@ -1,4 +1,4 @@
-"""Runs Graphviz. It holds the GIL and ignores signals, so it gets a process of its own and a time limit."""
+"""Runs Graphviz in a process of its own, with a time limit, as it holds the GIL and ignores signals."""
 
 import subprocess
 import sys

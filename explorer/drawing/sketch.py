@@ -11,7 +11,7 @@ from explorer.graph.graph import PLUMBING
 
 _LABEL_LENGTH = 26
 _STUBS_FROM = 60
-"""In a graph of more nodes than this, long edges are cut into stubs: they ruin both the picture and `dot`."""
+"""In a graph with more nodes, each long edge becomes a labelled stub, for a clear and quick layout."""
 _LONG_EDGE = 6
 
 
@@ -39,19 +39,19 @@ class Edge(NamedTuple):
 @dataclass(frozen=True)
 class Sketch:
     nodes: tuple[Node, ...]
-    """Ops first, in order."""
+    """The nodes of the ops come first, in the graph's order."""
     edges: tuple[Edge, ...]
     results: frozenset[int]
     """The nodes that hold an output of the graph."""
 
 
 def sketch_cluster(graph: Graph, broadcast_edges: Collection[tuple[int, int]]) -> Sketch:
-    """Node i is op i."""
+    """Sketches one cluster. Each op's node has the op's number."""
     return _sketch([graph], (), broadcast_edges)
 
 
 def sketch_model(graphs: Sequence[Graph]) -> Sketch:
-    """Without weights, and without the ops that only route values."""
+    """Sketches whole graphs, without weights and without the ops that only pass values on."""
     return _sketch(graphs, PLUMBING, ())
 
 
@@ -83,7 +83,7 @@ def _sketch(
 
 
 def heights(count: int, edges: Sequence[Edge]) -> list[int]:
-    """How many rows each node stands above the last, if it is drawn as late as its users allow."""
+    """Returns each node's row, counted from the bottom. A node stands as low as its users allow."""
     height = [0] * count
     for edge in sorted(edges, key=lambda edge: -edge.head):  # a head is an op, and ops are in order
         height[edge.tail] = max(height[edge.tail], height[edge.head] + 1)

@@ -19,10 +19,10 @@ class Example:
     name: str
     group: str
     lesson: str
-    """One line."""
+    """One line on what the example shows."""
     make: _Maker
     shows: tuple[str, ...]
-    """The patterns that merge something in it and the codes of the refusals that occur. A test holds them."""
+    """The names of the patterns that merge in it, and the codes of its refusals. A test checks them."""
     target: str
     flags: str
     release: str | None
@@ -65,7 +65,7 @@ def example(
 
 @cache
 def gallery() -> Mapping[str, Example]:
-    """The introductory examples come first."""
+    """Returns all examples by name, the introductory ones first."""
     modules = [import_module(f"{__name__}.{module}").__name__ for module in _MODULES]
     return dict(sorted(_KNOWN.items(), key=lambda item: modules.index(item[1].make.__module__)))
 

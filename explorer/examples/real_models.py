@@ -1,4 +1,4 @@
-"""Runs of MindSpore on CPU: the dump before expansion, the splitter's input and the log, at the least."""
+"""Recorded runs of MindSpore on CPU. Each has the dump before expansion, the splitter's input and the log."""
 
 from pathlib import Path
 

@@ -53,20 +53,20 @@ class Compilation:
     progress: Progress = silent
     known_splits: KnownSplits = field(default_factory=KnownSplits)
     kernels: dict[str, Kernel] = field(default_factory=dict)
-    """After the splitter, by the name of the node."""
+    """The kernels by the name of their node. It is filled only for the passes after the splitter."""
     max_num_for_fuse: int = 0
     steps: list[Step] = field(default_factory=list)
-    """Of the pass that is running."""
+    """The steps that the running pass has recorded so far."""
 
     def __post_init__(self) -> None:
         self.settled = frozenset(node.name for node in self._graph.fused_nodes).difference(self.kernels)
-        """The clusters that it came with."""
+        """The names of the clusters that the graph already had. The passes leave them as they are."""
         self.simplified: set[str] = set()
         """The clusters that simplification changed, and so built anew."""
         self._editors: dict[Op, BodyEditor] = {}
         self._passed_in: dict[Tensor, Tensor] = {}
         self.held_back: dict[Tensor, Tensor] = {}
-        """For an input of an expanded op, the constant that it is again once the op joins a cluster."""
+        """Inputs of expanded ops that turn back into these constants once the op joins a cluster."""
 
     @property
     def graph(self) -> Graph:
@@ -80,9 +80,9 @@ class Compilation:
         stand_ins: Mapping[Tensor, Tensor] | None = None,
         results: Mapping[Tensor, Tensor] | None = None,
     ) -> None:
-        """Let the graph be those of these ops that it needs, in MindSpore's order, reading any stand-ins.
+        """Replaces the graph's ops by those of `ops` that its outputs need, in MindSpore's order.
 
-        `results` are stand-ins for the graph's outputs alone.
+        Each tensor in `stand_ins` is replaced wherever it is read, and each in `results` only as an output.
         """
         graph, results = self._graph, results or stand_ins
         outputs = tuple(dict.fromkeys(results.get(t, t) for t in graph.outputs)) if results else graph.outputs
@@ -91,11 +91,11 @@ class Compilation:
         self._graph = replace(graph, inputs=inputs, ops=needed_ops(ops, outputs), outputs=outputs)
 
     def amend(self, ops: Iterable[Op]) -> None:
-        """Quicker than `rebuild`, for ops that are all needed and in order as they are."""
+        """Replaces the graph's ops by these, which must all be needed and in order already."""
         self._graph = replace(self._graph, ops=tuple(ops))
 
     def passed_in(self, constant: Tensor) -> Tensor:
-        """The constant as an input of a fused node, where its value is not known."""
+        """Returns the tensor that stands for a constant when it is an input of a fused node."""
         if constant not in self._passed_in:
             self._passed_in[constant] = replace(constant, is_constant=False)
         return self._passed_in[constant]
@@ -107,7 +107,7 @@ class Compilation:
         return op.type not in PLUMBING and (self.new_types is None or op.type in self.new_types)
 
     def bodies(self, holding: Collection[str] = ()) -> Iterator[BodyEditor]:
-        """An editor for each new cluster; with `holding`, at least for those with an op of these types."""
+        """Yields an editor for each new cluster. It may skip clusters without an op type of `holding`."""
         for node in self._graph.ops:
             if node.body is None or node.name in self.settled or clears_memory(node):
                 continue

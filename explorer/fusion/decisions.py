@@ -14,7 +14,7 @@ class Step(NamedTuple):
     ops: tuple[Op, ...]
     """The plain ops or fused nodes that it is about."""
     made: tuple[Op, ...] = ()
-    """Those that take their place."""
+    """The ops or fused nodes that replace `ops`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,7 +68,7 @@ def needed_ops(ops: Iterable[Op], outputs: Iterable[Tensor]) -> tuple[Op, ...]:
 
 
 def rebound(op: Op, aliases: Mapping[Tensor, Tensor]) -> Op:
-    """The op reading each tensor's stand-in, or the op itself if nothing changes."""
+    """Returns the op with its inputs replaced by their aliases, or the same op if none has one."""
     if aliases.keys().isdisjoint(op.inputs):
         return op
     inputs = tuple([aliases.get(tensor, tensor) for tensor in op.inputs])
@@ -98,7 +98,7 @@ def fused_node(
 
 
 def with_outputs(node: Op, outputs: Sequence[Tensor]) -> Op:
-    """The fused node with only what these outputs need."""
+    """Returns the fused node with only these outputs, and only the ops that they need."""
     assert node.body is not None
     return fused_node(node.name, node.body.name, needed_ops(node.body.ops, outputs), outputs, node.inputs)
 
@@ -114,10 +114,10 @@ def execution_order(graph: Graph) -> list[Op]:
 
 
 def clears_memory(node: Op) -> bool:
-    """Whether it zeroes a buffer that other kernels add to. No pass merges or rewrites such a kernel."""
+    """Whether the node zeroes a buffer that other kernels add to. No pass merges or rewrites it."""
     return node.body is not None and node.body.name == CLEARS_MEMORY
 
 
 def breadth(dtype: str) -> int:
-    """Where two dtypes meet, the broader decides."""
+    """Ranks a dtype for type promotion: where two dtypes meet, the one with the higher rank wins."""
     return 0 if dtype == "bool" else 1 if "int" in dtype else 2 if dtype.endswith("float16") else 3

@@ -10,7 +10,7 @@ from explorer.fusion.editing import integers, post_order, rebound
 from explorer.graph import Graph, Op, Tensor
 
 CAST_FORM = "cast_form"
-"""Casts that different passes write differ in their operands, so they are never taken for the same."""
+"""Marks which pass wrote a Cast. Casts of different passes differ in operands, and never merge."""
 
 
 class BodyEditor:
@@ -46,7 +46,7 @@ class BodyEditor:
 
     @property
     def outputs(self) -> list[Tensor]:
-        """In the place of the body's own, so two may be the same."""
+        """The tensors that now hold the body's outputs. Two of them may be the same."""
         return [self.current(tensor) for tensor in self.first_outputs]
 
     @property
@@ -56,7 +56,7 @@ class BodyEditor:
         return self._order
 
     def add(self, origin: Op, op_type: str, inputs: Sequence[Tensor], like: Tensor, **attrs: Any) -> Tensor:
-        """A new op that stems from `origin`, with a result of the same kind as `like`."""
+        """Adds an op that is named after `origin`, with a result of the shape and dtype of `like`."""
         name = self.claim(f"{origin.name}/{op_type}-op0")
         output = replace(like, name=name, is_constant=False, value=None, is_weight=False)
         self.put(derived(origin, op_type, inputs, output, attrs, name))
@@ -75,7 +75,7 @@ class BodyEditor:
         return self.cast(origin, tensor, dtype)
 
     def compute_in(self, dtype: str, op: Op) -> Tensor:
-        """Put the op so that it gives this dtype, and a Cast gives its readers what they had."""
+        """Makes the op compute in this dtype, and casts its result back for its readers."""
         if dtype == op.output.dtype:
             self.put(op)
             return op.output
@@ -107,7 +107,7 @@ class BodyEditor:
         )
 
     def finish(self) -> tuple[list[Op], list[Tensor]]:
-        """The ops, and a tensor in the place of each output."""
+        """Returns the edited ops, and the tensor that now stands for each output."""
         ops, outputs = list(self.ops), self.outputs
         made = {tensor for op in ops for tensor in op.outputs}
         for slot, (original, value) in enumerate(zip(self.first_outputs, outputs, strict=True)):
@@ -137,5 +137,5 @@ def derived(
 
 
 def with_cast_form(op: Op, form: str) -> Op:
-    """Casts that stem from the op get this form."""
+    """Marks the op so that the Casts made from it get this `CAST_FORM`."""
     return replace(op, node_attrs={**op.node_attrs, CAST_FORM: form})

@@ -19,7 +19,7 @@ LIMIT = "composite_op_limit_size"
 DEFAULTS: Mapping[str, FlagValue] = {
     name: default for release in RELEASES.values() for name, default in release.flags.items()
 }
-"""Every flag of any release."""
+"""The default of every flag that any release has."""
 
 _BOOLEANS = {
     **dict.fromkeys(("", "true", "True", "on", "1"), True),
@@ -123,7 +123,7 @@ def with_flag(text: str, name: str, value: FlagValue | None) -> str:
 
 
 def export_line(text: str) -> str:
-    """To paste into a shell. The variable wins over flags in the script's context or JitConfig."""
+    """Returns the shell line that sets these flags. It overrides flags that the script sets itself."""
     return f"export MS_DEV_GRAPH_KERNEL_FLAGS={shlex.quote(text)}"
 
 

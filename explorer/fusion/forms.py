@@ -1,4 +1,4 @@
-"""Tells equal clusters, such as those of repeated layers, so that work on one serves for all."""
+"""Recognises equal clusters, such as those of repeated layers, so that work on one serves for all."""
 
 from collections.abc import Hashable, Mapping
 from operator import attrgetter
@@ -15,7 +15,7 @@ class Forms:
 
     def __init__(self) -> None:
         self.ops = 0
-        """In the distinct bodies, whose description it holds."""
+        """The number of ops in all distinct bodies so far, as a measure of the memory held."""
         self._numbers: dict[Hashable, int] = {}
         self._known: WeakKeyDictionary[Graph, int] = WeakKeyDictionary()
         self._texts: dict[int, tuple[object, str]] = {}
@@ -43,7 +43,7 @@ class Forms:
         return *parts, tuple(map(places.get, body.outputs))
 
     def _text(self, attrs: Mapping[str, Any]) -> str:
-        """The ops of a dump share their equal attributes."""
+        """Returns the attributes as text. It is cached, as the ops of a dump share equal attributes."""
         if (known := self._texts.get(id(attrs))) is None:
             if len(self._texts) > 4096:
                 self._texts.clear()

@@ -42,7 +42,7 @@ class Splits:
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        """An area is given by the op that it began with."""
+        """The splitter's steps in the form that all passes use. An area's first op stands for the area."""
         return tuple(step for split in self.splits for step in _steps(split))
 
 

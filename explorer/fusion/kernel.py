@@ -17,7 +17,7 @@ from explorer.graph.graph import PLUMBING
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A composite area. What is learnt about it later, such as its time, is kept in mappings by kernel."""
+    """A fused kernel: one composite area of a split. Facts such as its time are kept outside it."""
 
     split: Split
     area: AreaState
@@ -27,7 +27,7 @@ class Kernel:
 
     @property
     def name(self) -> str:
-        """Ours, unique in the run."""
+        """Our own name for the kernel, which is unique in the run."""
         return f"{self.split.name}/area{self.area.id}"
 
     @property
@@ -52,7 +52,7 @@ class Kernel:
 
     @cached_property
     def node(self) -> Op:
-        """What stands for it in the graph after the split."""
+        """The fused node that stands for the kernel in the graph after the split."""
         return self.body.as_node(self.name)
 
     @property
@@ -62,12 +62,12 @@ class Kernel:
 
     @property
     def is_stitched(self) -> bool:
-        """By this split, or by the one that wrote the file from which it was read."""
+        """Whether stitch fusion made the kernel, in our split or in the run that it was read from."""
         return bool(self.area.stitches) or any("stitch" in op.attrs for op in self.body.ops)
 
 
 class ZeroingKernel(Kernel):
-    """No area, but added after the split: it clears the buffer that a kernel adds into atomically."""
+    """A kernel that is added after the split, to clear the buffer that another adds into atomically."""
 
     @classmethod
     def before(cls, owner: Kernel, body: Graph) -> ZeroingKernel:
@@ -82,12 +82,12 @@ class ZeroingKernel(Kernel):
 
     @property
     def short_name(self) -> str:
-        """`2.5z` zeroes for kernel `2.5`."""
+        """`2.5z` is the zeroing kernel of kernel `2.5`."""
         return f"{super().short_name}z"
 
 
 def kernel_of(split: Split, area: AreaState, snapshot: Snapshot | None = None, cluster: int = 1) -> Kernel:
-    """An area of the snapshot, by default the result. A whole cluster keeps its order of inputs."""
+    """Makes a kernel of an area of the snapshot, which by default is the split's result."""
     snapshot = snapshot or split.result
     body = split.graph if len(snapshot.areas) == 1 else snapshot.body(area, f"area{area.id}")
     return Kernel(split, area, body, cluster)

@@ -38,12 +38,12 @@ class Record(Protocol):
 @dataclass(frozen=True)
 class Pass:
     run: Callable[[Compilation], Record | None]
-    """It has MindSpore's name. It notes its steps on the compilation, or returns a record that has them."""
+    """The function, named as in MindSpore. It adds its steps to the compilation, or returns a record."""
     phase: str
     level: int = 1
     """The opt_level from which it runs."""
     only_on: tuple[str, ...] = ()
-    """Targets, devices or code generators."""
+    """The targets, devices or code generators on which the pass runs. Empty means all."""
     flag: str | None = None
     """The flag that switches it on."""
 
@@ -60,7 +60,7 @@ class Pass:
 def in_bodies(
     rewrite: Callable[[BodyEditor], None], holding: Collection[str] = ()
 ) -> Callable[[Compilation], None]:
-    """A pass that works inside each cluster; with `holding`, it only concerns those with such an op."""
+    """Makes a pass of a rewrite of one cluster. It may skip clusters without an op type of `holding`."""
 
     @wraps(rewrite)
     def run(compilation: Compilation) -> None:
@@ -72,7 +72,7 @@ def in_bodies(
 
 class ScheduledPass(NamedTuple):
     name: str
-    """With its stage, as `highlevelopt1.reorder_ops`."""
+    """The name with its stage, such as `highlevelopt1.reorder_ops`."""
     number: str
     definition: Pass
     is_on: bool
@@ -103,7 +103,7 @@ class _Noted(NamedTuple):
 
 @lru_cache(maxsize=256)
 def schedule(settings: Settings) -> tuple[ScheduledPass, ...]:
-    """The release's passes in order. `disable_pass` counts where one would run, `enable_pass` where not."""
+    """Lists the release's passes in order, each switched on or off by the target and the flags."""
     numbers = settings.release.data["passes"]
     passes: list[ScheduledPass] = []
     folders = _FOLDERS_BEFORE_SPLITTER

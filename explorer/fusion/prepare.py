@@ -30,10 +30,10 @@ _FLAGS = (
 @dataclass(frozen=True)
 class Prepared:
     graph: Graph
-    """As it enters the splitter: each fused node is a cluster."""
+    """The graph as it enters the splitter: each fused node is a cluster."""
     exact: bool
     passes: tuple[PassRun, ...] = ()
-    """Our own, in order. An exact graph has none: see `explain_op`."""
+    """The passes that we ran to predict the graph, in order. An exact graph has none."""
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -62,7 +62,7 @@ def prepare(model: Model, settings: Settings) -> tuple[Prepared, ...]:
 
 
 def front_key(settings: Settings) -> Hashable:
-    """What the stages see of the settings. Flags that list an op that is listed anyway change nothing."""
+    """Returns a key that is equal for two settings if the passes before the splitter act alike on them."""
     lists = OpList.of("expand", settings).types, OpList.of("cluster", settings).types
     # Only a MatMul in a cluster can take up a bias, so elsewhere that flag is the splitter's alone.
     has_matmul = not lists[1].isdisjoint(("MatMul", "BatchMatMul"))
@@ -86,7 +86,7 @@ def _names_kept(model: Model, unchanged: bool) -> Iterator[str]:
 
 
 def _predict(graph: Graph, settings: Settings, namer: Namer, only: Collection[str] | None = None) -> Prepared:
-    """With `only`, the graph has been through the passes, and just those op types are new."""
+    """Runs the passes before the splitter. With `only`, they treat just those op types as new."""
     compilation = Compilation(graph, settings, namer, only)
     compilation.rebuild(graph.ops)
     passes = run_passes(passes_to_run(settings).before, compilation)
@@ -105,7 +105,7 @@ def _still_listed(graph: Graph, recorded: Settings, settings: Settings) -> list[
 
 
 def _form_anew(graph: Graph, kept: Sequence[str], settings: Settings, namer: Namer) -> Prepared:
-    """A built cluster holds what its author put there, listed or not, so those ops stay listed."""
+    """Clusters a built model again. The op types in `kept` stay clustered, whether listed or not."""
     ops = tuple(op for node in graph.ops for op in (node.body.ops if node.body else (node,)))
     for flag in ("enable_cluster_ops", "disable_expand_ops"):
         settings = settings.with_flag(flag, tuple(dict.fromkeys((*settings[flag], *kept))))
@@ -113,7 +113,7 @@ def _form_anew(graph: Graph, kept: Sequence[str], settings: Settings, namer: Nam
 
 
 def _amend(graph: Graph, model: Model, recorded: Settings, settings: Settings, namer: Namer) -> Prepared:
-    """With only the splitter's input, clusters can gain ops but cannot be taken apart."""
+    """Adds newly listed ops to the dump's clusters. Without an earlier dump, none can be taken apart."""
     named = {name for flag in _ADMITTING_FLAGS for name in settings[flag] if name not in recorded[flag]}
     notes = () if model.is_built else tuple(_unhonoured(model, recorded, settings))
     if any(op.type in named for op in graph.ops):

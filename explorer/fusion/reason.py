@@ -11,7 +11,7 @@ from explorer.graph import Op
 
 
 class Rank(IntEnum):
-    """How far a refused merge stayed from happening. The closest one explains the cut."""
+    """How close a refused merge came to happening. Lower is closer, and the closest explains the cut."""
 
     SIZE_LIMIT = 0
     GUARD = 1
@@ -22,7 +22,7 @@ class Rank(IntEnum):
     IMMOVABLE = 5
     """A light area could not move into its users, whatever they are."""
     SHAPE = 6
-    """The plain elementwise merge failed, which the backward patterns exist to make up for."""
+    """The shapes differ, so only a backward pattern could have merged the two."""
     NEVER = 7
     """Never the cause: a later form of the pattern handles this case, or the attempt was only at a copy."""
 
@@ -38,15 +38,15 @@ class Reason:
     code: ClassVar[str]
     rank: ClassVar[Rank] = Rank.CONDITION
     selects_area: ClassVar[bool] = False
-    """Given of the visited area, it only says that the pattern is for something else. That is no attempt."""
+    """When given for the visited area, it only says that the pattern is meant for other areas."""
     is_flag: ClassVar[bool] = False
-    """It is the doing of a splitter's flag, and not of the graph."""
+    """Whether one of the splitter's flags causes the refusal, and not the graph itself."""
 
     def __str__(self) -> str:
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """Several times as quick as what a frozen dataclass does by itself."""
+        """Pickles the fields as a tuple, which is several times as quick as the default."""
         names: tuple[str, ...] = self.__match_args__
         return type(self), tuple([getattr(self, name) for name in names])
 
@@ -55,15 +55,15 @@ class Reason:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def rank_for_light_area(self, of_producer: bool) -> Rank:
-        """The rank where a light area refuses its producer, or else its user."""
+        """Returns the rank when an elementwise or broadcast area refuses its producer or its user."""
         return self.rank
 
     def explain(self, edge: RefusedEdge, area: int) -> str:
-        """In the user's terms, with ops and source lines in place of areas. `area` is the one refused."""
+        """Tells the refusal of `area` with ops and source lines in place of the numbers of areas."""
         return edge.stops_at(area, str(self))
 
     def candidate_fixes(self, flags: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Values of flags, each of which might lift the refusal. `flags` has those in force."""
+        """Returns flag values, each of which might lift the refusal. `flags` has those in force."""
         return {}
 
 
@@ -74,10 +74,10 @@ class RefusedEdge:
     pattern: str
     visited: int
     ends: Mapping[int, Op]
-    """The producer and then the consumer, each under the area that holds it."""
+    """The producing op and then the consuming op, each keyed by the id of its area."""
     dominant: Callable[[int], Op]
     refusal: Callable[[int], Reason | None]
-    """What the step held against another neighbour."""
+    """Gives the same step's refusal of another neighbour."""
     label: Callable[[Op], str]
     cite: Callable[[Op], str]
     blamed: list[Op] = field(default_factory=list)
@@ -104,10 +104,10 @@ class RefusedEdge:
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 op`, `2,419 ops`, `3 launches`."""
+    """Writes a number with its noun: `1 op`, `2,419 ops`, `3 launches`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("ch", "ss")) else "s")
 
 
 def listed(items: list[str], conjunction: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Joins words as in a sentence: `a`, `a and b`, `a, b and c`."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -15,12 +15,12 @@ _PATTERN_FLAGS = (
     *("enable_allreduce_prologue_fusion", "enable_allreduce_epilogue_fusion"),
 )
 SPLITTER_FLAGS = (*_PATTERN_FLAGS, "disable_matmul_post_fusion", "kernel_generator")
-"""All that a splitter reads, but for the limit."""
+"""All flags that a splitter reads, except the size limit."""
 LATER_FLAGS = frozenset({*_PATTERN_FLAGS, LIMIT, "enable_parallel_fusion", "parallel_ops_level"})
-"""No pass before the splitter reads these."""
+"""The flags that no pass before the splitter reads."""
 
 _MOST_OPS = 500_000
-"""With the results of more ops than this, all are forgotten."""
+"""Once the kept results cover more ops than this, all are forgotten."""
 _Splitter = Callable[[Op, Settings], Split]
 
 
@@ -35,7 +35,7 @@ class KnownSplits:
         return self._ops + self.forms.ops > _MOST_OPS
 
     def split(self, node: Op, settings: Settings, split: _Splitter, record: _Splitter) -> Split:
-        """`split` is spared if an equal cluster met a limit that decides alike. `record` gives the steps."""
+        """Reuses the result of an equal cluster, or else calls `split`. `record` gives the steps later."""
         assert node.body is not None
         results = self._results.setdefault((self.forms.of(node.body), _splitter_key(settings)), [])
         for result in results:

@@ -92,7 +92,7 @@ class FinishedGraph:
     compilation: Compilation
     """Parallel fusion only records its packs, so this graph still has a node for each kernel."""
     passes: tuple[PassRun, ...]
-    """In the release's order."""
+    """The record of each pass, in the release's order."""
 
     def parallel(self, max_num_for_fuse: int) -> ParallelFusion:
         """Returns the record of parallel fusion, and runs the pass again if the bound is another."""

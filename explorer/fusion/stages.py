@@ -21,5 +21,5 @@ def marked(node: Op, stage: Stage) -> Op:
 
 
 def stage_of(body: Graph | None) -> Stage | None:
-    """None where the run has only one kind of cluster, which its target splits."""
+    """Returns the stage that formed the cluster, or None if the run clusters only once."""
     return body.ops[0].node_attrs.get(_MARK) if body and body.ops else None

@@ -57,7 +57,7 @@ class Release:
 
     @cached_property
     def flags(self) -> Mapping[str, Any]:
-        """Each flag that it has, with its default."""
+        """Each flag that the release has, with its default."""
         dropped = self.data.get("dropped_flags", ())
         defaults = ((name, value) for name, value in self.data["flags"].items() if name not in dropped)
         return {name: () if value == [] else value for name, value in defaults}
@@ -97,4 +97,4 @@ def _generation(release: Release) -> int:
 _FILES = files("explorer.fusion").joinpath("releases").iterdir()
 _ALL = [_release(file.name.removesuffix(".toml")) for file in _FILES if file.name.endswith(".toml")]
 RELEASES = {release.name: release for release in sorted(_ALL, key=_generation)}
-"""Oldest first."""
+"""The releases by name, the oldest first."""

@@ -58,7 +58,7 @@ class OpBuilder:
     """Collects inputs and ops, inferring shapes and dtypes. `GraphBuilder` makes a model of them."""
 
     _checks_calls = False
-    """Recipes write what MindSpore's do, which is not for the builder to judge, and have no source line."""
+    """Whether calls are validated and their source lines noted. Expansion recipes need neither."""
 
     def __init__(self, name: str = "graph") -> None:
         self._name = name
@@ -173,7 +173,7 @@ class OpBuilder:
 
 
 def inferred_op(name: str, op_type: str, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Op:
-    """One op on tensors that were made elsewhere."""
+    """Makes one op that reads existing tensors, and infers its results."""
     check_call(op_type, len(inputs), attrs)
     builder = OpBuilder()
     builder.op(op_type, *(Value(builder, tensor) for tensor in inputs), name=name, **attrs)

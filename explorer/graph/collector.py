@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Otherwise it walks the growing record again and again, which can take half of the time."""
+    """Pauses the cycle collector, whose walks over a growing record can take half of a run's time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -8,5 +8,5 @@ from typing import Any
 
 @cache
 def table(path: str) -> dict[str, Any]:
-    """`path` starts at the package's root and has no suffix, as in `fusion/op_names`."""
+    """Reads a TOML file. `path` starts at the package's root and has no suffix: `fusion/op_names`."""
     return tomllib.loads(files("explorer").joinpath(f"{path}.toml").read_text(encoding="utf-8"))

@@ -46,13 +46,13 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def random_inputs(graph: Graph) -> dict[str, Array]:
-    """By name, and the same every time."""
+    """Returns random values for the graph's inputs, by name. They are the same on every call."""
     generator = np.random.default_rng(0)
     return {tensor.name: generator.normal(size=[abs(n) for n in tensor.shape]) for tensor in graph.inputs}
 
 
 def evaluate(graph: Graph, inputs: Mapping[str, Array]) -> list[Array]:
-    """The graph's outputs, in float64 whatever its dtypes."""
+    """Computes the graph's outputs, in float64 whatever its dtypes are."""
     values: dict[Tensor, Array] = {tensor: inputs[tensor.name] for tensor in graph.inputs}
     with np.errstate(all="ignore"):
         for op in graph.leaves():

@@ -53,12 +53,12 @@ class Frame(NamedTuple):
 
     @property
     def distance(self) -> int:
-        """From the user: 0 in their own code, 1 in an installed library such as mindcv, 2 in MindSpore."""
+        """How far the line is from the user: 0 in their code, 1 in a library, 2 in MindSpore."""
         return _distance(self.file)
 
     @property
     def short(self) -> str:
-        """The line as a sentence names it: `model.py:52`, or `perhaps model.py:52` if it is uncertain."""
+        """The file's name and the line, as in `model.py:52`."""
         return "perhaps " * self.is_uncertain + re.split(r"[/\\]", str(self))[-1]
 
     @property
@@ -87,14 +87,14 @@ class Op:
     """The full name, unique in the model."""
     type: str
     inputs: tuple[Tensor, ...]
-    """Constants (axes and shapes too) and monads included. A TupleGetItem reads the one item it picks."""
+    """All that it reads, with constants, axes, shapes and monads. A TupleGetItem reads only its item."""
     outputs: tuple[Tensor, ...]
     attrs: Mapping[str, Any] = field(default_factory=dict)
     """The primitive's attributes, in the source's order, which the kernel hash depends on."""
     node_attrs: Mapping[str, Any] = field(default_factory=dict)
     """What passes noted on the node, such as `expand_from`. These stay out of kernel JSON."""
     stack: tuple[Frame, ...] = ()
-    """Outermost call first."""
+    """The Python calls that made the op, the outermost first."""
     stack_is_approximate: bool = False
     """The stack may be another op's: MindSpore lost this op's own, or gave several ops the same one."""
     body: Graph | None = None
@@ -116,7 +116,7 @@ class Op:
 
     @property
     def source(self) -> Frame | None:
-        """The line that made the op, as near to the user's own code as its stack goes."""
+        """The line to show for the op: the innermost call in the user's code, or else in a library."""
         frame = Frame.nearest_to_user(self.stack)
         return frame._replace(is_uncertain=True) if frame and self.stack_is_approximate else frame
 
@@ -135,7 +135,7 @@ class Graph:
 
     @cached_property
     def producer(self) -> Mapping[Tensor, int]:
-        """Which op makes each tensor. Inputs and constants are absent."""
+        """For each tensor, the number of the op that makes it. Inputs and constants are absent."""
         return {tensor: number for number, op in enumerate(self.ops) for tensor in op.outputs}
 
     def producer_of(self, tensor: Tensor) -> Op | None:
@@ -143,7 +143,7 @@ class Graph:
 
     @cached_property
     def readers(self) -> Mapping[Tensor, list[int]]:
-        """Which ops read each tensor, once for each slot. Unread tensors are absent."""
+        """For each tensor that is read, the numbers of its readers, once for each operand slot."""
         readers: dict[Tensor, list[int]] = {}
         for number, op in enumerate(self.ops):
             for tensor in op.inputs:
@@ -171,7 +171,7 @@ class Graph:
 
     @property
     def is_outline(self) -> bool:
-        """Its ops are those that a name or a list gives, without their shapes."""
+        """Whether only the types of its ops are known, as from a kernel's name, and not their shapes."""
         return bool(self.ops) and self.ops[0].node_attrs == OUTLINE
 
     @property
@@ -184,7 +184,7 @@ class Graph:
             yield from (op,) if op.body is None else op.body.ops
 
     def subgraph(self, numbers: Iterable[int], name: str) -> Graph:
-        """Those ops as a graph. Its inputs come in order of first use, its outputs in op order."""
+        """Makes a graph of these ops. Its inputs come in order of first use, its outputs in op order."""
         inside = set(numbers)
         ordered = sorted(inside)
         inputs = dict.fromkeys(
@@ -240,7 +240,7 @@ class UniqueNames:
 
 
 def own_name(name: str) -> str:
-    """Without the suffix that made it unique."""
+    """Returns the name without the suffix, such as `#2`, that `UniqueNames` added."""
     return re.sub(r"#\d+$", "", name) if "#" in name else name
 
 

@@ -20,7 +20,7 @@ class _Mismatch(Exception):  # noqa: N818
 
 
 def least_operands(op_type: str) -> int | None:
-    """None for an op whose result cannot be inferred."""
+    """Returns how many operands the op needs, or None if its result cannot be inferred."""
     return _RULES[op_type][0] if op_type in _RULES else None
 
 
@@ -29,7 +29,7 @@ def inferable_ops() -> list[str]:
 
 
 def infer(op_type: str, operands: Sequence[Tensor], attrs: Attrs) -> list[Result]:
-    """`operands` are the data operands; axes, shapes and the like come in `attrs`."""
+    """Infers an op's results. `operands` holds only data; axes, shapes and the like come in `attrs`."""
     needed, rule = _RULES[op_type]
     try:
         if len(operands) < needed:
@@ -54,7 +54,7 @@ def _required(attrs: Attrs, name: str) -> Any:
 
 
 def as_tuple(value: int | Sequence[int]) -> tuple[int, ...]:
-    """Whole numbers of any kind, such as NumPy's, as Python's."""
+    """Turns an integer or several, of any kind such as NumPy's, into a tuple of Python's integers."""
     try:
         return tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
     except TypeError:
@@ -70,7 +70,7 @@ def _axis(axis: int, rank: int) -> int:
 
 
 def reduced_axes(axis: int | Sequence[int], rank: int) -> tuple[int, ...]:
-    """Axes counted from 0, in order. No axes means all."""
+    """Returns a reduction's axes, sorted and counted from 0. An empty list stands for all axes."""
     return tuple(sorted({_axis(each, rank) for each in as_tuple(axis)})) or tuple(range(rank))
 
 

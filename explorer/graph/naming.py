@@ -13,22 +13,22 @@ _Choice = TypeVar("_Choice")
 _SHOWN = 6
 _SHOWN_CHARACTERS = 300
 _EXPANSION = re.compile(r"\b[Ee]xpand[_/]")
-"""In the scope of an expanded op's parts, where it is no reason for `exp` to find them."""
+"""The word that MindSpore adds to the scope of an expanded op's parts. `exp` must not match it."""
 _PYTHON = re.compile(r"^(?:(?:mindspore|ms|nn|ops|mint|functional|Tensor|self|P|F)\.)+|\(\)$")
 _VARIANT = re.compile(r"^(?:Reduce|Real|Inplace|Batch(?=MatMul))|(?:Ext|View|V\d)+$")
-"""`mint.mean` makes a MeanExt, `ops.mean` a ReduceMean, and `/` a RealDiv."""
+"""The parts of an op type that users do not type: `mean` finds MeanExt and ReduceMean."""
 
 
 class Rule(NamedTuple):
     kind: Literal["name", "type", "cell"]
     fits: Callable[[Op], object]
-    """For a Cell, it gives the Cell's scope."""
+    """Gives a true value if the op fits the name. A rule for Cells gives the Cell's scope."""
     is_tentative: bool = False
-    """It counts only if there is a single choice."""
+    """The rule is used only if it finds exactly one choice."""
 
 
 def choices(name: str, choose: Callable[[Rule], list[_Choice]]) -> list[_Choice]:
-    """What `choose` finds under the first rule that finds anything."""
+    """Tries the rules for a typed name in turn, and returns the first thing that `choose` finds."""
     for rule in _rules(typed_name(name)):
         if (found := choose(rule)) and (len(found) == 1 or not rule.is_tentative):
             return found
@@ -61,7 +61,7 @@ def ambiguous(
 
 
 def written_type(op: Op) -> str:
-    """Of the op that this one is a part of, if that was expanded."""
+    """Returns the op's type as the user wrote it: for a part of an expanded op, that op's type."""
     return str(op.node_attrs.get("expand_from", op.type))
 
 
@@ -97,7 +97,7 @@ def _plain(word: str) -> str:
 
 
 def _cell_in(scope: str, name: str) -> str | None:
-    """A Cell is `attribute-Class` in a scope. Either names it, as does a path like `layers[0].norm`."""
+    """Finds a Cell in a scope by its attribute, its class, or a path such as `layers[0].norm`."""
     path = [_plain(word) for word in re.split(r"[./\[\]]+", name) if word]
     cells = scope.split("/")
     spellings = [
@@ -110,7 +110,7 @@ def _cell_in(scope: str, name: str) -> str | None:
 
 
 def labeller(ops: Iterable[Op]) -> Callable[[Op], str]:
-    """Gives as little of the end of an op's name as tells it from these others."""
+    """Returns a function that gives the shortest ending of an op's name that is unique among `ops`."""
     ending = shortest_ending(op.name for op in ops)
     return lambda op: ending(op.name)
 

@@ -25,11 +25,11 @@ class RecordedKernel:
     """A kernel that the compiler made."""
 
     name: str
-    """Its full name after the splitter."""
+    """The kernel's full name in the dump after the splitter."""
     ops: tuple[Op, ...]
-    """Ops of one cluster of the graph that entered the splitter."""
+    """Its ops, which all come from one cluster of the splitter's input."""
     copies: frozenset[Op] = frozenset()
-    """Those of them that it computes again, although their home is elsewhere."""
+    """Those of its ops that belong to another kernel, and that it computes a second time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +49,10 @@ class Result:
     added: tuple[str, ...] = ()
     """The names of kernels that passes after the splitter made of other ops."""
     target: str | None = None
-    """Where the file bears the marks of one."""
+    """The target, if the file shows which one wrote it."""
 
     def renamed(self, later: Iterable[str]) -> Result:
-        """With the names of a file that was written after all passes: the final graph, or a profile."""
+        """Returns the result with the names that a later file, such as a profile, has for its nodes."""
         new = renumbering(self.final_names.values(), later)
         return replace(self, final_names={first: new.get(n, n) for first, n in self.final_names.items()})
 
@@ -82,7 +82,7 @@ class Timing(NamedTuple):
 class Profile:
     file: str
     timings: tuple[Timing, ...]
-    """The longest first."""
+    """The time of each kernel and plain op, the longest first."""
     target: str | None = None
 
     @property

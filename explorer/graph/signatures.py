@@ -1,4 +1,4 @@
-"""What each op that the builder knows takes. Anything else would silently make another op."""
+"""The operands and attributes of the ops that the builder knows, so that a mistyped call is refused."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -47,7 +47,7 @@ _ON_ANY_OP = (
     *("is_load", "primitive_target", "skip", "kernel_backoff_with_failure_info", "Akg", "group_type"),
     *("inplace_group", "inplace_algo", "inplace_output_index", "aggregate", "aggregate_input_index"),
 )
-"""What describes the result, and what MindSpore's passes may note on any op."""
+"""Keywords that any op takes: those that describe its result, and the marks of MindSpore's passes."""
 _SWITCHES = ("keep_dims", "skip_mode", "exclusive", "reverse", "transpose_a", "transpose_b")
 _ELSEWHERE = {
     "axis": ("axes", "dim", "dims"),
@@ -69,7 +69,7 @@ _MOST_OPERANDS = {
 
 
 def check_call(op_type: str, operands: int, keywords: Mapping[str, Any]) -> None:
-    """An op that the builder does not know, or whose `outputs=` are spelt out, is taken as it is given."""
+    """Refuses wrong operands or keywords. An unknown op, or one with `outputs=`, is not checked."""
     least = least_operands(op_type)
     if least is None or "outputs" in keywords:
         return

@@ -51,12 +51,12 @@ class Tensor:
 
     @property
     def elements(self) -> int | None:
-        """None if a dimension is unknown."""
+        """The number of elements, or None if a dimension is unknown."""
         return None if self.is_dynamic else prod(self.shape)
 
     @property
     def nbytes(self) -> int | None:
-        """None if a dimension is unknown; 0 for values that are not data, such as monads."""
+        """The size in bytes, or None if a dimension is unknown. A monad has 0."""
         elements = self.elements
         return None if elements is None else elements * DTYPE_BYTES.get(self.dtype, 0)
 

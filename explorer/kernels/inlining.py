@@ -9,18 +9,18 @@ from explorer.graph import Graph
 SLOW_SIZE = 20_000
 SAFE_SIZE = 2_000
 _REPEATS = {"Exp": 10, "Tanh": 32}
-"""These become polynomials, which write their operand out several times."""
+"""AKG turns these ops into polynomials, which repeat the operand this many times."""
 _STORED_DISCOUNT = 100
 """A value that the kernel also returns is stored rather than written out, which costs AKG far less."""
 
 
 def inlined_size(body: Graph) -> int:
-    """The ops in its results' expressions, each counted once for every way in which it is reached."""
+    """Counts the ops of the kernel once AKG has written every shared value out at each of its uses."""
     return tree_size(body, body.output_ops) + tree_size(body) // _STORED_DISCOUNT
 
 
 def tree_size(body: Graph, stored: frozenset[int] = frozenset()) -> int:
-    """With every value written out, but for those of the `stored` ops."""
+    """Counts the ops with every value written out at each use, except the results of `stored` ops."""
     sizes: list[int] = []
     for op in body.ops:
         producers = (body.producer[tensor] for tensor in op.inputs if tensor in body.producer)

@@ -39,7 +39,7 @@ class Difference:
 
 
 def differences(left: Any, right: Any) -> list[Difference]:
-    """Compare as the hash does, by printed text, in printed order. A list of plain values is one field."""
+    """Lists the fields whose printed text differs, in printed order. A list of scalars is one field."""
     found = []
     pending: list[tuple[JsonPath, Any, Any]] = [((), left, right)]
     while pending:

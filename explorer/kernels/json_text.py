@@ -33,7 +33,7 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: Any) -> str:
-    """Compact, with sorted keys."""
+    """Prints JSON as MindSpore does: without spaces, and with sorted keys."""
     if isinstance(value, str):
         return encode_basestring(value)
     if type(value) is int:

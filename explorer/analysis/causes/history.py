@@ -28,7 +28,7 @@ class Rejection(NamedTuple):
 
 
 def _closeness(rejection: Rejection) -> tuple[int, int]:
-    """The first trim made the cut. Of other refusals, the last is about the areas nearest the result."""
+    """A sort key for rejections: by rank, and then the first trim or else the latest refusal."""
     return rejection.rank, rejection.step if rejection.rank is Rank.SIZE_LIMIT else -rejection.step
 
 
@@ -40,7 +40,7 @@ class _Cut:
     parent: _Cut | None = None
     was_merged: bool = False
     closest: tuple[Rejection, ...] | None = None
-    """Once asked for: the most telling of each rank, here or in an ancestor."""
+    """The closest rejection of each rank, in this cut or its ancestors. It is filled when asked for."""
 
 
 @dataclass(eq=False, slots=True)
@@ -54,7 +54,7 @@ class _Node:
 
 class History:
     def __init__(self, split: Split, grouping: Grouping, sides: Mapping[str, Side]) -> None:
-        """`sides` tells where each pattern looks, which a step without verdicts does not show."""
+        """`sides` says whether each pattern looks at producers or users, which not every step shows."""
         self.split, self.grouping = split, grouping
         self.detached: dict[int, int] = {}
         """The step at which an op was moved out of its area."""
@@ -87,7 +87,7 @@ class History:
         return self._origins.get(area, area)
 
     def refusal(self, step: int, area: int) -> Reason | None:
-        """What that step held against one neighbour."""
+        """Returns why that step refused one neighbour, if it did."""
         return next(
             (each.refusal for each in reversed(self.split.steps[step].verdicts) if each.area == area), None
         )
@@ -99,7 +99,7 @@ class History:
             cut = cut.parent
 
     def closest(self, producer: int, consumer: int) -> list[Rejection]:
-        """The most telling rejection of each rank, closest first."""
+        """Returns the closest rejection of each rank on this edge, the closest first."""
         return list(self._summary(producer, consumer).closest or ())
 
     def was_merged(self, producer: int, consumer: int) -> bool:
@@ -107,7 +107,7 @@ class History:
         return self._summary(producer, consumer).was_merged
 
     def _summary(self, producer: int, consumer: int) -> _Cut:
-        """The edge's cut, with what it has from its ancestors."""
+        """Returns the edge's cut, with `closest` and `was_merged` filled in from its ancestors."""
         chain, cut = [], self._leaves.get((producer, consumer))
         while cut and cut.closest is None:
             chain.append(cut)
@@ -217,14 +217,14 @@ class Joins:
                         self._copied.setdefault(op, []).append((roots[change.area][1], number))
 
     def step(self, first: int, second: int) -> int | None:
-        """None if they never shared an area."""
+        """Returns the step at which the two ops first shared an area, or None if they never did."""
         ours, theirs = self._groups(first), self._groups(second)
         return min(
             (max(step, theirs[group]) for group, step in ours.items() if group in theirs), default=None
         )
 
     def _groups(self, op: int) -> dict[int, int]:
-        """Each root that the op or a copy of it has had, with the step since which."""
+        """Returns each group that the op or a copy of it has been in, with the step at which it joined."""
         groups: dict[int, int] = {}
         for root, since in [(op, 0), *self._copied.get(op, ())]:
             while True:

@@ -25,11 +25,11 @@ class Form(NamedTuple):
     number: int
     graph: Graph
     has_late_names: bool
-    """Its names are those of the splitter's real input, not those from before expansion."""
+    """Whether its ops are named as in the splitter's real input, and not as before expansion."""
 
 
 class Lineage:
-    """Leads to the ops of one run. Our own stages keep names; across MindSpore's, ops are told by value."""
+    """Finds what an op of any dump became in one run: by name where names last, and else by value."""
 
     def __init__(self, fusion: Fusion) -> None:
         self._fusion = fusion
@@ -53,7 +53,7 @@ class Lineage:
 
     @cached_property
     def written_ops(self) -> list[Op]:
-        """Those of the dumps from before expansion."""
+        """The ops as the user wrote them, from the dumps before expansion."""
         return [op for op, form in self.other_ops.items() if not form.has_late_names]
 
     @cached_property
@@ -73,7 +73,7 @@ class Lineage:
         return next(filter(None, map(index.named, chain(self._guesses(op, source), heirs))), ())
 
     def copies(self, op: Op) -> list[Op]:
-        """Of a Reshape that our own stages gave to each of its readers."""
+        """Returns the copies of a Reshape that our own passes gave to each of its readers."""
         for prepared in self._fusion.prepared:
             for each in prepared.decisions:
                 if isinstance(each, ReshapeCopied) and each.op.name == op.name:
@@ -114,14 +114,14 @@ class Lineage:
             yield self._namesakes(source.graph, self._bridges[source.number]).get(op, ())
 
     def _keeps_its_name(self, op: Op, source: Form) -> bool:
-        """MindSpore does not rename an op that it leaves outside the clusters."""
+        """Whether the op is outside the clusters in both dumps. MindSpore does not rename such an op."""
         compiled = self._fusion.model.graphs[source.number]
         dumps = (compiled.unfused, compiled.clustered)
         return all(dump and (op.name, op.type) in self._outside(dump) for dump in dumps)
 
     @cached_property
     def _bridges(self) -> list[Graph]:
-        """Our prediction of each recorded input to the splitter: it has its values, but the early names."""
+        """Our prediction of each recorded splitter input. It computes the same, but keeps early names."""
         model, settings = self._fusion.model, self._fusion.settings
         early = tuple(CompiledGraph(each.unfused) if each.unfused else each for each in model.graphs)
         recorded = Settings.for_model(model, model.target or settings.target.name, settings.release.name)
@@ -134,7 +134,7 @@ class _NameIndex:
         self._names = [op.name for op in self._ops]
 
     def named(self, names: Iterable[str]) -> tuple[Op, ...]:
-        """With their parts, which are named `name/part`, and their copies, `name#2`."""
+        """Returns the ops with these names, with their parts (`name/part`) and copies (`name#2`)."""
         found = (
             op
             for name in names  # "#" and "/" sort before "0"
@@ -145,7 +145,7 @@ class _NameIndex:
 
 
 def counterparts(ops: Collection[Op], source: Graph, target: Graph) -> tuple[Op, ...]:
-    """In a graph from another compile. Its names are relied on only if nothing is found without them."""
+    """Finds the ops in a graph from another compile: by what they compute, and else by their names."""
     for by_name in (False, True):
         namesakes = _names_by_value(source, target, by_name)
         if names := {name for op in ops for name in namesakes.get(op, ())}:
@@ -176,7 +176,7 @@ def _names_by_value(source: Graph, target: Graph, anchored: bool = True) -> Mapp
 
 
 def _numbered(graph: Graph, anchors: set[str]) -> dict[Op, list[tuple[Op, int]]]:
-    """For each working op, the parts that a recipe would make of it and then itself, each with its value."""
+    """For each computing op, gives a value number to each part of its expansion and to the op itself."""
     leaves, numbered, pieces = set(graph.leaves()), {}, []
     for op, number in ValueNumbering(anchors).run(graph.ops):
         pieces.append((op, number))

@@ -18,15 +18,15 @@ from explorer.graph.graph import PLUMBING, distinct_lines
 from explorer.graph.naming import labeller
 
 _BARRIERS = ("Depend", "Load")
-"""Plumbing that no cluster reaches across. A tuple that is made and taken apart is only notation."""
+"""The ops that pass a value on, but that no cluster reaches across. Tuples are no barrier."""
 
 
 class Place(NamedTuple):
     graph: int
     split: Split | None
-    """None for an op outside all clusters."""
+    """The split of the op's cluster, or None for an op outside all clusters."""
     number: int
-    """In its cluster, or else in the whole graph."""
+    """The op's number in its cluster, or else in the whole graph."""
 
 
 class Edge(NamedTuple):
@@ -42,7 +42,7 @@ class Grouping:
 
     def __init__(self, areas: Collection[AreaState]) -> None:
         self.areas: dict[int, Sequence[AreaState]] = {}
-        """An op's home comes first."""
+        """The areas that compute each op. The one that holds the original comes before those with copies."""
         for area in areas:
             alone = (area,)
             for number in dict.fromkeys(area.ops):
@@ -113,7 +113,7 @@ class Placement:
         return next((pair for pair in pairs if pair[0] is not pair[1]), None)
 
     def mates(self, op: Op) -> list[Op]:
-        """The others in its kernel, the nearest first."""
+        """Returns the other ops in the op's kernel, the nearest first."""
         _, split, number = self.places[op]
         kernel = self.kernel(op, op)
         others = sorted(set(kernel.ops) - {number}, key=lambda n: (abs(n - number), n)) if kernel else ()
@@ -131,7 +131,7 @@ class Placement:
         return op.type in PLUMBING and self.places[op].split is None
 
     def edges(self) -> Iterator[Edge]:
-        """Not kept, unlike `inputs`."""
+        """Yields every edge of the model. Unlike `inputs`, it keeps nothing in memory."""
         return (edge for graph in self.graphs for _, edges in self._inputs_in(graph) for edge in edges)
 
     @cached_property
@@ -226,14 +226,14 @@ class Placement:
         return []
 
     def label(self, op: Op) -> str:
-        """The shortest ending of the op's name that is its alone, so that it can be typed back in."""
+        """Returns the shortest unique ending of the op's name, which a user can type back in."""
         return self._labeller(op)
 
     def cite(self, op: Op) -> str:
         return cited(self.label(op), op)
 
     def after(self, op: Op, text: str, pronoun: str = "it") -> str:
-        """The text, to follow a mention of the op without naming it again at once."""
+        """Replaces the op's name at the start of the text by a pronoun, for use right after a mention."""
         names = (
             name for name in (self.cite(op), self.label(op), op.short_name) if text.startswith(f"{name} ")
         )
@@ -252,7 +252,7 @@ def cited(label: str, op: Op | None = None) -> str:
 
 
 def source_lines(ops: Iterable[Op]) -> str:
-    """Lists the ops' lines by file, as in `model.py:12, 14, loss.py:3 and perhaps model.py:20`."""
+    """Lists the ops' source lines, as in `model.py:12, 14 and loss.py:3`."""
     files: dict[str, set[int]] = {}
     for source in sorted(distinct_lines(op.source for op in ops), key=lambda each: each.is_uncertain):
         files.setdefault(source.short.rpartition(":")[0], set()).add(source.line)

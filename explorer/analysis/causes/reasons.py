@@ -20,7 +20,7 @@ class Cause:
     blame: tuple[Op, ...] = field(default=(), compare=False, repr=False)
     cluster: str | None = field(default=None, compare=False)
     step: int | None = field(default=None, compare=False)
-    """Counted from 1, as on the page."""
+    """The splitter's step that gave the reason, counted from 1 as on the page."""
 
     @property
     def code(self) -> str:

@@ -42,7 +42,7 @@ class RecordedCauses(ClusterCauses):
 
 
 def unknown_between_clusters(fusion: Fusion) -> Cause | None:
-    """The cause of whatever lies between two clusters, if the input is too sparse to have a real one."""
+    """Returns the cause to give for every edge between clusters, if the input cannot show real ones."""
     if not (fusion.model.is_outline or fusion.model.is_loose):
         return None
     reason = next(Recorded(each.result.shows) for each in fusion.model.graphs if each.result)

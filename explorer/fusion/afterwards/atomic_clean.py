@@ -1,4 +1,4 @@
-"""Sums that several blocks add into one buffer, which something has to clear first."""
+"""Adds zeroing kernels for sums that several thread blocks add into one buffer."""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -77,7 +77,7 @@ def atomic_clean(compilation: Compilation) -> None:
 
 
 def _only_sum(body: Graph) -> Op | None:
-    """The one ReduceSum that ends the kernel, unless it needs the result of another."""
+    """Returns the kernel's one final ReduceSum, unless it needs the result of another ReduceSum."""
     sums = [op for op in body.ops if op.type == "ReduceSum"]
     last = [op for op in sums if op.output in body.outputs and op.output not in body.readers]
     if len(last) != 1:

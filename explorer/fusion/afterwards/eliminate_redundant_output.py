@@ -1,4 +1,4 @@
-"""The pass of that name from before the split, now on kernels."""
+"""Drops unread outputs again after the split, this time from kernels."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The pass of that name from before the split, now on kernels."""
+"""Runs the pass of the same name in `simplify/` again after the split, this time on kernels."""
 
 from dataclasses import replace
 

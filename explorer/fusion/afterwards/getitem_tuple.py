@@ -1,4 +1,4 @@
-"""Undoes the tuples of the clusters, which are gone."""
+"""Removes the TupleGetItems that picked a cluster's results, now that kernels have replaced the cluster."""
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.passes import Pass

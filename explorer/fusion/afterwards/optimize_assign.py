@@ -67,7 +67,7 @@ def optimize_assign(compilation: Compilation) -> None:
 
 
 def _assigns(body: Graph) -> Iterator[Op]:
-    """Those that write to an input of the kernel a value that it also hands out."""
+    """Yields each Assign that writes one of the kernel's outputs into one of the kernel's inputs."""
     for op in body.ops if len(body.outputs) > 1 else ():
         if (
             op.type == "Assign"
@@ -78,7 +78,7 @@ def _assigns(body: Graph) -> Iterator[Op]:
 
 
 def _returned(graph: Graph) -> Iterator[Tensor]:
-    """The graph's results, and what the tuples and Depends that pass them on read."""
+    """Yields the graph's results, and the tensors that reach them through tuples and Depends."""
     pending, seen = list(graph.outputs), set()
     while pending:
         yield (tensor := pending.pop())

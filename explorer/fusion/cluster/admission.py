@@ -40,12 +40,12 @@ class Admission:
     list: ListName
     changes: Changes
     settings: Settings
-    """With the changes made."""
+    """The run's settings with the changes applied."""
     warning: ForcedOp | None
 
 
 def admissions(op: Op, graph: Graph, settings: Settings) -> tuple[Admission, ...]:
-    """For a plain op, safest first, then by fewest flags."""
+    """Lists the flag changes that admit a plain op: the safest first, then those with the fewest flags."""
     rules = Eligibility(graph, settings)
     supported = rules.cluster_list.levels.keys()
     found = []

@@ -15,11 +15,11 @@ from itertools import islice
 from explorer.graph import Graph
 
 _NEAR = 32
-"""A way that turns up within this many nodes is given whole, and is a shortest one."""
+"""A path that is found within this many nodes is returned whole, and is a shortest one."""
 
 
 class DetourFinder:
-    """All nodes go by their numbers in the graph."""
+    """Finds indirect paths in one graph. Nodes are given by their numbers."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -30,7 +30,7 @@ class DetourFinder:
         return not self._entries(last).isdisjoint(self._outlets(first))
 
     def detour(self, first: int, last: int) -> list[int]:
-        """The nodes in between on an indirect way, or the start of a long one. Empty if there is none."""
+        """Returns the inner nodes of an indirect path (of a long one, only the first), or nothing."""
         starts, entries = self._outlets(first), self._entries(last)
         came_from: dict[int, int] = {}
         on_critical_path = None
@@ -47,7 +47,7 @@ class DetourFinder:
         return []
 
     def _find_outlets(self, node: int) -> tuple[int, ...]:
-        """The node, and those that only pick one of its results."""
+        """Returns the node and the TupleGetItems that pick its results."""
         ops = self._graph.ops
         return node, *(user for user in self._graph.users[node] if ops[user].type == "TupleGetItem")
 
@@ -84,7 +84,7 @@ class DetourFinder:
 def reached(
     starts: Iterable[int], edges: Sequence[Sequence[int]], low: int, high: int
 ) -> Iterator[tuple[int, int]]:
-    """Breadth first among the numbers from `low` to `high`: each further node, and the one before it."""
+    """Searches breadth first among the nodes `low` to `high`, and yields each with the one before it."""
     queue = deque(starts)
     seen = set(queue)
     while queue:

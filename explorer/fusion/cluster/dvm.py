@@ -32,7 +32,7 @@ _RECIPE_DTYPES = {
     "float-result": _FLOATS,
     "number-result": _NUMBERS,
 }
-"""The tests that a release's `dvm_expands` names. Those of the result alone do not look at inputs."""
+"""The dtype tests by their names in a release's `dvm_expands`. Some look only at the result."""
 _MAX_ADDENDS = 10
 _SMALL_PRODUCT = 512
 

@@ -42,7 +42,7 @@ _INDEX_AND_VALUE = ("ArgMaxWithValue", "ArgMinWithValue")
 
 
 class Eligibility:
-    """Answers for the plain ops of one graph under one set of settings."""
+    """Tells whether the plain ops of one graph are expanded or clustered under one set of settings."""
 
     def __init__(self, graph: Graph, settings: Settings) -> None:
         self.expand_list = OpList.of("expand", settings)
@@ -55,7 +55,7 @@ class Eligibility:
         self._is_dvm = settings.generator == "DVM"
 
     def passes_over(self, op: Op) -> bool:
-        """A quick test for most ops, of which the expander has nothing to say."""
+        """Whether the expander ignores the op. This quick test settles most ops."""
         return op.type not in self.expand_list.types and f"C{op.type}" not in self.known_recipes
 
     def expand(self, op: Op) -> tuple[Op, ...] | Refusal:

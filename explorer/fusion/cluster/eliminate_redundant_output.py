@@ -1,4 +1,4 @@
-"""Drops what a cluster hands out in vain."""
+"""Drops the outputs of a cluster that nothing reads."""
 
 from explorer.fusion.compilation import Compilation
 from explorer.fusion.decisions import OutputDropped, Step

@@ -35,7 +35,7 @@ _COLLECTIVE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Apart(Reason):
-    """Two nodes of the splitter's input. `upstream` is the earlier."""
+    """Why two nodes of the splitter's input are not in one cluster. `upstream` is the earlier node."""
 
     upstream: Op
     downstream: Op
@@ -44,7 +44,7 @@ class Apart(Reason):
 @dataclass(frozen=True, slots=True)
 class Detour(Apart):
     path: tuple[Op, ...]
-    """The nodes on a way from one to the other, without the ends. Of a long way, only the first."""
+    """The inner nodes of an indirect path between the two. A long path is cut short."""
     in_the_way: Op
     """The first op on the path that does work outside any cluster; failing that, its first node."""
 
@@ -78,7 +78,7 @@ class Unconnected(Apart):
 
 @dataclass(frozen=True, slots=True)
 class NotRevisited(Apart):
-    """Neighbours with no other way between them, as when the node that was in the way later joined one."""
+    """The two are neighbours, and the node that once lay between them has since joined one of them."""
 
     code: ClassVar[str] = "cluster-not-revisited"
 
@@ -88,7 +88,7 @@ class NotRevisited(Apart):
 
 @dataclass(frozen=True, slots=True)
 class SplitEarlier(Apart):
-    """Only in the input of the second split, which dynamic-shape fusion adds."""
+    """One of the two was already a kernel when dynamic-shape fusion clustered the other."""
 
     code: ClassVar[str] = "split-earlier"
 
@@ -101,7 +101,7 @@ def _called(node: Op) -> str:
 
 
 def explain_op(op: Op, rules: Eligibility) -> Refusal:
-    """Of the expander's refusal and the cluster pass's, the one that came nearer to taking the op."""
+    """Returns why an op is in no cluster: the refusal of the pass that came nearest to taking it."""
     if _COLLECTIVE.fullmatch(op.type) and op.type not in rules.cluster_list.types:
         return Collective(op, "cluster", "opt-in")
     expanding, clustering = rules.expand(op), rules.cluster_refusal(op)
@@ -147,14 +147,14 @@ def why_apart(graph: Graph, a: Op, b: Op, settings: Settings, detours: DetourFin
 
 
 def _are_of_two_passes(a: Op, b: Op, settings: Settings) -> bool:
-    """Static shapes are clustered before the first split, and dynamic ones after it."""
+    """Whether one node was clustered before the first split, and the other after it."""
     if LATE in (stages := {stage_of(a.body), stage_of(b.body)}):
         return len(stages) > 1
     return settings.generator == "AKG_V2" and a.output.is_dynamic != b.output.is_dynamic
 
 
 def ops_between(graph: Graph, a: Op, b: Op) -> tuple[Op, ...]:
-    """The working ops outside clusters on any way between two nodes. All must join for the two to meet."""
+    """Returns the computing ops outside clusters that lie on any path between two nodes."""
     first, last = sorted(_number(graph, node) for node in (a, b))
     after = dict(reached([first], graph.users, first, last))
     before = dict(reached([last], graph.producers, first, last))

@@ -23,7 +23,7 @@ def floatstatus_fusion(compilation: Compilation) -> None:
 
 
 def _check_ending_in(last: Op, graph: Graph) -> list[Op] | None:
-    """The ops of the check, last first."""
+    """Returns the ops of an overflow check that ends in this op, the last first, if there is one."""
     if {graph.ops[number].type for number in graph.readers.get(last.output, ())} != {"AddN"}:
         return None
     chain = [last]

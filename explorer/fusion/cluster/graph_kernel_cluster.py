@@ -11,7 +11,7 @@ from explorer.fusion.passes import Pass
 from explorer.graph import Op, Tensor
 
 _READ_THROUGH_AN_ITEM = "ApplyMomentum"
-"""Its recipe has one result more than the op, so it gets a TupleGetItem, which joins the cluster."""
+"""This op's recipe has an extra result, so the op gets a TupleGetItem, which joins the cluster."""
 
 
 def graph_kernel_cluster(compilation: Compilation) -> None:

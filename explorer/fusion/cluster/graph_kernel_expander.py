@@ -20,7 +20,7 @@ _WAITING_INPUT = {
     "LambApplyOptimizerAssign": 11,
 }
 _LEFT_OUTSIDE = "CudnnUniformReal"
-"""Dropout's random numbers come from a library kernel."""
+"""The part of Dropout's recipe that stays outside the fused node: it runs as a library kernel."""
 
 
 def graph_kernel_expander(compilation: Compilation) -> None:
@@ -41,7 +41,7 @@ def graph_kernel_expander(compilation: Compilation) -> None:
 
 
 def in_place_of(op: Op, parts: Sequence[Op], compilation: Compilation) -> list[Op]:
-    """The fused node. A kernel takes no monad, so a Depend on one input keeps the order of side effects."""
+    """Builds the fused node that replaces an op. A Depend stands in for the op's monad input."""
     namer, stand_ins = compilation.namer, {}
     for part in parts:
         namer.claim(part.name)

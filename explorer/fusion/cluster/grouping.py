@@ -19,7 +19,7 @@ _RUNS_KEPT = 3
 
 
 class Cut(NamedTuple):
-    """By op number: the seed, a neighbour that it could not take, and a node on the other way to it."""
+    """The numbers of a seed, of a neighbour that it could not take, and of a node on a path between them."""
 
     seed: int
     dropped: int
@@ -33,7 +33,7 @@ class Groups(NamedTuple):
 
 
 def form_groups(graph: Graph, eligible: Sequence[bool]) -> Groups:
-    """`graph` must be in MindSpore's order, since that decides which seed goes first."""
+    """Groups the eligible nodes. `graph` must be in MindSpore's order, which decides the seeds' order."""
     return _Grouping(graph, eligible).run()
 
 
@@ -48,7 +48,7 @@ class _Grouping:
         self._inputs = [set(producers) for producers in graph.producers]
         self._users = [set(users) for users in graph.users]
         self._rank = [number * _RANK_GAP for number in range(len(graph.ops))]
-        """Higher than that of every input."""
+        """A topological rank for each node: it is higher than the ranks of all the node's inputs."""
         self._cuts: list[Cut] = []
 
     def run(self) -> Groups:
@@ -108,7 +108,7 @@ class _Grouping:
     def _block_distant(
         self, frontier: list[int], wanted: set[int], blocked: dict[int, int], seed: int
     ) -> None:
-        """Spare a long sweep, as from a backward op to its forward op, where the outcome is certain."""
+        """Marks distant candidates as blocked where that is certain, to spare a long sweep."""
         outside = [node for node in frontier if node in blocked or not self._can_join[node]]
         for node in outside[:_SHORT_SWEEP]:
             runs = self._ancestor_runs[node]

@@ -12,7 +12,7 @@ from explorer.fusion.targets import Release
 from explorer.graph import Op
 
 _NEED_CAPABILITY_7 = frozenset({"BatchMatMul", "Conv2D", "MatMul"})
-"""A GPU is taken to be of another generation, since no dump says which."""
+"""On GPU these are fused only at compute capability 7. No dump gives it, so we assume another."""
 
 
 def known_recipes(settings: Settings) -> Collection[str]:
@@ -33,14 +33,14 @@ def _levels(name: ListName, release: Release, generator: str, device: str) -> Ma
 class OpList:
     name: ListName
     levels: Mapping[str, int]
-    """The target's own table, before any flag."""
+    """The target's own list, before any flag: the fusion_ops_level from which each op is on it."""
     opt_in: frozenset[str]
     level: int
     enabled: tuple[str, ...]
     disabled: tuple[str, ...]
     only: tuple[str, ...]
     barred: frozenset[str]
-    """Whatever the flags say."""
+    """The op types that stay off the list whatever the flags say."""
 
     @classmethod
     def of(cls, name: ListName, settings: Settings) -> OpList:

@@ -19,12 +19,12 @@ class AnalysisGraph:
     """Vertices are the keys of `producers` and `users`, in MindSpore's order: Return comes first."""
 
     producers: Edges
-    """May name a bridged op that had no producer itself. It still counts, and a walk ends at it."""
+    """Each vertex's producers. A removed shape-only op without producers stays here, and ends a walk."""
     users: Edges
     bridged: tuple[Op, ...]
     """The model's shape-only ops, which were replaced by edges."""
     cuts: tuple[tuple[Op, Op], ...]
-    """The (producer, user) edges at which a side feed was cut off, though the dependence is real."""
+    """The (producer, user) edges that the search ignores, though the dependence is real."""
 
     def __repr__(self) -> str:
         return f"<AnalysisGraph: {len(self.users)} vertices, {len(self.cuts)} cuts>"

@@ -19,7 +19,10 @@ class Found(NamedTuple):
 
 
 def branch_groups(graph: AnalysisGraph, candidates: Container[Op]) -> Iterator[Found]:
-    """Back from joins, then from sinks; forward from forks, then from sources. No kernel is in two groups."""
+    """Finds groups of independent branches. No kernel is in two groups.
+
+    It searches back from joins and then from sinks, and after that forward from forks and then from sources.
+    """
     claimed: set[Op] = set()
     false_sinks, false_sources = ({cut[end] for cut in graph.cuts} for end in (0, 1))
     passes: tuple[tuple[Origin, Origin, Edges, Edges, set[Op]], ...] = (
@@ -39,7 +42,7 @@ def branch_groups(graph: AnalysisGraph, candidates: Container[Op]) -> Iterator[F
 
 
 def level_groups(graph: AnalysisGraph, candidates: Container[Op]) -> Iterator[Found]:
-    """The candidates at each distance from the sinks, as branches of one kernel."""
+    """Groups the candidates by their distance from the sinks. Each is a branch of one kernel."""
     waiting = {op: len(users) for op, users in graph.users.items()}
     level, vertices = 0, [op for op, users in waiting.items() if not users]
     while vertices:

@@ -23,7 +23,7 @@ class Load(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A launch of several kernels. It is accepted unless there is a refusal."""
+    """What a cost model says of packing several kernels. It accepts them unless it has a refusal."""
 
     blocks: tuple[int, ...]
     gain: int
@@ -40,7 +40,7 @@ class CostModel(Protocol):
 
 
 class CudaModel:
-    """The kernels share out the blocks of one grid, so all but the heaviest run for free."""
+    """The cost model on GPU. The kernels share the blocks of one grid, so only the heaviest takes time."""
 
     name = "CUDA"
     _MAX_PARAMETERS = 512
@@ -77,7 +77,7 @@ class CudaModel:
 
 
 class DvmModel:
-    """Only the number of ops counts."""
+    """The cost model on Ascend, in which only the number of ops counts."""
 
     name = "DVM"
     _MAX_OPS = 96

@@ -8,7 +8,7 @@ from explorer.graph import Graph
 
 
 def cycles(graph: Graph, windows: Sequence[Window]) -> dict[Window, ClosesCycle]:
-    """The windows that lie on a cycle once each is a single node."""
+    """Finds the packs that would depend on themselves once each pack is a single node."""
     if not windows:
         return {}
     numbers = {op: number for number, op in enumerate(graph.ops)}

@@ -1,4 +1,4 @@
-"""Side effects are ordered in one chain, which would leave no two optimizer kernels side by side."""
+"""Loosens the single chain of side effects, under which no two optimizer kernels could be packed."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -89,7 +89,7 @@ def _only_kernel(depend: Op, graph: Graph) -> Op | None:
 
 
 def _assigns_first_input(kernel: Op) -> bool:
-    """MindSpore means to keep a write behind earlier reads of the parameter, but looks at one input only."""
+    """Whether the kernel assigns to its first input, the only one that MindSpore checks for a write."""
     ops = kernel.body.ops if kernel.body and kernel.inputs else ()
     return any(op.type == "Assign" and op.inputs[0] is kernel.inputs[0] for op in ops)
 

@@ -77,7 +77,7 @@ def why_off(settings: Settings) -> Reason | None:
 
 
 def _as_listed(body: Graph) -> Graph:
-    """The cost model reads a kernel's JSON, and the order of the ops there counts."""
+    """Returns the body with its ops in the order of the kernel's JSON, which the cost model reads."""
     return replace(body, ops=tuple(execution_order(body)))
 
 
@@ -117,7 +117,7 @@ def _packed(groups: Iterable[Group]) -> Iterator[Window]:
 
 
 def _left_out(barred: Mapping[Op, Reason | None], groups: Iterable[Group]) -> dict[Op, Reason]:
-    """A kernel's reason is the last thing that stood in its way."""
+    """Returns, for each kernel that is in no pack, the last reason that kept it out."""
     reasons = {node: reason or InNoGroup() for node, reason in barred.items()}
     for group in groups:
         reasons.update((op, NoPartnerLeft()) for branch in group.branches for op in branch)

@@ -39,7 +39,7 @@ class Group:
     """The vertex at which the branches join or fork."""
     level: int | None
     branches: tuple[Branch, ...]
-    """Each lists its kernels in the order of the walk that found them."""
+    """The branches, each with its kernels in the order in which the search found them."""
     rounds: tuple[Round, ...]
 
 
@@ -61,7 +61,7 @@ class PackingDecision(Reason):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ParallelFusion:
-    """Kernels are given as their nodes in `Fusion.launched_graphs`."""
+    """The record of parallel fusion. Kernels are given as their nodes in `Fusion.launched_graphs`."""
 
     off: Reason | None
     """Why MindSpore would not run the pass. The record is then empty."""
@@ -69,17 +69,17 @@ class ParallelFusion:
     cost_model: str
     kernels: Mapping[Op, Kernel]
     left_out: Mapping[Op, Reason]
-    """Every kernel that is in no packed window."""
+    """For each kernel that is in no pack, the reason why."""
     graphs: tuple[AnalysisGraph, ...] = ()
     loads: Mapping[Op, Load] = field(default_factory=dict)
-    """Of every candidate."""
+    """What the cost model makes of each kernel that could be packed."""
     groups: tuple[Group, ...] = ()
     packed: tuple[Window, ...] = ()
     defects: Mapping[Window, Reason] = field(default_factory=dict)
     """The packed windows that could not run, because they depend on themselves."""
 
     def joined(self, other: ParallelFusion) -> ParallelFusion:
-        """With the record of another graph of the model."""
+        """Combines this record with that of another graph of the model."""
         return replace(
             self,
             kernels={**self.kernels, **other.kernels},
@@ -92,7 +92,7 @@ class ParallelFusion:
         )
 
     def why_left_out(self, node: Op) -> Reason | None:
-        """None for a kernel that is packed."""
+        """Returns why the node is in no pack, or None if it is in one."""
         return self.left_out.get(node) if node in self.kernels else NotAKernel()
 
     @cached_property

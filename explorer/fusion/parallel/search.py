@@ -23,7 +23,7 @@ class Window:
     refused: Op | None
     """The next kernel of the front, if there is one."""
     stop: Reason
-    """Why the window is no longer."""
+    """Why the window takes no further kernel."""
 
     @property
     def is_packed(self) -> bool:
@@ -34,13 +34,13 @@ class Round(NamedTuple):
     front: tuple[Op, ...]
     """The first remaining kernel of every branch, heaviest first."""
     windows: tuple[Window, ...]
-    """They cover the front, in order."""
+    """The windows into which the front was divided, in order."""
     dropped: tuple[Window, ...]
     """If nothing was packed, the heaviest kernel is given up, again and again until a pair fits."""
 
 
 class _Head(NamedTuple):
-    """Sorts as the front does: heaviest first, and equal weights in branch order."""
+    """A branch's next kernel. Heads sort heaviest first, and at equal weights in branch order."""
 
     lightness: int
     branch: int
@@ -70,7 +70,7 @@ class Search:
                 ]
 
     def _head(self, branches: Sequence[Branch], number: int, depth: int) -> list[_Head]:
-        """Empty past the end of the branch."""
+        """Returns the head of a branch at that depth as a list, which is empty past the branch's end."""
         return [_Head(-self.loads[op].weight, number, depth) for op in branches[number][depth : depth + 1]]
 
     def _windows(self, front: Sequence[Op]) -> Iterator[Window]:
@@ -97,7 +97,7 @@ class Search:
         return Window(tuple(front[start:]), accepted, None, NoPartnerLeft())
 
     def _drop(self, branches: Sequence[Branch], heads: list[_Head]) -> Iterator[Window]:
-        """No two neighbours in `heads` fit, so only the successor of a dropped kernel can make a pair."""
+        """Gives up the heaviest kernel, again and again, until the next kernel of its branch fits a pair."""
         while len(heads) > 1:
             yield self._window(_kernels(branches, heads[:2]), 0)
             gone = heads.pop(0)

@@ -1,4 +1,4 @@
-"""An earlier pass can leave a tuple attached to an UpdateState. MindSpore undoes some only as it packs."""
+"""Takes apart the tuples that earlier passes have left attached to UpdateStates."""
 
 from dataclasses import replace
 

@@ -64,7 +64,7 @@ def identity_names(settings: Settings) -> tuple[str, ...]:
 
 @cache
 def identities(names: tuple[str, ...]) -> Mapping[str, list[Identity]]:
-    """By the type of the pattern's outermost op."""
+    """Parses the named identities, and groups them by the type of the pattern's outermost op."""
     by_type: dict[str, list[Identity]] = {}
     for name in names:
         text, _, test = table("fusion/simplify/identities")[name].partition(" if ")
@@ -143,7 +143,7 @@ def _rewrite(editor: BodyEditor, tensor: Tensor, rules: Mapping[str, list[Identi
 def _matches(
     editor: BodyEditor, term: Term, tensor: Tensor, bound: Bindings
 ) -> Iterator[tuple[Bindings, list[Op]]]:
-    """Recurs over the pattern, which is a few ops deep."""
+    """Yields each way in which the term matches the tensor. It recurs only as deep as the term is."""
     if isinstance(term, float):
         value = scalar_value(tensor)
         if value is not None and stored(value, tensor.dtype) == term:
@@ -171,7 +171,7 @@ def _is_read_outside(editor: BodyEditor, matched: Matched) -> bool:
 def _build(
     editor: BodyEditor, term: Term, bound: Bindings, matched: Matched, output: Tensor | None = None
 ) -> Tensor:
-    """The term's value. With `output`, its outermost op takes over that tensor and the old op's name."""
+    """Adds the ops that compute a term. With `output`, the last takes over that tensor and its name."""
     root = matched[0]
     if isinstance(term, float):
         return Tensor(str(term), (), root.output.dtype, is_constant=True, value=term)

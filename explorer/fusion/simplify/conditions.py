@@ -56,7 +56,7 @@ def _keeps_order(ops: Matched) -> bool:
 
 
 def _factor(ops: Matched, slot: int) -> Sequence[int]:
-    """The shape of a product's factor, once transposed."""
+    """Returns the shape of one factor of a matrix product, after any transposition."""
     shape = ops[0].inputs[slot].shape
     return (*shape[:-2], *shape[:-3:-1]) if ops[0].attrs.get(f"transpose_{'ab'[slot]}") else shape
 

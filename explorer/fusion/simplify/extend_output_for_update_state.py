@@ -44,7 +44,7 @@ def extend_output_for_update_state(compilation: Compilation) -> None:
 def _later_outputs(
     body: Graph, kept: list[Tensor], awaited: Collection[Tensor]
 ) -> Iterator[tuple[Tensor, tuple[Tensor, ...]]]:
-    """For each awaited output, the kept ones that need it. It counts as needing itself."""
+    """For each awaited output, finds the kept outputs that depend on it, which may include itself."""
     needed_by = {tensor: 1 << place for place, tensor in enumerate(kept)}
     for op in reversed(body.ops) if awaited else ():
         if bits := needed_by.get(op.output):

@@ -12,7 +12,7 @@ _LABELS = frozenset(
     {"IsFeatureMapOutput", "IsFeatureMapInputList", "pri_format", "input_names", "output_names"}
     | {"in_strategy", "out_strategy", "dst_type"}
 )
-"""Attributes that do not tell two ops apart, or only as their results do."""
+"""Attributes that are ignored when two ops are compared."""
 
 
 def graph_kernel_cse(compilation: Compilation) -> None:
@@ -43,7 +43,7 @@ def merge_repeats(editor: BodyEditor, compilation: Compilation) -> None:
 
 
 def _identity(tensor: Tensor, is_expanded: bool, is_rebuilt: bool) -> Hashable:
-    """A model's equal constants are one object. Those that a pass makes never compare equal."""
+    """Returns a key to compare an operand by. Constants that a pass made never compare equal."""
     if not tensor.is_constant or tensor.value is None or (is_expanded and tensor.is_sequence is None):
         return tensor
     return object() if is_rebuilt and tensor.is_sequence else (tensor.dtype, tensor.shape, repr(tensor.value))

@@ -45,7 +45,7 @@ class _Transform:
         return op.type == self.type and {self.form(op.inputs[0]), self.form(op.output)} == set(self.forms)
 
     def is_free(self, tensor: Tensor) -> bool:
-        """One element is the same in every layout."""
+        """Whether the tensor needs no Transpose, as a single element is the same in every layout."""
         return self.type == "Transpose" and tensor.elements == 1
 
     def operand(self, tensor: Tensor, form: _Form) -> tuple[int, ...] | None:
@@ -65,11 +65,11 @@ class _Region:
 
     transform: _Transform
     ops: list[Op] = field(default_factory=list)
-    """In order."""
+    """The region's ops, in the graph's order."""
     exits: list[Tensor] = field(default_factory=list)
-    """What is read from outside, once for each read."""
+    """The region's tensors that are read from outside it, once for each read."""
     origin: dict[Tensor, Tensor] = field(default_factory=dict)
-    """For each tensor, the one that it is another form of, or itself."""
+    """For each tensor, the tensor that it is a reshaped or transposed form of, or else itself."""
 
     @property
     def flexible(self) -> list[Op]:

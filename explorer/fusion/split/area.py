@@ -30,15 +30,15 @@ class Area:
     def __init__(self, number: int, op: Op, op_class: OpClass, mode: Mode, is_output: bool) -> None:
         self.id = number
         self.ops: Sequence[int] = (number,)
-        """A deque once it has grown. An empty one alone is as large as all the rest of an area."""
+        """The numbers of its ops. It becomes a deque only when it grows, as a deque takes much memory."""
         self.dominant = op
         self.volume = op.outputs[0].elements
-        """Of the dominant's result."""
+        """The number of elements in the result of the dominant op."""
         self.op_class = op_class
         self.mode = mode
         self.is_output = is_output
         self.producers: dict[Area, OpClass] = {}
-        """Each with the relation of its edge, as are the users."""
+        """The areas that it reads, each with the relation of the edge. `users` has the same form."""
         self.users: dict[Area, OpClass] = {}
         self.rank = 0
         """Its place in a topological order, which `Reach` keeps."""
@@ -83,7 +83,7 @@ class Area:
         self.mode, other.mode = other.mode, self.mode
 
     def copy(self) -> Area:
-        """Its edges still lead to the originals."""
+        """Copies the area. The copy's edges still lead to the original neighbours."""
         new = Area.__new__(Area)
         new.id, new.ops, new.dominant, new.volume = self.id, tuple(self.ops), self.dominant, self.volume
         new.op_class, new.mode, new.is_output, new.rank = self.op_class, self.mode, self.is_output, self.rank
@@ -102,7 +102,7 @@ def link(producer: Area, user: Area, relation: OpClass) -> None:
 
 
 def joined(first: Sequence[Item], second: Sequence[Item]) -> deque[Item]:
-    """Both in order, reusing the longer one, so that growing an area to any size stays near-linear."""
+    """Concatenates two sequences by extending the longer one, so that growing an area stays cheap."""
     if len(first) >= len(second):
         first = first if isinstance(first, deque) else deque(first)
         first.extend(second)
@@ -113,7 +113,7 @@ def joined(first: Sequence[Item], second: Sequence[Item]) -> deque[Item]:
 
 
 def same_shape(first: Tensor, second: Tensor) -> bool:
-    """Equal once leading 1s are ignored. An unknown dimension equals only one of the same name."""
+    """Whether the shapes are equal but for leading 1s. Unknown dimensions must have the same name."""
     if first.shape == second.shape and not first.is_dynamic:
         return True
     dims = _comparable_dims(first)

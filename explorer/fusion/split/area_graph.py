@@ -41,7 +41,7 @@ class AreaGraph:
         self.graph = graph
         self.release = release
         self.areas = areas
-        """By id. An area that was absorbed has no ops."""
+        """All areas, indexed by id. An area that was absorbed has no ops."""
         self.reach = Reach(areas)
         self.users_first: Sequence[int] = ()
         """MindSpore lists users in the order of their addresses. A replay puts the logged ones first."""
@@ -74,7 +74,7 @@ class AreaGraph:
         return [self.graph.ops[number] for number in area.ops]
 
     def results(self, area: Area) -> list[Op]:
-        """Its ops that are outputs of the cluster or are read from another area."""
+        """Returns the area's ops that are outputs of the cluster or are read from another area."""
         inside, graph = set(area.ops), self.graph
         return [
             graph.ops[n] for n in area.ops if n in graph.output_ops or not inside.issuperset(graph.users[n])
@@ -82,7 +82,7 @@ class AreaGraph:
 
 
 def initial_areas(graph: Graph, release: Release, basic_ops: Collection[str]) -> list[Area]:
-    """One area for each op."""
+    """Makes an area of each op, and links the areas as the ops are linked."""
     classes = op_classes(release)
     into_broadcast_op = BROADCAST if release["broadcast_op_edges"] else INJECTIVE
     areas: list[Area] = []

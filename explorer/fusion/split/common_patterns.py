@@ -54,7 +54,7 @@ class FuseVirtualNode(BindVirtualNode):
 
 
 class NoSplit(Pattern):
-    """Not one of MindSpore's: it stands for the lack of a splitter."""
+    """Merges everything. It is not MindSpore's pattern, but stands for a cluster that is never split."""
 
     name = "no_split"
     summary = "On CPU, no splitter follows the cluster pass for dynamic shapes: each cluster is one kernel."
@@ -115,7 +115,7 @@ class IsolateReshape(_OneNeighbour):
 
 
 class _Forward(Pattern):
-    """The frame of the patterns that come in a depth and a width form."""
+    """The base of the forward patterns that come in a depth form and a width form."""
 
     def __init__(self, stem: str, search: Search, purpose: str, grounds: str) -> None:
         self._depth = search == "depth"
@@ -153,7 +153,7 @@ class ElemwiseForward(_Forward):
 
 
 class DynamicElemwiseForward(ElemwiseForward):
-    """Shapes may be unknown, so neither the relation nor the volume is asked about."""
+    """The elementwise merge for dynamic shapes, which tests neither relation nor volume."""
 
     def __init__(self, search: Search) -> None:
         super().__init__(search, "light")
@@ -200,7 +200,7 @@ class DvmReduceForward(ReduceForward):
 
 
 class ElemwiseBackward(Pattern):
-    """All users or none: a broadcast value is only worth moving if nobody needs it in memory afterwards."""
+    """Moves a broadcast value into all of its users or none, so that it need not be stored."""
 
     direction = "backward"
     matches_nothing = True

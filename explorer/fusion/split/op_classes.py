@@ -9,7 +9,7 @@ from explorer.graph.data import table
 
 
 class OpClass(IntEnum):
-    """In rising order. Only the GPU splitter has UNKNOWN, and only the C++ splitter VIRTUAL."""
+    """The classes from light to heavy. Only the GPU splitter has UNKNOWN, and only the C++ one VIRTUAL."""
 
     UNKNOWN = 0
     VIRTUAL = 1
@@ -32,7 +32,7 @@ LIGHT = BROADCAST
 """The highest class that counts as light."""
 
 INJECTIVE = ELEMWISE
-"""An edge's relation is a class too: this one where each element is read once, else BROADCAST."""
+"""The relation of an edge on which each element is read once. Any other edge is BROADCAST."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The steps of a very large split, which as objects take several times the memory of its graph."""
+"""Keeps the steps of a very large split compressed. As objects they take far more memory than its graph."""
 
 import pickle
 import zlib
@@ -9,7 +9,7 @@ from typing import Any
 from explorer.fusion.split.trace import Step
 
 PACKED_FROM = 20_000
-"""Ops in a cluster. Packing makes reading the steps several times as slow."""
+"""Steps are packed for clusters of at least this many ops. Reading them is then slower."""
 _PAGE, _OPEN_PAGES = 256, 32
 
 

@@ -26,7 +26,7 @@ Direction = Literal["forward", "backward"]
 
 
 class Pattern:
-    """A rule is a run of guards joined by `or`: the first that has a reason to refuse gives the verdict."""
+    """A rule for merging areas. Its tests are guards joined by `or`, so the first refusal is the verdict."""
 
     name: str
     summary: str
@@ -72,7 +72,7 @@ def proposals_among(verdicts: Iterable[Verdict], areas: AreaGraph) -> tuple[list
 
 
 def only(winner: Verdict | None, verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """The verdicts with every proposal but the winner refused."""
+    """Returns the verdicts, with every proposal except the winner turned into a refusal."""
     return [
         verdict._replace(refusal=Outranked(winner.area))
         if winner and verdict.refusal is None and verdict is not winner

@@ -28,7 +28,7 @@ class Reach:
         self._moved = 0
 
     def has_detour(self, producer: Area, user: Area) -> bool:
-        """Quicker than `detour`, for the two ends of an edge."""
+        """Whether a second path joins the two ends of an edge. It is quicker than finding the path."""
         if self.is_cyclic:
             return _plain_detour(producer, user) is not None
         users, low, may_have = producer.users, producer.rank, False
@@ -114,7 +114,7 @@ class Reach:
 
 
 def _free_rank(group: set[Area], low: int, high: int) -> int | None:
-    """Most groups can meet at one of their ends with no other area moved. Only few edges are looked at."""
+    """Quickly finds a rank at which the group can merge with no other area moved, if there is one."""
     for area in group:
         if area.rank < high and (len(area.users) > _FEW or not _all_past(area.users, group, high, 1)):
             break
@@ -174,7 +174,7 @@ def _follow(area: Area | None, trail: _Trail) -> list[int]:
 
 
 def _plain_detour(upstream: Area, downstream: Area) -> tuple[int, ...] | None:
-    """With cycles there is no order to lean on, and the path may run through `downstream` itself."""
+    """Finds a detour by plain breadth-first search, for areas that form a cycle and so have no ranks."""
     trail: _Trail = {upstream: None}
     queue = [upstream]
     for area in queue:

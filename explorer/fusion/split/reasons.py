@@ -189,7 +189,7 @@ class BroadcastIntoReduce(Reason):
 
 @dataclass(frozen=True, slots=True)
 class VolumeDiffers(_ShapeMismatch):
-    """A volume is None where a dimension is unknown."""
+    """The areas work on different numbers of elements. A volume is None if a dimension is unknown."""
 
     code: ClassVar[str] = "volume"
     volume: int | None
@@ -382,7 +382,7 @@ class SkippedOp(Reason):
 
 @dataclass(frozen=True, slots=True)
 class Declined(Reason):
-    """The word of a user's own pattern."""
+    """A refusal by a user's own pattern, in that pattern's words."""
 
     code: ClassVar[str] = "declined"
     selects_area = True

@@ -21,7 +21,7 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SizeCheck(Reason):
-    """The limit's arithmetic on one proposal."""
+    """The sums that the size limit did on one proposal."""
 
     code: ClassVar[str] = "size-limit"
     rank = Rank.SIZE_LIMIT
@@ -44,7 +44,7 @@ class SizeCheck(Reason):
 
     @property
     def least_limit(self) -> int:
-        """From here up to its own, each limit decides the same. Under DVM's cap a lower one may not."""
+        """The lowest limit that is sure to decide the same. Under DVM's cap, that is only its own."""
         if self.io_count is not None:
             return self.limit
         return self.held + sum([offer.size for offer in self.kept]) if self.kept else 0
@@ -55,7 +55,7 @@ class SizeCheck(Reason):
 
     @property
     def gained_by_overflowing(self) -> bool:
-        """DVM's quirk: a list over the cap is spared the IO count, and so has the larger budget."""
+        """Whether the list was over DVM's cap, so that its inputs and outputs were not deducted."""
         return bool(self.io_count) and self.total > self.cap
 
     def __str__(self) -> str:
@@ -84,7 +84,7 @@ def check_size(held: int, offers: Sequence[Offer], limit: int) -> SizeCheck:
 
 
 def check_dvm_size(held: int, offers: Sequence[Offer], limit: int, io_count: int) -> SizeCheck:
-    """The rule of release 2.3 with DVM."""
+    """Applies the limit as DVM does in release 2.3: with a cap, less the inputs and outputs."""
     total = held + sum(offer.size for offer in offers)
 
     def budget(flag: int) -> int:
@@ -98,7 +98,7 @@ def check_dvm_size(held: int, offers: Sequence[Offer], limit: int, io_count: int
 
 
 def count_io(graph: Graph, numbers: Iterable[int]) -> int:
-    """One for each op that none of these ops reads, and one for each that reads none of them."""
+    """Counts the inputs and outputs of a set of ops as DVM does: each op that starts or ends a path."""
     inside = set(numbers)
     return sum(inside.isdisjoint(graph.users[n]) + inside.isdisjoint(graph.producers[n]) for n in inside)
 

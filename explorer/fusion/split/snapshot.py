@@ -13,7 +13,7 @@ from explorer.graph import Graph
 class AreaState(NamedTuple):
     id: int
     ops: tuple[int, ...]
-    """The dominant comes first. An op is there twice if two copies of it met, or a copy and the original."""
+    """The numbers of its ops, the dominant first. Recompute can put an op there twice."""
     op_class: OpClass
     mode: Mode
     copies: frozenset[int] = frozenset()

@@ -20,7 +20,7 @@ Side = Literal["producer", "user", "sibling"]
 
 
 class Verdict(NamedTuple):
-    """A pattern's word on one neighbour. Without a refusal, the neighbour is proposed."""
+    """What a pattern says of one neighbour. Without a refusal, it proposes to merge the neighbour."""
 
     area: int
     side: Side
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 
 class Merge(NamedTuple):
-    """`area` absorbs another. The class and mode are its new ones, here and in the other changes."""
+    """`area` absorbs another area. In this and the other changes, class and mode are those afterwards."""
 
     area: int
     absorbed: int
@@ -70,7 +70,7 @@ class Step(NamedTuple):
     """Why the pattern does not apply to this area. It then looks at no neighbour."""
     verdicts: tuple[Verdict, ...] = ()
     size: SizeCheck | None = None
-    """Present when the pattern matched and the limit was consulted."""
+    """The size limit's sums, if the pattern matched and the limit was consulted."""
     changes: tuple[Change, ...] = ()
     vetoes: tuple[Verdict, ...] = ()
     """Proposals that passed the size limit and were then stopped by a guard."""
@@ -92,7 +92,7 @@ class PatternInfo:
     summary: str
     """One sentence on what the pattern is for."""
     grounds: str
-    """A clause on what a neighbour that it proposes has going for it."""
+    """A clause that says why the pattern accepts a neighbour."""
     disabled: Reason | None = None
 
 
@@ -101,7 +101,7 @@ class Digest:
     """A summary of a split's steps, which is known even where the steps were not recorded."""
 
     steps: int = 0
-    """How many there are."""
+    """The number of steps."""
     trims: list[int] = field(default_factory=list)
     """The indices of the steps at which the size limit dropped a candidate."""
     defects: tuple[int, ...] = ()
@@ -156,7 +156,7 @@ class SplitResult(NamedTuple):
         return cls(split.patterns, split.start, split.broadcast_edges, split.areas, split.digest)
 
     def as_split(self, name: str, graph: Graph, record: Callable[[], Split]) -> Split:
-        """`record` splits the graph again, once its steps are read."""
+        """Makes a `Split` whose steps come from calling `record` when they are first read."""
         steps = DeferredSteps(self.digest, record)
         return Split(name, graph, self.patterns, self.start, self.broadcast_edges, steps, self.areas)
 
@@ -190,7 +190,7 @@ class Split:
     patterns: tuple[PatternInfo, ...]
     start: tuple[AreaState, ...]
     broadcast_edges: frozenset[tuple[int, int]]
-    """(producer, reader) pairs of ops."""
+    """The (producer, reader) pairs of ops between which a value is broadcast."""
     steps: Sequence[Step]
     areas: tuple[AreaState, ...]
     """The result, in MindSpore's order."""
@@ -220,7 +220,7 @@ class Split:
         return int(number) - 1
 
     def before(self, step: int) -> Snapshot:
-        """The areas that this step finds. `len(steps)` gives the result."""
+        """Returns the areas as they are before this step. A step of `len(steps)` gives the result."""
         replay = Replay(self.start)
         for earlier in islice(self.steps, step):
             replay.apply(earlier.changes)
@@ -237,7 +237,7 @@ class Replay:
         self.ops: dict[int, Sequence[int]] = {}
         self.kinds: dict[int, tuple[OpClass, Mode]] = {}
         self._copies: dict[int, Counter[int]] = {}
-        """An area can come to hold an op several times: as copies, and perhaps as the original."""
+        """How many copies of each op each area holds, besides any original."""
         self._stitches: dict[int, set[int]] = {}
         for area in start:
             self._add(area)

@@ -24,7 +24,7 @@ from explorer.kernels.json_text import dumps, loads, std_hash
 
 _VERSION = 2
 _OLDER_DIALECTS = ((2, False), (1, True), (1, False))
-"""The `version`, and whether ops have a `ptr_address`, of earlier releases that hash as today's do."""
+"""The JSON layouts of earlier releases: each one's `version`, and whether ops have a `ptr_address`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class CompositeJson:
     positions: Mapping[str, int] = field(repr=False)
     """Each op's index in `op_desc`, by name. Repeated ops share one; a TupleGetItem has none."""
     doubts: tuple[Reason, ...] = ()
-    """Why MindSpore's name for this kernel may be another."""
+    """The reasons why MindSpore may give this kernel another name than ours."""
 
     @cached_property
     def text(self) -> str:
@@ -44,7 +44,7 @@ class CompositeJson:
 
     @property
     def input_bytes(self) -> tuple[int | None, ...]:
-        """For each input; None if a dimension is unknown."""
+        """The size of each input, or None where a dimension is unknown."""
         return io_bytes(self.json)[0]
 
     @property
@@ -63,7 +63,7 @@ def composite_json(kernel: Kernel, fusion: Fusion) -> CompositeJson:
 
 
 def composite_names(fusion: Fusion) -> Iterator[str | None]:
-    """Of each of the run's kernels, without the JSON. None where its shapes are not known."""
+    """Yields the name of each kernel without writing its JSON, or None if its shapes are not known."""
     forms, hashes = Forms(), dict[int, int]()
     for kernel in fusion.kernels:
         if kernel.body.is_outline:
@@ -78,7 +78,7 @@ def composite_names(fusion: Fusion) -> Iterator[str | None]:
 
 
 def kernel_identity(kernel: Kernel) -> Hashable:
-    """Equal for two kernels of one target exactly when their hashes are, and far cheaper than the hash."""
+    """Returns a cheap key that is equal for two kernels of one target exactly when their hashes are."""
     if kernel.body.is_outline:  # all that is known of it
         return kernel.label, tuple(tensor.type_text for tensor in (*kernel.body.inputs, *kernel.body.outputs))
     return lower(kernel.body, kernel.annotations).program
@@ -90,7 +90,7 @@ def distinct_kernels(fusion: Fusion) -> int:
 
 
 def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> CompositeJson:
-    """One of `parallel.packed` as a single kernel."""
+    """Writes the JSON of one pack of `parallel.packed`, as a single kernel."""
     members = [parallel.kernels[node] for node in window.members]
     *others, last = bodies = [fusion.final_body(member) for member in members]
     fusion_type = window.estimate.fusion_type
@@ -112,7 +112,7 @@ def parallel_json(window: Window, parallel: ParallelFusion, fusion: Fusion) -> C
 
 
 def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJson]:
-    """One for each distinct kernel. Those that were packed appear only in their pack."""
+    """Gives the JSON of each distinct kernel. A packed kernel appears only inside its pack."""
     alone: dict[Hashable, Kernel] = {}
     for node, kernel in parallel.kernels.items():
         if node in parallel.left_out:
@@ -125,7 +125,7 @@ def composite_files(fusion: Fusion, parallel: ParallelFusion) -> list[CompositeJ
 
 
 def _describe(lowered: Lowered, fusion: Fusion) -> Description:
-    """With what the run's target adds to the hash."""
+    """Writes out a lowered kernel, with the fields that the run's target and flags add to it."""
     settings, constants = fusion.settings, fusion.model.constants
     shrinks = settings["kernel_generator"] != "DVM" and not settings["enable_dynamic_shape_fusion"]
     restore = partial(with_digits, constants) if constants else str
@@ -173,7 +173,7 @@ def _named(whole: dict[str, Any], label: str, positions: Mapping[str, int]) -> C
 
 
 def _as_read(written: CompositeJson, own_hash: int, label: str) -> CompositeJson | None:
-    """A kernel that came from a file, in the dialect that gives its hash back. That leaves no doubt."""
+    """Rewrites a kernel that was read from a file in the JSON layout that gives the file's own hash."""
     if written.hash == own_hash:
         return replace(written, doubts=())
     ops = written.json["op_desc"]

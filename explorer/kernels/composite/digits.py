@@ -1,4 +1,4 @@
-"""A dump prints six digits of a number, and a kernel's hash covers them all. Where are the rest to be had?"""
+"""Restores the digits of constants. A dump prints only six, but a kernel's hash covers them all."""
 
 import math
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ _HALF_TYPES = ("float16", "bfloat16")
 _GELU = (math.sqrt(2 / math.pi), -math.sqrt(8 / math.pi))
 _IN_RECIPES = {"GeLU": _GELU, "GeLUGrad": _GELU, "HSwish": (1 / 6,), "HSigmoid": (1 / 6,)}
 _AVERAGING_RECIPES = ("ReduceMean", "MeanExt", "LayerNorm", "RmsNorm")
-"""These, and their gradients, multiply by 1/n or divide by n."""
+"""The recipes for these ops and their gradients multiply by 1/n or divide by n."""
 _LARGEST_COUNT = 2**16
-"""Beyond this, several reciprocals print alike."""
+"""Above this n, several values of 1/n print the same, so n cannot be told."""
 
 
 def printed(value: float) -> float:
@@ -23,14 +23,14 @@ def printed(value: float) -> float:
 
 
 def is_rounded(value: Any, dtype: str) -> bool:
-    """Whether this fills all the digits that a dump prints, and so has probably lost some."""
+    """Whether the value uses all six digits that a dump prints, and so has probably lost some."""
     if type(value) is not float or not math.isfinite(value) or dtype in _HALF_TYPES:
         return False
     return printed(value) == value != float(f"{value:.{_DUMP_DIGITS - 1}g}")
 
 
 def from_recipe(value: float, reader: Op) -> float | None:
-    """The constant that prints so, in the recipe that made this op."""
+    """Looks for the exact constant that prints as `value` in the recipe that made the op `reader`."""
     origin = str(reader.node_attrs.get("expand_from", ""))
     known: tuple[float, ...] = _IN_RECIPES.get(origin, ())
     if origin.startswith(_AVERAGING_RECIPES) and reader.type in ("Mul", "RealDiv", "Div"):
@@ -43,7 +43,7 @@ def from_recipe(value: float, reader: Op) -> float | None:
 
 @lru_cache(16)
 def by_print(constants: frozenset[float]) -> Mapping[float, float]:
-    """Each constant under what a dump makes of it, in either precision, unless two print alike."""
+    """Maps each constant's printed form to its exact value, unless two constants print the same."""
     alike: dict[float, list[float]] = {}
     for each in constants:
         alike.setdefault(printed(each), []).append(each)
@@ -53,7 +53,7 @@ def by_print(constants: frozenset[float]) -> Mapping[float, float]:
 
 @lru_cache(2**12)
 def with_digits(constants: frozenset[float], text: str) -> str:
-    """JSON text, with these constants in place of what a dump makes of them."""
+    """Returns the JSON text with each rounded constant replaced by its exact value from `constants`."""
 
     def restored(value: Any) -> Any:
         if isinstance(value, dict):

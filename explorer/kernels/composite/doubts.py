@@ -72,7 +72,7 @@ def doubts_on_run(fusion: Fusion, *, knows_machine: bool) -> Iterator[Reason]:
 
 
 def doubts_on_op(op: Op, model: Model) -> Iterator[Reason]:
-    """A graph that was built in Python has all its digits."""
+    """Yields what about this op may change the kernel's hash, such as a constant that a dump rounded."""
     for tensor in op.inputs:
         if tensor.is_dynamic:
             yield SymbolNames()

@@ -10,7 +10,7 @@ Machine = Mapping[str, Any]
 
 _CPU_FLAGS = frozenset({"target_os", "cpu_arch", "cpu_feature", "cpu_type"})
 _CPU_FEATURES = {"x86_64": ("avx", "sse", "avx512"), "aarch64": ("neon",), "arm": ("neon",)}
-"""By architecture. The first of each is the default."""
+"""The instruction sets of each architecture. The first is the default."""
 _CPU_TYPES = ("core-avx2", "skylake-avx512", "core-avx-i", "haswell", "skylake")
 _DEFAULT_CPU_TYPES = {"avx": "core-avx2", "avx512": "skylake-avx512"}
 
@@ -23,7 +23,7 @@ def recorded_machine(fusion: Fusion) -> Machine:
 
 
 def target_info(settings: Settings, recorded: Machine) -> Machine:
-    """On CPU, MindSpore takes it from the flags, and only the default architecture from the machine."""
+    """Returns a kernel's `target_info`. On CPU, flags override what the recorded machine says."""
     if settings.target.device != "CPU" or (recorded and _CPU_FLAGS.isdisjoint(settings.flags.given)):
         return recorded
     arch = next(a for a in (settings["cpu_arch"], str(recorded.get("arch")), "x86_64") if a in _CPU_FEATURES)

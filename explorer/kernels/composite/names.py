@@ -27,7 +27,7 @@ _WRITERS = {
 }
 _ADDRESS = re.compile(r'"ptr_address":"[^"]*"')
 _HASH_IN_NAME = re.compile(r"_(\d{10,20})(?:_\d{1,9})?(?:#\d+)?$")
-"""Old releases add a counter. Ten digits tell a hash from a counter; one in two billion is shorter."""
+"""Finds the hash in a name. Old releases add a counter, so a hash must have at least ten digits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class NameDiffers(Reason):
 
 
 def check_name(kernel: Mapping[str, Any]) -> NameMatches | NoHashInName | NameDiffers:
-    """Hash a file's content again. Its floats must have kept their digits, as `json_text.loads` sees to."""
+    """Checks a file's name against the hash of its content, which `json_text.loads` must have read."""
     claimed = hash_in(str(kernel.get("op", "")))
     if claimed is None:
         return NoHashInName()
@@ -76,7 +76,7 @@ def composite_hash(kernel: Mapping[str, Any], rule: str = "C") -> int:
 
 
 def kernel_name(stem: str, number: int) -> str:
-    """A long stem loses its middle, so that the tag of the pass that made the kernel still shows."""
+    """Joins a stem and a hash. A long stem loses its middle, so that a last word such as `split` stays."""
     if len(stem) > STEM_LIMIT:
         tail = stem[stem.rfind("_") :] if "_" in stem[1 - STEM_LIMIT :] else ""
         stem = f"{stem[: STEM_LIMIT - len(tail)]}_more{tail}"

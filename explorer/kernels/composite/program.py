@@ -26,19 +26,19 @@ Annotations = Mapping[str, Mapping[str, Any]]
 
 
 class Slot(NamedTuple):
-    """What the JSON says of an operand or a result, its name apart."""
+    """What the JSON says of an operand or a result, except for its name."""
 
     dtype: str
     format: str
     shape: Shape
     symbols: tuple[str, ...] | None
     value: str | None
-    """A constant's JSON text: as Python values, 1, 1.0 and True would be equal."""
+    """A constant's JSON text. It is text because 1, 1.0 and True are equal as Python values."""
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """What the JSON says of an op, its wiring apart. `_signature` makes one object of equal ones."""
+    """What the JSON says of an op, except what it reads. Equal signatures are one shared object."""
 
     type: str
     attrs: str
@@ -50,7 +50,7 @@ class Signature:
 
     @cached_property
     def digest(self) -> int:
-        """Unlike the object's identity, the same in every process."""
+        """A hash of the signature that is the same in every process."""
         return int.from_bytes(hashlib.blake2b(repr(self).encode(), digest_size=16).digest())
 
 
@@ -62,7 +62,10 @@ def _signature(*fields: Any) -> Signature:
 
 
 class Program(NamedTuple):
-    """Results are numbered 0, 1, 2 in op order; inputs and constants -1, -2, -3 in order of first use."""
+    """A kernel's ops and their wiring, with values given by number.
+
+    Results are numbered 0, 1, 2 in op order, and inputs and constants -1, -2, -3 in order of first use.
+    """
 
     ops: tuple[tuple[Signature, tuple[int, ...]], ...]
     inputs: tuple[int, ...]
@@ -70,7 +73,7 @@ class Program(NamedTuple):
 
     @property
     def digest(self) -> bytes:
-        """Small to keep and to send, and the same in every process."""
+        """A short hash of the program that is the same in every process."""
         ops = [(signature.digest, operands) for signature, operands in self.ops]
         # Version 2 writes equal values alike, whether or not they are one object.
         return hashlib.blake2b(marshal.dumps((ops, self.inputs, self.outputs), 2), digest_size=16).digest()
@@ -79,7 +82,7 @@ class Program(NamedTuple):
 class Lowered(NamedTuple):
     program: Program
     ops: tuple[Op, ...]
-    """The source of each op of the program."""
+    """For each op of the program, the op of the graph that it comes from."""
     repeats: Mapping[Op, Op]
     """The ops that were dropped, each with the one that does its work."""
 
@@ -90,7 +93,7 @@ def lower(body: Graph, annotations: Annotations | None = None) -> Lowered:
 
 
 class ProgramBuilder:
-    """Takes one body, or several that are to be launched as one."""
+    """Builds the program of one kernel's body, or of several bodies that share a launch."""
 
     def __init__(self) -> None:
         self._ops: list[tuple[Signature, tuple[int, ...]]] = []
@@ -130,7 +133,7 @@ class ProgramBuilder:
         return tuple(dict.fromkeys(known[each] for each in outputs if each in known))
 
     def finish(self, inputs: Iterable[Tensor], outputs: Iterable[int]) -> Lowered:
-        """A constant whose value the source did not print becomes an input, as large ones do in MindSpore."""
+        """Completes the program. A constant of unknown value becomes an input, as large ones do."""
         unprinted = [each for each in self._outside if isinstance(each, Tensor) and not _has_value(each)]
         read = dict.fromkeys(self._outside[each] for each in (*inputs, *unprinted) if each in self._outside)
         return Lowered(
@@ -143,7 +146,7 @@ class ProgramBuilder:
 
 @lru_cache(2**14)  # a sweep meets the same ops again at every limit
 def _described(op: Op) -> tuple[Signature, tuple[Hashable, ...], bool]:
-    """The signature, what identifies each operand, and whether a repeat of the op would be dropped."""
+    """Returns the op's signature, a key for each operand, and whether a repeat of it would be dropped."""
     keys: list[Hashable] = []
     read: list[Slot] = []
     for tensor in op.operands:
@@ -181,4 +184,4 @@ def _slot(tensor: Tensor, op: Op) -> Slot:
 
 
 _shared_slot = lru_cache(2**12)(Slot)
-"""One object for equal slots: it saves memory, and makes comparing them quick."""
+"""Makes one shared object of equal slots, which saves memory and makes comparing them quick."""

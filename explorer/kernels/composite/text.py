@@ -17,21 +17,22 @@ from explorer.kernels.json_text import dumps, loads
 
 class Description(NamedTuple):
     ops: list[str]
-    """Each lacks its last key, `ptr_address`, and its closing brace."""
+    """The JSON text of each op, without its last key, `ptr_address`, and its closing brace."""
     parts: dict[str, str]
-    """The inputs, the outputs, and what follows from the ops, by key."""
+    """The JSON text of the inputs, the outputs and the other fields that follow from the ops, by key."""
     names: Mapping[int, str]
-    """Of each value."""
+    """The name in the JSON of each value of the program, by its number."""
 
 
 _Tensor = tuple[str, str]
-"""Its text, parted where an op gives it a name of its own."""
+"""A tensor's JSON text in two halves, between which an op puts its own name for the tensor."""
 
 
 def describe(program: Program, restore: Callable[[str], str], *, shrinks_assigns: bool) -> Description:
-    """`restore` may amend the text of attributes and of constants.
+    """Writes a program out as pieces of JSON text.
 
-    An Assign writes in place. With `shrinks_assigns`, where it is one of several outputs it has one element.
+    `restore` may amend the text of attributes and constants. With `shrinks_assigns`, an Assign that is one of
+    several outputs is given one element, since it writes in place.
     """
     templates = {
         each: _template(each.type, restore(each.attrs), len(each.operands), len(each.results))
@@ -101,7 +102,7 @@ class _Tensors:
         return front, f'{shape}"tensor_name":"{self.names[number]}"{value}}}'
 
     def _symbol(self, text: str) -> str:
-        """An unknown dimension without a name gets one of its own."""
+        """Returns the JSON's name for a dimension. An unknown dimension without a name gets a new one."""
         if text.startswith("-"):
             text = f"s{len(self.symbols)}"
             while text in self.symbols:

@@ -18,7 +18,7 @@ _BFLOAT16_BITS = 8
 
 
 def written_attrs(attrs: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """In the order given. As in MindSpore, a value of any other type is left out."""
+    """Returns the attributes as JSON, in order. Like MindSpore, it skips values of unsupported types."""
     written = []
     for name, value in attrs.items():
         if name not in _UNWRITTEN_ATTRS and (kind := _attr_kind(value)):
@@ -38,17 +38,17 @@ def written_value(constant: Tensor, reader: Op) -> Any:
 
 
 def is_lone_item(constant: Tensor) -> bool:
-    """A tensor of one element is written as a number, and a sequence of one as a list."""
+    """Whether the constant has one item, which MindSpore may write either as a number or as a list."""
     return isinstance(constant.value, tuple) and len(constant.value) == 1 and not is_from_json(constant)
 
 
 def is_from_json(constant: Tensor) -> bool:
-    """Such a constant is written back as it was read, and keeps the uses that share it."""
+    """Whether the constant was read from kernel JSON. It is then written back exactly as it was read."""
     return constant.name.startswith("input_")
 
 
 def _float(value: Any, dtype: str, reader: Op | None = None) -> Any:
-    """The number at the precision in which MindSpore holds it. One from kernel JSON is already."""
+    """Rounds a number to the precision in which MindSpore holds it, unless it came from kernel JSON."""
     if not isinstance(value, float) or isinstance(value, Number):
         return value
     if reader and is_rounded(value, dtype):

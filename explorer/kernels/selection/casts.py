@@ -32,7 +32,7 @@ class CastFix:
     row: Row
     """The row that is selected once the inputs are cast."""
     casts: tuple[Cast, ...]
-    """Those on outputs give the result its old dtype again."""
+    """The Casts to add. Those on outputs give the result its old dtype again."""
 
     def __str__(self) -> str:
         told = [
@@ -51,7 +51,7 @@ class CastFix:
 
 @lru_cache(4096)
 def suggest_casts(request: Request, capability: int) -> CastFix | None:
-    """The fix whose input Casts have kernels and lose least, with the fewest Casts."""
+    """Finds the Casts that give the op a kernel. It prefers those that exist, lose least and are few."""
 
     def cost(fix: CastFix) -> tuple[int, ...]:
         inputs = [cast for cast in fix.casts if cast.side == "input"]
@@ -82,5 +82,5 @@ def _fixes(request: Request, capability: int) -> Iterator[CastFix]:
 
 
 def _kind(dtype: str) -> int:
-    """Each kind can stand in for those before it."""
+    """Ranks a dtype as bool, integer or float. A higher kind can hold the values of a lower one."""
     return next((rank for rank, kind in enumerate(("bool", "int", "float")) if kind in dtype), 3)

@@ -1,4 +1,4 @@
-"""What an op asks for, and the row that answers."""
+"""Matches an op's dtypes against the rows of dtypes that are registered for it."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from explorer.kernels.selection.registries import Dtypes, Row, registered_name, 
 
 
 class Request(NamedTuple):
-    """Shapes and attributes play no part, and every format is the default."""
+    """An op's type and dtypes, which alone decide its kernel. Every format is the default."""
 
     op: str
-    """As it is registered."""
+    """The op's type, as the registries spell it."""
     inputs: Dtypes
     outputs: Dtypes
 
@@ -34,12 +34,12 @@ class Attempt(NamedTuple):
 class Match(NamedTuple):
     attempts: tuple[Attempt, ...]
     failure: Failure | None
-    """Without one, the last attempt is the row that won."""
+    """Why no row matches. If it is None, the last attempt holds the row that was selected."""
     warning: Reason | None = None
 
 
 def data_inputs(op: Op) -> tuple[Tensor, ...]:
-    """The operands without axes, shapes and other constants that were attributes in the registries' day."""
+    """Returns the operands without axes, shapes and other constants that were attributes in v0.5."""
     operands, rows = list(op.operands), rows_of(op.type)
     constants = [slot for slot, tensor in enumerate(operands) if tensor.is_constant and slot]
     if rows and rows[0].inputs and not rows[0].repeats:
@@ -52,7 +52,7 @@ def data_inputs(op: Op) -> tuple[Tensor, ...]:
 
 @lru_cache(4096)
 def match(request: Request, capability: int) -> Match:
-    """The first row whose dtypes all equal the request's."""
+    """Finds the first registered row whose dtypes all equal those of the request."""
     attempts: list[Attempt] = []
     warning = None
     for row in rows_of(request.op):
@@ -90,7 +90,7 @@ def _mismatch(request: Request, row: Row) -> CountDiffers | DtypeDiffers | None:
 
 
 def _compared_inputs(request: Request, mismatch: Reason | None) -> Dtypes:
-    """The comparison of a row ends at the first input that differs."""
+    """Returns the inputs that MindSpore compared with a row: it stops at the first that differs."""
     if isinstance(mismatch, DtypeDiffers) and mismatch.side == "input":
         return request.inputs[: mismatch.slot + 1]
     return request.inputs

@@ -49,7 +49,7 @@ class Failure(Reason):
     """An op gets no kernel, and the compilation ends."""
 
     op: str
-    """As it is registered."""
+    """The op's type, as the registries spell it."""
 
     @property
     def error_text(self) -> str:

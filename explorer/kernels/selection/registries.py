@@ -23,10 +23,10 @@ class Row:
     inputs: Dtypes
     outputs: Dtypes
     repeats: bool = False
-    """Its one dtype stands for any number of inputs and outputs."""
+    """Whether the row's one dtype applies to any number of inputs and outputs."""
 
     def sized(self, inputs: int, outputs: int) -> Row:
-        """The row as it stands for that many inputs and outputs."""
+        """Returns the row with a dtype for each of that many inputs and outputs."""
         if not self.repeats:
             return self
         return replace(

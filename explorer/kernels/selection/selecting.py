@@ -30,7 +30,7 @@ class OpSelection:
     warning: Reason | None
     fix: CastFix | None
     name: str
-    """As short as tells it from the model's other ops."""
+    """The shortest ending of the op's name that is unique in the model."""
 
     @property
     def row(self) -> Row | None:
@@ -62,11 +62,11 @@ class DeviceInfo(NamedTuple):
     """How a parameter is laid out on the device."""
 
     dtype: str | None
-    """None for a weight that no selected kernel reads."""
+    """The dtype on the device, or None for a weight that no selected kernel reads."""
     format: str
     decided_by: Op | None
     rule: Literal["unread", "last reader", "first reader", "ApplyMomentum"]
-    """An input is set again by every reader. A weight keeps its first, unless ApplyMomentum reads it."""
+    """Which reader decided: the last for an input; for a weight the first, or an ApplyMomentum."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +116,7 @@ def _select(op: Op, name: str, capability: int) -> OpSelection:
 def _device_info(
     parameters: Iterable[Tensor], selections: Iterable[OpSelection], loaded: Mapping[Tensor, Tensor]
 ) -> dict[Tensor, DeviceInfo]:
-    """Load is younger than these rules, so an op that reads one counts as reading the weight."""
+    """Works out each parameter's dtype and format. Reading a Load counts as reading its weight."""
     known = {
         tensor: DeviceInfo(None if tensor.is_weight else tensor.dtype, DEFAULT_FORMAT, None, "unread")
         for tensor in parameters

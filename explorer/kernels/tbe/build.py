@@ -65,7 +65,7 @@ class BuildProcess:
         return isinstance(self.compiler, SimulatedCompiler)
 
     def restarted(self) -> BuildProcess:
-        """The next run: the same cache, and no memory of what was submitted."""
+        """Returns a new process that has this one's cache, but has submitted nothing yet."""
         return BuildProcess(self.compiler, cache=self.cache, tune_dump=self.tune_dump)
 
     def build(self, fusion: BufferFusion) -> Build:
@@ -145,14 +145,14 @@ def _kernel_of(job: _Job) -> TbeKernel | None:
 
 
 def _obstacle(view: TbeGraph, members: Sequence[int], finder: CircleFinder) -> Reason | None:
-    """What keeps a built kernel out of the graph. Fusing an earlier scope can close a new circle."""
+    """Returns why a built kernel cannot replace its ops, such as a circle that an earlier scope closed."""
     if len(members) == 1 and not view.options.is_legacy:
         return outcomes.LoneOp(view.node(members[0]).name)
     return finder.find(members)
 
 
 def _wiring(kernel: TbeKernel) -> Wiring:
-    """Which entry and output each input reads. Only names say so, and the hash leaves names out."""
+    """Returns which output of which entry each input reads. The hash does not cover this."""
     entries = kernel.request["fusion_op"]["op_list"]
     makers = {
         descriptor["name"]: (place, output)

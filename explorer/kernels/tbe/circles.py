@@ -15,10 +15,10 @@ _NAMED_ON_PATH = 3
 class Circle(Reason):
     code = "circle"
     path: tuple[int, ...]
-    """From a member, through ops outside the scope, to a member."""
+    """The numbers of the ops on a path that leaves the scope and comes back to it."""
     names: tuple[str, ...]
     upstream_checks: bool
-    """v0.5 has no such check."""
+    """Whether MindSpore itself checks for circles in this layout. v0.5 does not."""
 
     def __str__(self) -> str:
         first, *outside, last = self.names
@@ -58,7 +58,7 @@ class CircleFinder:
         return None
 
     def _is_input(self, number: int, member: int, members: Collection[int]) -> bool:
-        """A tuple item of a member is no input of the scope, and MindSpore exempts monads and Loads."""
+        """Whether the op counts as an input of the scope. Monads, Loads and members' items do not."""
         graph = self._view.graph
         return graph.ops[number].type != "Load" and any(
             graph.producer.get(tensor) == number

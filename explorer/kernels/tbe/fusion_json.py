@@ -132,7 +132,7 @@ class _ScopeWriter:
         ]
 
     def _merge_height_and_width(self, node: Node, descriptors: Sequence[Fields], convolution: Node) -> None:
-        """A convolution's result is (N, C1, H*W, C0) on the chip, and what meets it there must match."""
+        """Merges H and W in the shapes, as a convolution's result is (N, C1, H*W, C0) on the chip."""
         op = node.registration.op
         if not descriptors or (op == "ReluGradV2" and len(descriptors[0]["shape"]) < 4):
             raise RefusedError(refusals.NothingToReshape(node.name, convolution.name))

@@ -13,7 +13,7 @@ _UNHASHED_IN_FUSION = ("fusion_op_name", "full_name")
 
 
 def hashed_part(request: Json) -> dict[str, Any]:
-    """What a kernel's name is the hash of. Two requests share a name if this is the same in both."""
+    """Returns the part of a request that is hashed. Requests share a name if this part is equal."""
     is_legacy = "SocInfo" not in request
     if "fusion_op" in request:
         fusion = without(request["fusion_op"], *_UNHASHED_IN_FUSION)
@@ -29,7 +29,7 @@ def hashed_part(request: Json) -> dict[str, Any]:
 
 
 def kernel_name(request: Json, op_name: str, device_id: int) -> str:
-    """`op_name` starts the name of a v1.3 single op; other requests say themselves how theirs starts."""
+    """Returns the kernel's name. `op_name` is needed only for a single op in the v1.3 layout."""
     digest = std_hash("".join(map(dumps, hashed_part(request).values())))
     is_legacy = "SocInfo" not in request
     if "fusion_op" in request:
@@ -41,7 +41,7 @@ def kernel_name(request: Json, op_name: str, device_id: int) -> str:
 
 
 def job_name(job: Json, device_id: int) -> str:
-    """Of a request of releases 1.5 to 2.2, whose hash is that of its ops without their names."""
+    """Returns the kernel's name for releases 1.5 to 2.2, which hash the ops without their names."""
 
     def nameless(slot: Any) -> Any:
         return [without(each, "name") for each in slot] if isinstance(slot, list) else without(slot, "name")

@@ -25,11 +25,11 @@ _ITEM_TYPES = {"listInt": "int", "listUInt64": "int", "listFloat": "float", "lis
 class Node:
     op: Op
     name: str
-    """As short as tells it from the graph's other ops."""
+    """The shortest ending of the op's name that is unique in the graph."""
     registration: Registration
     inputs: tuple[Tensor, ...]
     attrs: Mapping[str, Any]
-    """The op's own, and those made from its constant operands."""
+    """The op's attributes, with those that were made from its constant operands."""
     group_sizes: tuple[int, ...]
     """How many tensors each dynamic input takes."""
     fusion_type: str
@@ -82,7 +82,7 @@ def attr_entries(node: Node, options: TbeOptions, *, is_build: bool = True) -> l
 
 
 def attr_desc(entries: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """v1.3's bare list of attribute values. The key is left out where the list would be empty."""
+    """Returns v1.3's `attr_desc` key, a bare list of attribute values, unless the list is empty."""
     values = [entry["value"] for entry in entries if entry["valid"] and entry["name"] != "isRef"]
     return {"attr_desc": values} if values else {}
 

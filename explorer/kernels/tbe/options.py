@@ -32,5 +32,5 @@ class TbeOptions:
 
     @property
     def is_legacy(self) -> bool:
-        """v0.5, which has no device id, tuning or attribute defaults."""
+        """Whether the layout is v0.5, which has no device id, no tuning and no attribute defaults."""
         return self.layout == "v0.5"

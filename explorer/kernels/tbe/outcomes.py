@@ -113,7 +113,7 @@ class ScopeBuild:
     kernel: TbeKernel | None
     outcome: BuildResult
     unused_because: Reason | None = None
-    """Why a kernel that was built does not replace its ops: a late `Circle`, or a `LoneOp`."""
+    """Why the built kernel does not replace its ops: a `Circle` found late, or a `LoneOp`."""
     op_builds: tuple[OpBuild, ...] = ()
     """The members, built one by one, if the scope is not fused."""
 
@@ -133,7 +133,7 @@ class ScopeBuild:
 class Build:
     view: TbeGraph
     scopes: tuple[ScopeBuild, ...]
-    """By rising scope id, which is also the order to step through them."""
+    """What became of each scope, by rising scope id."""
     warnings: tuple[NameClash, ...]
     is_simulated: bool
 
@@ -144,12 +144,12 @@ class Build:
 
     @property
     def fatal(self) -> list[OpBuild]:
-        """Single ops without a kernel. MindSpore shrugs off a failed fusion, but stops at one of these."""
+        """The single ops that got no kernel. MindSpore stops at these, but not at a failed fusion."""
         return [op for scope in self.scopes for op in scope.op_builds if not op.outcome.has_binary]
 
     @property
     def faults(self) -> list[str]:
-        """What a user would notice. A failed fusion is not among that."""
+        """Sentences on the failures that a user would notice. A failed fusion passes silently."""
         stops = [
             f"MindSpore would stop at {self.view.names([each.op])}, "
             f"which has no kernel of its own: {each.outcome}."

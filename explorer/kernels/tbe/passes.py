@@ -16,16 +16,16 @@ class Role:
     outputs: int = 0
     uses: int = 0
     slot: int = 0
-    """Which input of the later op it feeds."""
+    """Which input of the next op in the chain this op feeds."""
     is_tuple: bool = False
-    """It feeds that op through a tuple item."""
+    """Whether it feeds the next op through a tuple item."""
     second_input_is_kernel: bool = False
     may_be_stolen: bool = False
     is_use_counted: bool = False
     """v0.5 notes how often its outputs are used, even if the rest of the chain then fails."""
     least: int = 1
     most: int = 1
-    """The chain takes as many of these in a row as it can, and never gives one back."""
+    """How many such ops in a row the chain may take. It takes all that it can, and never backtracks."""
 
 
 Chain = tuple[Role, ...]
@@ -37,7 +37,7 @@ class Pass:
     summary: str
     """What it fuses, as a noun phrase."""
     chains: tuple[Chain, ...]
-    """The first that fits is taken."""
+    """The chains of ops that the pass looks for. The first that fits is taken."""
     runs_backward: bool = False
 
 

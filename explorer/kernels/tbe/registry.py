@@ -19,7 +19,7 @@ from explorer.graph.errors import ExplorerError, InputError, look_up, unknown_na
 Layout = Literal["v1.3", "v0.5"]
 LAYOUTS: tuple[Layout, ...] = ("v1.3", "v0.5")
 FUSION_TYPES = ("CONVLUTION", "ELEMWISE", "COMMREDUCE", "SEGMENT", "OPAQUE", "DYNAMIC", "INPLACE")
-"""CONVLUTION is MindSpore's spelling."""
+"""The fusion types that an op can be registered with. CONVLUTION is MindSpore's spelling."""
 ATTR_TYPES = ("int", "str", "bool", "float", "listInt", "listUInt64", "listFloat", "listListInt")
 
 _TYPES_SHOWN = 6
@@ -39,7 +39,7 @@ class Port(NamedTuple):
 
     name: str
     kind: str = "required"
-    """required, optional or dynamic."""
+    """One of `required`, `optional` and `dynamic`."""
     axes: str = ""
     """Which of N, C, H and W a tensor of lower rank has."""
 
@@ -71,7 +71,7 @@ class Registration:
     pattern: str
     impl_path: str
     is_generic: bool = False
-    """Made up from the op itself, because nothing is registered for it."""
+    """Whether it was derived from the op itself, because nothing is registered for the op."""
 
 
 def snake_case(op_type: str) -> str:
@@ -93,7 +93,7 @@ def generic_registration(op_type: str, inputs: int, outputs: int, attrs: Sequenc
 
 
 def generic_note(op_types: Iterable[str]) -> list[str]:
-    """One sentence, or none if there are no such types."""
+    """Returns a note that these op types have no registration, unless there are none."""
     names = [name for name, _ in Counter(op_types).most_common()]
     if len(names) > _TYPES_SHOWN:
         names[_TYPES_SHOWN - 1 :] = [f"{len(names) - _TYPES_SHOWN + 1} more types"]
@@ -135,7 +135,7 @@ class Registry:
         return list(self._registered[layout].values())
 
     def attr_value(self, attr: Attr, given: Mapping[str, Any]) -> Any:
-        """What an op's attributes hold for a registered one, under any of its names; else None."""
+        """Returns the op's value for a registered attribute, under any of its names, or None."""
         names = (attr.name, *self._tables["attr_aliases"].get(attr.name, ()))
         value = next((given[name] for name in names if given.get(name) is not None), None)
         choices = self._tables["enums"].get(attr.name, ())

@@ -27,7 +27,7 @@ def buffer_fusion(
     fusion_types: Mapping[str, str] | None,
     graph: int | None,
 ) -> BufferFusion:
-    """MindSpore runs the passes on one graph at a time: that of this number, from 1, or else the largest."""
+    """Runs the passes on one graph: the one numbered `graph`, counted from 1, or else the largest."""
     if not isinstance(fusion_types, Mapping | None):
         raise ExplorerError(f"Give fusion_types as {{op name: type}}, not {fusion_types!r}.")
     graphs = unfused_graphs(model)
@@ -85,7 +85,7 @@ class _Matcher:
         apply_step(step, self.scopes)
 
     def _follow(self, chain: Chain, anchor: int) -> tuple[int, ...]:
-        """The ops that fit the chain, first to last; none if it does not fit."""
+        """Returns the ops that fit the chain, from first to last, or nothing if it does not fit."""
         if not self._fits(chain[0], anchor):
             return ()
         members = [anchor]
@@ -103,7 +103,7 @@ class _Matcher:
         return tuple(reversed(members))
 
     def _producer(self, number: int, slot: int, *, is_tuple: bool = False) -> int | None:
-        """The kernel that feeds that slot. Plumbing ends a chain, but for the item of a wanted tuple."""
+        """Returns the op that feeds that input. A chain passes through no plumbing but a tuple item."""
         inputs = self.view.node(number).inputs
         producer = self.graph.producer.get(inputs[slot]) if slot < len(inputs) else None
         if producer is not None and is_tuple and self.graph.ops[producer].type == "TupleGetItem":
@@ -113,7 +113,7 @@ class _Matcher:
         return producer if (len(self.graph.ops[producer].outputs) > 1) == is_tuple else None
 
     def _is_from_kernel(self, number: int, slot: int) -> bool:
-        """A graph input counts if it bears a node's name, as it does in a piece of a larger graph."""
+        """Whether an op feeds that input. A graph input that is named after a node counts as one."""
         inputs = self.view.node(number).inputs
         if slot < len(inputs) and inputs[slot] not in self.graph.producer:
             return _NODE_NAME.search(inputs[slot].name) is not None

@@ -76,11 +76,11 @@ class BufferFusion:
     view: TbeGraph
     steps: tuple[Step, ...]
     scopes: Scopes
-    """Those that go on to the build."""
+    """The scopes that are left after all passes, and go on to the build."""
     use_counted: frozenset[int]
     """The ops whose uses a v0.5 pass has noted."""
     skipped_because: Refusal | None = None
-    """v1.3 runs no pass on a graph that has an unknown shape."""
+    """Why no pass ran: v1.3 skips a graph that has an unknown shape."""
     _kernels: dict[int, TbeKernel | Refusal] = field(default_factory=dict, init=False, repr=False)
 
     def scopes_after(self, steps: int) -> Scopes:
@@ -100,7 +100,7 @@ class BufferFusion:
         return self.steps[scope - 1].pass_name
 
     def on_device(self, tune_mode: str, device_id: int) -> Self:
-        """These two change the requests and their names, but not the scopes."""
+        """Returns the same scopes with another tune mode and device id, which change the requests."""
         options = replace(self.view.options, tune_mode=tune_mode, device_id=device_id)
         return (
             self if options == self.view.options else replace(self, view=TbeGraph(self.view.graph, options))

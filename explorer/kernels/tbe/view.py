@@ -36,7 +36,7 @@ class DeviceTensor(NamedTuple):
 
 
 def on_device(tensor: Tensor, axes: str, reader: Node) -> DeviceTensor:
-    """The tensor's type and shapes as a request gives them. A refusal blames `reader`."""
+    """Returns the tensor's dtype and shapes as a request gives them. A refusal names `reader`."""
     if tensor.is_dynamic:
         raise RefusedError(UnknownShape(reader.name, tensor.shape))
     if tensor.dtype not in TBE_DTYPES:
@@ -101,7 +101,7 @@ class TbeGraph:
         return places
 
     def users(self, number: int, output: int) -> list[int | None]:
-        """Who uses that output, once for each slot; None stands for being a result of the graph."""
+        """Returns the ops that read that output, once for each slot. None stands for the graph's result."""
         op = self.graph.ops[number]
         users = self._readers(op.outputs[output])
         if len(op.outputs) == 1:

@@ -102,7 +102,7 @@ def area_sinh(emit: Emitter, x: Value) -> Value:
 
 @recipe("Erf")
 def erf(emit: Emitter, x: Value) -> Value:
-    """A ratio of two polynomials, by Horner's rule."""
+    """Approximates Erf by a ratio of two polynomials, each evaluated by Horner's rule."""
     near = emit("Maximum", emit("Minimum", emit.cast(x, "float32"), _ERF_FLAT), -_ERF_FLAT)
     square = near * near
     above, below = square * _ERF_ABOVE[0] + _ERF_ABOVE[1], square + _ERF_BELOW[0]

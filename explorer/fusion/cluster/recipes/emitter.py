@@ -37,7 +37,7 @@ def recipe(*op_types: str) -> Callable[[_AnyRecipe], _AnyRecipe]:
 
 
 class Emitter:
-    """Writes one op's expansion. Python's `/` on values is RealDiv; `emit("Div", ...)` is the other."""
+    """Writes one op's expansion. Python's `/` on values gives a RealDiv, and `emit("Div", ...)` a Div."""
 
     def __init__(self, op: Op, settings: Settings) -> None:
         self.op = op
@@ -63,14 +63,14 @@ class Emitter:
         self.require(x.dtype in dtypes, f"it does not take {x.dtype}")
 
     def require_format(self, *others: str) -> None:
-        """The default format, or one of these. Some recipes take FRACTAL_NZ too, in a form of their own."""
+        """Declines unless the op has the default format or one of these. FRACTAL_NZ is not modelled."""
         for layout in self.formats:
             if layout == "FRACTAL_NZ":
                 raise NotModelledError
             self.require(layout in (DEFAULT_FORMAT, *others), f"it does not take the format {layout}")
 
     def setting(self, name: str, position: int, default: Any = None) -> Any:
-        """A value that comes as a constant operand in some releases and as an attribute in others."""
+        """Reads a value that is a constant operand in some releases and an attribute in others."""
         if position >= len(self.operands):
             value = self.op.attrs.get(name, default)
             self.require(value is not None, f"it has no {name}")
@@ -91,7 +91,7 @@ class Emitter:
         return x if x.dtype == dtype else self("Cast", x, dtype=dtype)
 
     def widened(self, x: Value) -> Value:
-        """In float32, in the releases where this op's recipe computes in it."""
+        """Casts the value to float32, if this release's recipe for the op computes in float32."""
         return self.cast(x, "float32") if self.op.type in self.release["widened_recipes"] else x
 
     def optional(self, position: int) -> Value | None:
@@ -110,7 +110,7 @@ class Emitter:
 
 
 def apply_recipe(op: Op, settings: Settings) -> tuple[Op, ...] | RecipeDeclined | RecipeNotModelled:
-    """The ops that replace `op`. They are named under it and make its own output tensors."""
+    """Returns the ops that replace `op`. Their names start with its name, and they make its outputs."""
     if op.type not in RECIPES:
         return RecipeNotModelled(op)
     function, emit = RECIPES[op.type], Emitter(op, settings)
@@ -126,7 +126,7 @@ def apply_recipe(op: Op, settings: Settings) -> tuple[Op, ...] | RecipeDeclined 
 
 
 def _parts(emit: Emitter, results: tuple[Value, ...]) -> tuple[Op, ...]:
-    """Results beyond the op's own are side effects, such as the update of an optimizer's state."""
+    """Collects the recipe's ops. Extra results are side effects, such as an optimizer's updates."""
     op = emit.op
     emit.require(len(results) >= len(op.outputs), f"it gives {len(results)} results, not {len(op.outputs)}")
     tensors = {}

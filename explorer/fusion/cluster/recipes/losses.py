@@ -45,7 +45,7 @@ def binary_cross_entropy_of_logits(emit: Emitter) -> Value:
 
 
 def _in_float32(emit: Emitter, count: int) -> list[Value]:
-    """The leading operands. A weight that is not given is 1."""
+    """Returns the first `count` operands in float32. A weight that is not given is 1."""
     emit.require(len(emit.operands) > count, f"it needs {count + 1} inputs")
     dtype = emit.operands[0].dtype
     given = [emit.optional(position) or emit.builder.constant(1, dtype) for position in range(count)]

@@ -143,7 +143,7 @@ class DvmMatMul(Pattern):
         return refusal or (SingleColumn() if is_column else self._refuse_thin(area, shape, areas))
 
     def _refuse_thin(self, area: Area, shape: Shape, areas: AreaGraph) -> Reason | None:
-        """Known from runs alone, none of which had a GroupedMatmul."""
+        """Refuses a thin product. The rule is known only from runs, none of which had a GroupedMatmul."""
         least, left = areas.release["matmul_least_side"], area.dominant.operands[0].shape
         if not least or area.dominant.type == "GroupedMatmul" or min(len(shape), len(left)) < 2:
             return None

@@ -29,7 +29,7 @@ _SWITCHES = (
 
 
 def split_model(settings: Settings) -> SplitModel:
-    """The GPU splitter has patterns of its own, and ignores the pattern flags."""
+    """Returns the target's patterns in order. The GPU splitter has its own, so it gets none here."""
     patterns = settings.release.data["patterns"].get(settings.target.name, ())
     basic_ops = _BASIC_ON_ASCEND if settings.target.device == "Ascend" else _BASIC
     return SplitModel(tuple(map(_pattern, patterns)), basic_ops)

@@ -23,7 +23,7 @@ class GpuArea(Area):
         self.ops = (node.number,)
         self.nodes = deque([node])
         self.last = node.number
-        """Its highest op number."""
+        """The highest number among its ops."""
         self.absorber: GpuArea | None = None
         """The area that absorbed it."""
         self.changed_at = -1
@@ -32,17 +32,17 @@ class GpuArea(Area):
         self.reductions = [node] if node.op_class is REDUCE else []
         self.guards = [ReshapeGuard(node)] if node.op_class is RESHAPE and node.inputs else []
         self.blockers = [node] if may_block(node) else []
-        """Its ops that a Reshape guard may count as blockers."""
+        """Those of its ops that a Reshape might not be movable past."""
 
     def has_volume_of(self, other: Area) -> bool:
         return self.nodes[0].elements == dominant_node(other).elements
 
     def hold(self, nodes: Sequence[Node]) -> None:
-        """Hold these instead of what it held."""
+        """Replaces the area's ops by these nodes."""
         self.nodes, self.ops = deque(nodes), deque([node.number for node in nodes])
 
     def ask_guards(self, other: GpuArea) -> Reason | None:
-        """Whether it may absorb the other. If so, the guards take it as done."""
+        """Asks the guards whether it may absorb the other area. If so, they count the merge as done."""
         meetings = [
             (guard, theirs.blockers, ours is self)
             for ours, theirs in ((self, other), (other, self))
@@ -80,7 +80,7 @@ class GpuArea(Area):
         return AreaState(self.id, ops, self.op_class, self.mode, copies, tuple(sorted(self.stitches)))
 
     def _barrier_to(self, reductions: Sequence[Node]) -> ReduceBarrier | None:
-        """Follow their results through elementwise ops, to the first other op on each path."""
+        """Follows each reduction's result through elementwise ops, to find an op that may not follow it."""
         pending = [(node, node) for node in reductions]
         seen: set[Node] = set()
         while pending:
@@ -122,7 +122,7 @@ def holds(area: Area, source: Source) -> bool:
 
 
 def on_gpu(area: Area) -> GpuArea:
-    """Patterns and edges are typed for both splitters; here every area is a GpuArea."""
+    """Casts an area to GpuArea. Patterns and edges are typed for both splitters."""
     return cast("GpuArea", area)
 
 

@@ -14,7 +14,7 @@ from explorer.graph import Graph
 
 
 class GpuAreaGraph(AreaGraph):
-    """Neighbours come in the order in which their edges were made, which decides ties."""
+    """The areas of one cluster. Neighbours come in the order of their edges' making, which decides ties."""
 
     def __init__(self, graph: Graph, limit: int) -> None:
         self.inputs, nodes = read_nodes(graph)
@@ -24,9 +24,9 @@ class GpuAreaGraph(AreaGraph):
         self.limit = limit
         self.steps: list[Step] = []
         self.touched: list[GpuArea] = []
-        """Each area that gained ops, every time that it did."""
+        """A log of the areas that gained ops, with an entry for each gain."""
         self.rewired: list[GpuArea] = []
-        """Likewise, each area that lost or gained a user through a copy."""
+        """A log of the areas that lost or gained a user through a copy."""
         self._said_at: dict[Step, int] = {}
 
     def producers(self, area: Area) -> list[Area]:
@@ -50,7 +50,7 @@ class GpuAreaGraph(AreaGraph):
         return Merge(area.id, other.id, in_front, area.op_class, area.mode)
 
     def settle(self, merges: Sequence[Merge]) -> bool:
-        """Follow up the merges of one step. Returns whether they have newly made the areas cyclic."""
+        """Updates the reach table after a step's merges. Returns whether they closed a first cycle."""
         survivor = self.by_id[merges[-1].area]
         survivor.changed_at = len(self.steps)
         self.touched.append(survivor)

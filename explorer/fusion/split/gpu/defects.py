@@ -51,7 +51,7 @@ class LostCopy(Reason):
 
 @dataclass(frozen=True, slots=True)
 class MissingEdge(Reason):
-    """We go on as if the edge were a broadcast."""
+    """MindSpore fails here. We go on as if the missing edge were a broadcast."""
 
     code: ClassVar[str] = "missing-edge"
     user: int

@@ -19,15 +19,15 @@ from explorer.fusion.split.reasons import CyclicAreas
 from explorer.fusion.split.trace import Step, Verdict
 
 BOUND = 64
-"""Stands in for the size limit."""
+"""The most ops that horizontal fusion puts into one area. The size limit does not apply to it."""
 
 _LARGE_FAMILY = 32
 _EXPLAINED = 4
-"""In a large family, an area's word is recorded on only this many siblings, and on those it accepts."""
+"""Among many siblings, only this many refusals are recorded for each area."""
 
 
 class SiblingPattern(Pattern):
-    """`refuse` judges a later sibling. The circle test and the bound are the loop's."""
+    """A pattern whose `refuse` judges a later sibling. `SiblingLoop` tests circles and the bound."""
 
     def defect(self, area: Area) -> Reason | None:
         return None
@@ -98,11 +98,11 @@ def _needs_input_shape_of(area: Area, other: Area) -> Reason | None:
 
 @dataclass
 class _Progress:
-    """How far the last search of one family came."""
+    """How far the last search of one family of siblings came."""
 
     family: frozenset[GpuArea] = frozenset()
     spent: frozenset[GpuArea] = frozenset()
-    """Those that refused all their later siblings."""
+    """The areas that have refused all their later siblings."""
     time: int = 0
 
     def is_news(self, area: GpuArea) -> bool:
@@ -110,7 +110,7 @@ class _Progress:
 
 
 class SiblingLoop:
-    """The first pair that can merge does so. Only the families that this changes are searched again."""
+    """Merges the first pair of siblings that can merge, and searches the changed families again."""
 
     def __init__(self, pattern: SiblingPattern, areas: GpuAreaGraph) -> None:
         self._pattern, self._areas = pattern, areas
@@ -175,7 +175,7 @@ class SiblingLoop:
         circles: list[int] | None,
         explained: int,
     ) -> Iterator[GpuArea]:
-        """Without `circles`, all. With them, the first few and then only those that will be accepted."""
+        """Yields the siblings to judge: all, or with `circles` the first few and the acceptable ones."""
         for count, other in enumerate(later):
             if (
                 circles is None

@@ -34,7 +34,7 @@ class _FirstNeighbour(Pattern):
 
 
 class _OperandPattern(_FirstNeighbour):
-    """Takes a light area that makes certain operands of the dominant, or a twin that shares an input."""
+    """Takes a light area that feeds certain operands of the dominant op, or a like op on its input."""
 
     operands: Mapping[str, slice]
     twins: tuple[str, ...]

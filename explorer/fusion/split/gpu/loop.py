@@ -39,14 +39,14 @@ class PatternLoop:
         self._queue: list[int] = []
         self._awake: set[int] = set()
         self._asleep: dict[int, tuple[tuple[int, ...] | None, int]] = {}
-        """The witnesses of each area's last visit, and how many steps had gone before it."""
+        """For each sleeping area: the neighbours whose change would wake it, and when it was visited."""
         self._caught_up: tuple[int, int] | None = None
         self._circled: set[Area] = set()
         """Areas that have refused a neighbour for a circle."""
         self._stalled: set[int] = set()
         """Areas whose proposal came to nothing, but kept another neighbour from its turn."""
         self._fragile: set[int] = set()
-        """Those of them whose proposal any merge, however far away, may spoil with a circle."""
+        """The stalled areas whose proposal any merge, however far away, may spoil with a circle."""
 
     def run(self) -> None:
         areas = self._areas
@@ -112,7 +112,7 @@ class PatternLoop:
         return vetoes, merges
 
     def _stitch(self, area: GpuArea, proposed: Sequence[Verdict]) -> list[Merge]:
-        """Neither the limit nor the guards have a say."""
+        """Stitches the area to the proposed users. Neither the size limit nor the guards apply."""
         seam = area.ops[0]
         area.stitches |= {seam}
         merges = []
@@ -144,7 +144,7 @@ class PatternLoop:
         self._wake(woken)
 
     def _wake_after_rewiring(self, area: GpuArea) -> None:
-        """A user can gain only by now being the only one, or by the end of a circle."""
+        """Wakes the users that a copy may help: a now single user, or one that a circle held back."""
         if self._is_custom or len(area.users) == 1:
             self._wake_around(area)
         else:
@@ -168,7 +168,7 @@ class PatternLoop:
 
 
 def _witnesses(step: Step) -> tuple[int, ...] | None:
-    """The only neighbours whose change can alter this verdict; None if any can."""
+    """Returns the neighbours whose change can alter this step's verdict, or None if any can."""
     if step.refusal:
         return None if isinstance(step.refusal, ProducerCount | UserCount) else ()
     if any(isinstance(verdict.refusal, SiblingRefused) for verdict in step.verdicts):

@@ -21,7 +21,7 @@ _ALIGNED = (ELEMWISE, BROADCAST, REDUCE)
 
 
 class Source:
-    """Something to read. A plain one is an input of the cluster."""
+    """A value that ops read. A Source that is no Node is an input of the cluster."""
 
     __slots__ = ("dtype", "elements", "readers", "shape", "unsplit_readers")
 
@@ -31,9 +31,9 @@ class Source:
         """As in MindSpore, an unknown dimension counts as -1."""
         self.dtype = tensor.dtype
         self.readers: list[Node] = []
-        """Once for each use."""
+        """The nodes that read it, once for each use."""
         self.unsplit_readers = self.readers
-        """The guards judge by the graph as it was. Recompute therefore replaces lists and never edits one."""
+        """Its readers before any copy, by which the guards judge. So recompute must not edit the list."""
 
 
 class Node(Source):
@@ -52,7 +52,7 @@ class Node(Source):
     )
 
     holder: Area
-    """An area that holds it or once held it; `area_of` finds today's."""
+    """An area that holds the node or once held it. `area_of` finds the current one."""
 
     def __init__(self, number: int, op: Op, inputs: list[Source], generation: int = 0) -> None:
         self.number, self.op, self.type = number, op, op.type
@@ -77,7 +77,7 @@ class Node(Source):
 
     @property
     def is_reported(self) -> bool:
-        """A copy of a copy takes up room in its area, but MindSpore leaves it out of the result."""
+        """Whether the node appears in the result. MindSpore leaves out a copy of a copy."""
         return self.generation < 2
 
     @property
@@ -91,7 +91,7 @@ class Node(Source):
 
     @property
     def reduced_axes(self) -> tuple[int, ...]:
-        """Counted from 0. Axes that are not known at compile time are taken to be all."""
+        """The axes that it reduces, counted from 0. Axes unknown at compile time count as all."""
         rank, operands = len(self.operand.shape), self.op.operands
         given = operands[1].value if len(operands) > 1 else None
         axes = whole_numbers(self.op.attrs.get("axis") if given is None else given)

@@ -16,7 +16,7 @@ OUTPUT_RESHAPE = PatternInfo(
 
 
 def move_reshapes_out(areas: GpuAreaGraph) -> tuple[AreaState, ...]:
-    """Returns the final areas. The edges between areas are not kept up."""
+    """Moves final Reshapes out of their kernels, and returns the final areas. Edges are not updated."""
     kept: list[AreaState] = []
     moved: list[AreaState] = []
     for area in areas.living():
@@ -40,7 +40,7 @@ def _trailing_reshapes(area: GpuArea) -> list[Node]:
 
 
 def _detach(area: GpuArea, state: AreaState, first_id: int) -> tuple[AreaState, tuple[Detach, ...]]:
-    """A trailing copy counts as gone, but MindSpore still reports it in the area."""
+    """Takes the final Reshapes out of one area. MindSpore still reports a copied one in the area."""
     trailing = _trailing_reshapes(area)
     leaving = [node for node in trailing if not node.is_copy]
     if not leaving:

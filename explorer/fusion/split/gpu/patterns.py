@@ -45,7 +45,7 @@ class BroadcastForward(common.ElemwiseForward):
 
 
 class ElemwiseForward(common.ElemwiseForward):
-    """The same, while neither side broadcasts."""
+    """Merges an area with its producers where neither side broadcasts."""
 
     def __init__(self, search: Search) -> None:
         super().__init__(search, "at most ELEMWISE, injective and of equal volume")

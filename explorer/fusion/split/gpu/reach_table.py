@@ -31,7 +31,7 @@ class _Component(Area):
 
 
 class ReachTable:
-    """An area that it was not built with, as recompute's trial area, reaches nothing and is not reached."""
+    """Which area reaches which. An area added later, such as a trial copy, has no paths in it."""
 
     def __init__(self, areas: Sequence[Area]) -> None:
         self._areas = areas
@@ -43,12 +43,12 @@ class ReachTable:
         self._reach = Reach(self._components.values())
 
     def add_edge(self, producer: Area, user: Area) -> None:
-        """Only along a path that is there already."""
+        """Adds an edge between two areas, of which the first must already reach the second."""
         if self._components[producer] is not self._components[user]:
             link(self._components[producer], self._components[user], UNKNOWN)
 
     def circle(self, producer: Area, user: Area) -> Circle | None:
-        """Whether another user of the producer reaches this one."""
+        """Returns a circle if another user of the producer reaches this user."""
         start, end = self._components.get(producer), self._components.get(user)
         if start is None or end is None:
             return None

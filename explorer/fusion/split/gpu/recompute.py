@@ -27,7 +27,7 @@ RECOMPUTE = PatternInfo(
 
 
 def recompute(areas: GpuAreaGraph, judges: Sequence[Pattern]) -> bool:
-    """One sweep, with at most one copy out of each area. Returns whether it made any."""
+    """Visits each area once, and copies at most one chain out of it. Returns whether any was copied."""
     return sum(_copy_out_of(area, areas, judges) for area in areas.living() if area.users) > 0
 
 
@@ -58,7 +58,7 @@ def _copy_out_of(area: GpuArea, areas: GpuAreaGraph, judges: Sequence[Pattern]) 
 
 
 def _shared_results(area: GpuArea, areas: GpuAreaGraph) -> dict[GpuArea, list[Node]]:
-    """For each other area, its uses of results that are needed elsewhere too."""
+    """For each area that reads this one, lists its uses of results that are also needed elsewhere."""
     shared: dict[GpuArea, list[Node]] = {}
     for node in area.nodes:
         if len(node.readers) > 1 or (node.number in areas.graph.output_ops and not node.is_copy):
@@ -69,7 +69,7 @@ def _shared_results(area: GpuArea, areas: GpuAreaGraph) -> dict[GpuArea, list[No
 
 
 def _chain(area: GpuArea, border: Node) -> list[Node]:
-    """From the edge of the area to the border op. It begins at the op that spoils it, if one does."""
+    """Returns the chain of ops that ends in `border`. If an op forbids the copy, the chain starts there."""
     chain = [border]
     while len(chain) <= MAX_CHAIN and chain[-1].op_class <= LIGHT and len(chain[-1].inputs) == 1:
         source = chain[-1].inputs[0]
@@ -103,7 +103,7 @@ def _bytes(source: Source) -> int:
 
 @cache
 def _element_bytes(dtype: str) -> int:
-    """MindSpore reads the width from the dtype's name, so a bool has none."""
+    """Returns a dtype's size as MindSpore does, from the digits in its name. So a bool has 0."""
     bits = re.search(r"\d{1,4}$", dtype)
     return int(bits[0]) // 8 if bits else 0
 
@@ -126,7 +126,7 @@ class _Trial:
         """Whether one of its steps says why it failed."""
 
     def run(self, judges: Sequence[Pattern]) -> list[Step]:
-        """Returns a step for each trim of a proposal that had the copy in it, and one for the copy."""
+        """Lets the patterns judge the copy. Returns a step for each trim that hit it, and one for itself."""
         home, user, trial = self._home, self._user, self._area
         is_cut = home not in user.producers or (self._producer and self._producer not in home.producers)
         steps = [Step(RECOMPUTE.name, home.id, defect=defects.MissingEdge(user.id))] if is_cut else []
@@ -180,7 +180,7 @@ class _Trial:
         return self._home.id if number == self._area.id else number
 
     def _conclude(self, step: Step) -> Step:
-        """Only the first proposal counts, and it is the copy."""
+        """Completes the step in which a pattern chose the copy. Only its first proposal counts."""
         assert step.size is not None
         winner = next(verdict for verdict in step.verdicts if verdict.area == step.size.kept[0].area)
         kept = {offer.area for offer in step.size.kept[1:]}

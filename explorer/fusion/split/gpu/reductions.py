@@ -26,7 +26,7 @@ STITCH_BUFFER = 1024 * 1024
 
 
 def atomic_add(area: Area) -> reasons.AtomicAdd | None:
-    """The evidence, if this REDUCE area will add up its result with atomic adds."""
+    """Returns the reason if this REDUCE area will add up its result with atomic adds, or else None."""
     if any("Reduce" in node.type for node in islice(on_gpu(area).nodes, 1, None)):
         return None
     shape, axes = dominant_node(area).operand.shape, dominant_node(area).reduced_axes
@@ -89,7 +89,7 @@ def _too_large(area: Area) -> Reason | None:
 
 
 def _side_branch(area: Area) -> Reason | None:
-    """Paths back from the dominant can be exponentially many, but counting can stop at the area's size."""
+    """Refuses an area with fewer paths back from its reduction than ops. Counting stops at that size."""
     paths, pending = 1, [dominant_node(area)]
     while pending and paths < area.size:
         inside = [

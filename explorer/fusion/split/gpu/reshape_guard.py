@@ -9,7 +9,7 @@ from explorer.fusion.split.op_classes import BROADCAST, ELEMWISE, REDUCE, RESHAP
 from explorer.graph import Shape
 
 Axes = frozenset[int]
-"""Counted from the end: -1 is the last."""
+"""A set of axes, counted from the end: -1 is the last."""
 _PASSABLE = frozenset({ELEMWISE, BROADCAST})
 
 
@@ -29,7 +29,7 @@ class ReshapeGuard:
         self._upstream, self._downstream = _Side(reshape, upstream=True), _Side(reshape, upstream=False)
 
     def refuse(self, blockers: Collection[Node], *, absorbing: bool) -> ReshapeShutIn | None:
-        """`blockers` are the ops of the other area that may block."""
+        """Refuses a merge that would shut the Reshape in. `blockers` are those of the other area."""
         facing, behind = (
             (self._upstream, self._downstream) if absorbing else (self._downstream, self._upstream)
         )
@@ -130,7 +130,7 @@ def changed_axes(before: Shape, after: Shape) -> tuple[Axes, Axes]:
 
 @lru_cache(maxsize=4096)
 def _carried(axes: Axes, near: Shape, far: Shape) -> Axes:
-    """The axes on a Reshape's far side that are needed to cover these on its near side."""
+    """Maps axes from one side of a Reshape to the axes on its other side that cover the same elements."""
     products = _trailing_products(near)
     carried = []
     covered, next_axis = 1, -1
