@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 
-from explorer.analysis.why import Fix, boundaries, why
+from explorer.analysis.search.proposal import Proposal
+from explorer.analysis.why import boundaries, why
 from explorer.analysis.why.confirm import Compiler
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
@@ -43,7 +44,7 @@ def compiled(keep: Path, step: str, device: str, flags: str) -> Captured:
     return Captured(load(folder), *json.loads(ending.read_text()))
 
 
-def sampled(fusion: Fusion, rng: random.Random) -> Iterator[Fix]:
+def sampled(fusion: Fusion, rng: random.Random) -> Iterator[Proposal]:
     rows, seen = boundaries(fusion), Counter[str]()
     for row in rng.sample(rows, len(rows)):
         if fixes := why(fusion, row.producer.name, row.consumer.name).fixes:

@@ -1,4 +1,4 @@
-"""Which ops each back end builds when flags force them on it: the source of analysis/forceable.toml.
+"""Which ops each back end builds when flags force them on it: the source of analysis/search/forceable.toml.
 
 Usage: forced_ops.py cpu|gpu|ascend-dvm DTYPE[,DTYPE...] [OP...]
 The CPU takes one dtype at a time. For bfloat16, MindSpore needs NumPy 1.
@@ -11,13 +11,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import forced_op_cases
-from explorer.analysis.hazards import known_hazards
+from explorer.analysis.search.edits import Admit
+from explorer.analysis.search.hazards import hazard
 from explorer.fusion.cluster.op_lists import OpList, known_recipes
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
@@ -122,10 +122,8 @@ def on_cpu(dtypes: str, ops: list[str], settings: Settings, scratch: Path) -> Fa
 
 def unlisted(settings: Settings) -> list[str]:
     listed = OpList.of("expand", settings).types | OpList.of("cluster", settings).types
-    is_harmless = [
-        not known_hazards(settings.with_flags(forcing([op], settings))) for op in forced_op_cases.PROBES
-    ]
-    return [op for op in compress(forced_op_cases.PROBES, is_harmless) if op not in listed]
+    others = (op for op in forced_op_cases.PROBES if op not in listed)
+    return [op for op in others if not hazard(Admit(op, stage(op, settings)), settings)]
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ import explorer as fx
 from benchmarks.reading import repeated, unpacked
 from benchmarks.real_pass import DATA, real_split_seconds
 from benchmarks.splitter import chained, forces_long
-from explorer.analysis.sweep.workers import worker_count
+from explorer.analysis.search.goals.every_limit import worker_count
 from explorer.fusion.passes import schedule
 from explorer.fusion.settings import Settings
 from explorer.graph import Model

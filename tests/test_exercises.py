@@ -205,7 +205,7 @@ CLAIMS = {
         "len(fixed.kernels) == len(run.kernels) + 4",
         "(run.fidelity, fixed.fidelity) == ('exact', 'predicted')",
         "answer.fixes[0].before.launches == answer.fixes[0].after.launches",
-        "ratio.why('Exp', 'Tanh').fixes[0].flags == '--enable_cluster_ops=Div'",
+        "ratio.why('Exp', 'Tanh').fixes[0].flags == '--enable_cluster_ops=Div --opt_level=2'",
         "not run.why('softmax').fused",
     ],
     "6": [

@@ -3,12 +3,9 @@
 import click
 
 from explorer.analysis import advise as advising
-from explorer.analysis.advise.plan import Plan
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
-from explorer.cli.output import print_json, print_run, run_json, say
+from explorer.cli.output import print_json, print_message, print_run, run_json, say
 from explorer.widgets.progress_bar import progress_bar
-
-_STYLES = {"problem": "bold yellow", "share": "bold", "cause": "bold", "settled": ""}
 
 
 @click.command()
@@ -33,24 +30,10 @@ def advise(paths: tuple[str, ...], choice: Choice, sizes: str | None, as_json: b
         print_json({**run_json(fusion), **advising.Advice(survey, plan).to_json()})
         return
     print_run(fusion)
-    say()
     for finding in survey.findings(plan):
-        say(finding.heading, _STYLES[finding.kind])
-        for line in filter(None, (finding.detail, finding.where and f"From {finding.where}.")):
-            say(f"  {line}")
+        say()
+        print_message(finding.message)
     if survey.lines:
-        say(f"Fusion affects these lines most: {', '.join(line.frame.short for line in survey.lines)}.")
-    _print_plan(plan)
-
-
-def _print_plan(plan: Plan) -> None:
+        say(f"\nFusion affects these lines most: {', '.join(line.frame.short for line in survey.lines)}.")
     say()
-    say(plan.title, "bold green")
-    width = max((len(change.flag) for change in plan.changes), default=0)
-    for change in plan.changes:
-        say(f"  {change.flag:{width}}  {change.effect}")
-    for purpose, command in plan.commands.items():
-        say(f"{purpose}:")
-        say(f"  {command}", "cyan")
-    for note in plan.notes:
-        say(note, "dim")
+    print_message(plan.message)

@@ -56,6 +56,8 @@ def _print(result: building.Build, most: int | None) -> None:
     for fix in result.fixes:
         say(f"\n{fix.text}", "bold")
         say(f"    {fix.line}")
+        for warning in fix.warnings:
+            say(f"    {warning}", "dim")
     if result.failures and not result.fixes:
         say(
             "\nNo flags were found under which every kernel builds. --opt_level=0 switches fusion off.",

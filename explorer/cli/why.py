@@ -10,7 +10,7 @@ from explorer.analysis import why as causes
 from explorer.analysis.summary import remarks
 from explorer.analysis.why.confirm import Compiler
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
-from explorer.cli.output import print_json, print_run, print_table, run_json, say
+from explorer.cli.output import print_json, print_message, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
 from explorer.live.script import DEFAULT_TIMEOUT
 from explorer.readers.stored.measurements import seconds_text
@@ -57,7 +57,7 @@ def why(
     answer = causes.why(fusion, *words[-count:], apart=apart)
     with progress_bar() as progress:
         progress("Trying flags", None)
-        answer = answer.with_fixes(answer.fixes)
+        answer = answer.with_proposals(answer.proposals)
         if script is not None:
             answer = Compiler.of(script, python, timeout, progress).confirm(fusion, answer)
     if as_json:
@@ -65,10 +65,10 @@ def why(
         print_json({**run_json(fusion, of_decisions=True), **answer.to_json(), "notes": notes})
         return
     print_run(fusion)
-    headline, _, rest = str(answer).partition("\n")
     say()
-    say(headline, "bold")
-    say(rest)
+    print_message(answer.message)
+    for line in answer.details():
+        say(line)
 
 
 @click.command()

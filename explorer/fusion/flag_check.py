@@ -6,7 +6,6 @@ from functools import cache
 from typing import ClassVar
 
 from explorer.fusion.cluster.op_lists import OpList, known_recipes
-from explorer.fusion.flags import Flags
 from explorer.fusion.reason import Reason, listed
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.cpp.catalog import pattern_names
@@ -193,14 +192,3 @@ def _pass_findings(settings: Settings) -> Iterator[Reason]:
 
 def _closest(word: str, known: list[str]) -> str | None:
     return next(iter(nearest(word, known, 1)), None)
-
-
-def switch_warning(settings: Settings, model: Model) -> str | None:
-    """Where pasting these flags may switch fusion off, since opt_level is 0 unless the script asks for it."""
-    if "opt_level" in settings.flags.given:
-        return None
-    if "opt_level" in Flags.parse(model.flags or "", settings.release).given:
-        return "The run's own flags set --opt_level; keep it, or fusion may be off."
-    if "flags" in settings.assumed and settings.target.device != "Ascend":
-        return "If it is --opt_level in your flags that switches fusion on, keep it."
-    return None

@@ -11,7 +11,7 @@ import explorer as fx
 from explorer.analysis import advise as advising
 from explorer.analysis.advise import excerpt
 from explorer.analysis.cost import Cost, run_cost
-from explorer.analysis.hazards import known_hazards
+from explorer.analysis.search.hazards import forceable, hazard
 from explorer.cli import main
 from explorer.fusion.settings import Settings
 from explorer.graph.data import table
@@ -113,8 +113,8 @@ def test_an_op_is_forced_only_as_it_was_tried(model):
 
 
 def test_a_hazard_of_the_users_is_named_and_taken_out():
-    advice = fx.advise(chain("Exp", "MatMul", "Neg"), flags="--enable_cluster_ops=MatMul --dump_as_text")
-    assert (codes(advice)[0], advice.flags) == ("hazard", "--dump_as_text --opt_level=2")
+    advice = fx.advise(chain("Exp", "MatMul", "Neg"), flags="--enable_cluster_ops=MatMul --cpu_type=x")
+    assert (codes(advice)[0], advice.flags) == ("hazard", "--cpu_type=x --opt_level=2")
 
 
 def test_a_hazard_that_the_model_does_not_meet_is_left_alone():
@@ -123,14 +123,14 @@ def test_a_hazard_that_the_model_does_not_meet_is_left_alone():
 
 
 def test_no_op_that_a_plan_may_force_is_a_hazard():
-    for entry in table("analysis/forceable")["built"]:
+    for entry in table("analysis/search/forceable")["built"]:
         settings = Settings.of(entry["target"], entry["release"])
-        assert known_hazards(settings.with_flag(entry["flag"], tuple(entry["ops"].split()))) == []
+        assert not [edit for edit in forceable(settings) if hazard(edit, settings)]
 
 
 def test_fusion_that_is_off_is_switched_on():
     advice = fx.advise(chain("Exp", "Div", "Neg"), flags="--opt_level=0")
-    assert (codes(advice)[0], advice.flags) == ("fusion-off", "--opt_level=2 --enable_cluster_ops=Div")
+    assert (codes(advice)[0], advice.flags) == ("fusion-off", "--enable_cluster_ops=Div --opt_level=2")
     assert (advice.before.launches, advice.after.launches) == (3, 1)
 
 
@@ -170,7 +170,7 @@ def test_a_slow_compile_is_told_and_never_planned():
     ("built", "code", "plan"),
     [
         (Built(failure="no such cast"), "build-fails", "First make it build"),
-        (Built(25), "slow-compile", "Plan"),
+        (Built(25), "slow-compile", "By counts alone"),
     ],
 )
 def test_what_an_earlier_build_learnt_comes_first(built, code, plan):
@@ -178,7 +178,7 @@ def test_what_an_earlier_build_learnt_comes_first(built, code, plan):
     (request,) = requests_of(run.fusion)
     KernelCache("2.10.0").put(request.key, built)
     advice = fx.advise(run)
-    assert codes(advice)[0] == code and f"\n{plan}" in repr(advice)
+    assert codes(advice)[0] == code and f"[plan]: {plan}" in repr(advice)
 
 
 def test_a_profile_ranks_by_time_and_gives_the_share():
@@ -261,7 +261,7 @@ def test_on_a_real_run_the_plan_is_what_its_flags_give(name):
     assert said["after"]["bytes"] <= said["before"]["bytes"]
     assert shlex.split(said["plan"]["line"]) == ["export", f"MS_DEV_GRAPH_KERNEL_FLAGS={said['flags']}"]
     for command in said["plan"]["commands"]:
-        _, verb, *words = shlex.split(command.replace("SCRIPT", __file__))
+        _, verb, *words = [*shlex.split(command), __file__]
         given = main.get_command(None, verb).make_context(verb, words).params.values()
         assert said["flags"] in given or (said["flags"],) in given
 
@@ -285,7 +285,7 @@ def test_flags_stay_text_in_the_shell_and_in_html():
 
 def test_the_command_prints_findings_lines_and_the_plan():
     text = CliRunner().invoke(main, ["advise", "example:bert-train"], catch_exceptions=False).stdout
-    assert "RsqrtGrad is not expanded on this target" in text and "From nets.py:" in text
+    assert "RsqrtGrad is not expanded on this target" in text and "--> nets.py:" in text
     assert "export MS_DEV_GRAPH_KERNEL_FLAGS=" in text and "fusion-explorer measure --try=" in text
 
 

@@ -64,16 +64,16 @@ def test_an_overrun_is_tried_again_only_with_more_time(compiled):
 
 
 def test_the_narrowest_fix_keeps_out_the_op_that_fails_and_keeps_the_other_flags(compiled):
-    found = build(run_of(with_abs(), flags="--dump_as_text"), None)
+    found = build(run_of(with_abs(), flags="--cpu_type=x"), None)
     assert [kernel.failure for kernel in found.failures] == ["no Abs"]
-    assert found.fixes[0].flags == "--dump_as_text --disable_cluster_ops=Abs"
+    assert found.fixes[0].flags == "--cpu_type=x --disable_cluster_ops=Abs --opt_level=2"
     assert found.fixes[0].after.launches == 3
 
 
 def test_a_kernel_that_overruns_is_cut_up(compiled):
     found = build(run_of(roots(20)), None, timeout=10)
     assert found.failures[0].failure == "still compiling after 10 s"
-    assert found.fixes[0].flags == "--composite_op_limit_size=9"
+    assert found.fixes[0].flags == "--composite_op_limit_size=9 --opt_level=2"
 
 
 def test_where_nothing_can_be_known_it_says_so_without_mindspore():
@@ -96,7 +96,7 @@ def test_akg_names_the_kernel_that_fails_and_a_flag_that_builds(tmp_path, monkey
         each["source"].endswith("half_dense.py:14") and "StringImm" in each["failure"] for each in failed
     )
     assert all(0 < each["run_seconds"] < each["compile_seconds"] for each in printed["kernels"][3:])
-    assert printed["fixes"][0]["flags"] == "--disable_cluster_ops=Cast"
+    assert printed["fixes"][0]["flags"] == "--disable_cluster_ops=Cast --opt_level=2"
 
 
 @pytest.mark.mindspore
@@ -108,7 +108,10 @@ def test_dvm_refuses_an_op_that_it_has_no_code_for():
         model, python=mindspore_python(), target="ascend-dvm", flags="--enable_cluster_ops=MatMulExt"
     )
     assert [kernel.failure for kernel in found.kernels] == ["unsupported fused op: MatMulExt", None]
-    assert ([fix.flags for fix in found.fixes], found.kernels[1].built) == ([""], Built(is_dry_run=True))
+    assert ([fix.flags for fix in found.fixes], found.kernels[1].built) == (
+        ["--opt_level=2"],
+        Built(is_dry_run=True),
+    )
 
 
 def test_a_kernel_is_timed_on_tensors_laid_out_as_in_the_pool():

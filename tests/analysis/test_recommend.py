@@ -11,11 +11,11 @@ from tests.analysis.tuning import chain, doubling, roots, run_of
 @pytest.fixture(scope="module")
 def long_chain():
     """Cut into pieces of L ops it moves bytes in proportion to 60 / L, rounded up."""
-    return sweep(run_of(roots(60), flags="--opt_level=2 --composite_op_limit_size=40 --dump_as_text"))
+    return sweep(run_of(roots(60), flags="--opt_level=2 --composite_op_limit_size=40 --cpu_type=x"))
 
 
 def test_the_line_to_paste_keeps_the_other_flags(long_chain):
-    flags = "--opt_level=2 --composite_op_limit_size=15 --dump_as_text"
+    flags = "--opt_level=2 --composite_op_limit_size=15 --cpu_type=x"
     advice = long_chain.recommend(max_kernel=15)
     assert advice.flags == flags
     assert shlex.split(advice.line) == ["export", f"MS_DEV_GRAPH_KERNEL_FLAGS={flags}"]
@@ -72,7 +72,7 @@ def test_a_bad_rule_is_refused(long_chain, rule):
 def test_size_alone_never_lowers_the_limit(long_chain):
     advice, unbound = long_chain.recommend(), sweep(run_of(roots(150)))
     assert (advice.limit, advice.is_current) == (40, True)
-    assert "sweep PATH --measure" in advice.advice
+    assert "sweep --measure" in advice.advice
     assert unbound.recommend().is_current
     assert "not the lever" in unbound.findings[0]
 

@@ -3,12 +3,15 @@ import json
 import random
 import subprocess
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import psutil
 import pytest
 
-from explorer.analysis.sweep import Counts, search, sweep
+from explorer.analysis.search.goals import every_limit as search
+from explorer.analysis.sweep import Counts, sweep
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
@@ -169,9 +172,9 @@ def test_where_it_stops_and_why(limit, max_limit, stop, last, binds):
 
 
 def limits_split_here(monkeypatch):
-    limits, run = [], search._Runner.__call__
+    limits, run = [], search._Splitter.__call__
     monkeypatch.setattr(
-        search._Runner, "__call__", lambda self, job: limits.append(job.limit) or run(self, job)
+        search._Splitter, "__call__", lambda self, job: limits.append(job.limit) or run(self, job)
     )
     return limits
 
@@ -259,7 +262,13 @@ def shared(monkeypatch):
 @pytest.fixture
 def new_children():
     before = set(psutil.Process().children())
-    return lambda: set(psutil.Process().children()) - before
+    return lambda: {each for each in psutil.Process().children() if each not in before and is_worker(each)}
+
+
+def is_worker(process):
+    """The pool also starts a resource tracker, which stays until this process ends."""
+    with suppress(psutil.Error):
+        return "LokyProcess" in " ".join(process.cmdline())
 
 
 def test_workers_give_the_same_plateaus_and_are_gone_afterwards(request, new_children):
@@ -267,6 +276,7 @@ def test_workers_give_the_same_plateaus_and_are_gone_afterwards(request, new_chi
     run = fuse(model, settings)
     alone, fractions = sweep(run), []
     split_here = request.getfixturevalue("shared")
+    run = fuse(replace(model), settings)  # the first model remembers its sweep
     assert sweep(run, progress=lambda _, done: fractions.append(done)).plateaus == alone.plateaus
     assert split_here == [1]
     assert fractions == sorted(fractions)
@@ -305,11 +315,12 @@ def test_an_unguarded_script_is_not_run_again_by_the_workers(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
         f"import sys; sys.path[:] = {sys.path!r}\n"
-        "from explorer.analysis.sweep import search\n"
+        "from explorer.analysis.search.goals import every_limit as search\n"
+        "from explorer.analysis.sweep import sweep\n"
         "from tests.analysis.tuning import chain, run_of\n"
         "open('runs', 'a').write('run')\n"
         "search.TRIAL_SECONDS = search.LONG_SECONDS = 0\n"
-        "print(len(search.sweep(run_of(chain(20))).plateaus))\n"
+        "print(len(sweep(run_of(chain(20))).plateaus))\n"
     )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr, (tmp_path / "runs").read_text()) == ("20\n", "", "run")

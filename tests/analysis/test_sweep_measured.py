@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import explorer as fx
-from explorer.analysis.sweep.estimate import Subject
+from explorer.analysis.search.estimate import Subject
 from explorer.analysis.sweep.measuring import with_saved_timings
 from explorer.cli import main
 from explorer.live.kernel_cache import Built
@@ -98,7 +98,7 @@ def test_if_nothing_builds_it_says_so(monkeypatch, tmp_path):
 
 
 def test_other_targets_are_refused_with_the_way_out():
-    with pytest.raises(fx.ExplorerError, match="measure SCRIPT"):
+    with pytest.raises(fx.ExplorerError, match="measure --limits"):
         fx.sweep(roots(4), target="gpu", measure=True)
 
 
@@ -123,9 +123,7 @@ def test_the_page_starts_the_compiler_only_by_a_click_and_with_an_interpreter(py
     shown = blocks({"compile": "measure guessed"})
     buttons = [block["link"]["options"] for block in shown if block.get("action") == "Measure"]
     assert (compiled, len(buttons)) == ([], bool(python))
-    assert any("--measure --python" in block["text"] for block in shown if block["kind"] == "code") != bool(
-        python
-    )
+    assert any("sweep --measure" in block.get("text", "") for block in shown) != bool(python)
     for options in buttons:
         assert "step" in blocks(options)[-1]["columns"]
         assert compiled

@@ -39,9 +39,11 @@ def chain(*types, cluster=True, shape=(32, 64)):
 
 def working_fixes(fusion, *names):
     """The flags of each fix, after checking that a new run with them fuses the ops."""
-    flags = [fix.flags for fix in why(fusion, *names).fixes]
+    flags = [fix.flags for fix in why(fusion, *names).proposals]
     assert all(why(run(fusion.model, each, fusion.settings.target.name), *names).fused for each in flags)
-    return flags
+    assert all("--opt_level=" in each for each in flags)
+    had_level = "opt_level" in fusion.settings.flags.given
+    return flags if had_level else [each.removesuffix("--opt_level=2").strip() for each in flags]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +199,7 @@ def test_a_new_reason_brings_its_own_rank_wording_and_fix(monkeypatch):
     monkeypatch.setattr(gpu_reasons, "OverReduceDepth", lambda size, bound: Shy())
     answer = why(run(chain(*["Exp", "Log"] * 11, "ReduceSum"), target="gpu"), "Log-op10", "ReduceSum")
     assert (answer.reason.code, answer.reason.text) == ("shy", "Log-op10 is shy")
-    assert [fix.flags for fix in answer.fixes] == ["--reduce_fuse_depth=99"]
+    assert [fix.flags for fix in answer.fixes] == ["--reduce_fuse_depth=99 --opt_level=2"]
 
 
 def test_on_gpu_a_trailing_reshape_moves_out():
@@ -230,11 +232,12 @@ def test_an_unlisted_op_is_admitted(op, fix):
     fusion = run(chain("Abs", op, cluster=False))
     for answer in (why(fusion, "Abs", op), why(fusion, op)):
         assert (answer.reason.code, answer.blame) == ("not-listed", (f"{op}-op0",))
-        assert [each.flags for each in answer.fixes] == working_fixes(fusion, "Abs", op) == [fix]
+        assert [each.flags for each in answer.fixes] == [f"{fix} --opt_level=2"]
+    assert working_fixes(fusion, "Abs", op) == [fix]
 
 
-def test_forcing_an_op_on_the_code_generator_is_warned_of():
-    assert why(run(chain("Abs", "Cos", cluster=False)), "Abs", "Cos").fixes[0].warnings
+def test_forcing_an_op_on_the_code_generator_is_marked():
+    assert why(run(chain("Abs", "Cos", cluster=False)), "Abs", "Cos").fixes[0].forces_op
 
 
 def test_lists_and_the_limit_are_fixed_together():
@@ -332,10 +335,10 @@ def test_an_answer_shows_itself_and_keeps_names_as_text():
     e = g.op("Exp", g.input("x", (8, 8)), name="<img src=x>")
     answer = why(run(g.build(-e), f"--{LIMIT}=1"), "<img src=x>", "Neg")
     assert "<img" not in answer._repr_html_() and "<details>" in answer._repr_html_()
-    assert answer.headline in str(answer) and answer.fixes[0].flags in repr(answer)
+    assert answer.verdict in str(answer) and answer.fixes[0].flags in repr(answer)
     shown = json.loads(json.dumps(answer.to_json()))
     assert (shown["format"], shown["fused"], shown["reason"]["code"]) == (1, False, "size-limit")
-    assert [fix["flags"] for fix in shown["fixes"]] == [f"--{LIMIT}=2"]
+    assert [fix["flags"] for fix in shown["fixes"]] == [f"--{LIMIT}=2 --opt_level=2"]
 
 
 def test_the_limit_is_not_blamed_for_a_path_that_a_reduction_cuts_anyway():
@@ -349,7 +352,7 @@ def test_the_limit_is_not_blamed_for_a_path_that_a_reduction_cuts_anyway():
 
 def test_where_admitting_an_op_is_not_enough_the_next_reason_is_given():
     answer = why(example("bert-layer"), "att-Attention/Add-op0", "Softmax")
-    assert (answer.fixes, answer.obstacle.flags) == ((), "--enable_expand_ops=Softmax")
+    assert (answer.fixes, answer.obstacle.flags) == ((), "--enable_expand_ops=Softmax --opt_level=2")
     rerun = why(example("bert-layer", answer.obstacle.flags), "att-Attention/Add-op0", "Softmax")
     assert (rerun.fused, rerun.reason.text) == (False, answer.obstacle.reason.text)
     assert answer.obstacle.flags in answer.advice and rerun.reason.text in answer.advice
@@ -369,7 +372,7 @@ def test_for_one_op_outside_all_kernels_generating_it_is_a_fix():
 
 def test_an_op_with_no_neighbour_can_still_be_expanded():
     fixes = why(run(chain("Softmax", cluster=False)), "Softmax").fixes
-    assert fixes[0].flags == "--enable_expand_ops=Softmax"
+    assert fixes[0].flags == "--enable_expand_ops=Softmax --opt_level=2"
 
 
 def test_one_op_gets_the_leanest_fix_of_any_neighbour():
@@ -398,5 +401,5 @@ def test_a_fix_that_multiplies_the_kernels_says_so():
     first = boundaries(fusion)[0]
     (fix, *_) = why(fusion, first.producer.name, first.consumer.name).fixes
     assert fix.kernels_after > 10 * fix.kernels_before
-    assert any("far more kernels" in warning for warning in fix.warnings)
+    assert not fix.pays
     assert fix.worse and fix.after.launches > 10 * fix.before.launches

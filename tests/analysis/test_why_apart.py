@@ -38,7 +38,7 @@ def test_on_real_runs(name):
 def test_a_flag_of_ones_own_is_taken_back():
     g = fx.GraphBuilder()
     run = fx.fuse(g.build(g.op("Cos", -g.input("x", (8,))), cluster=False), flags="--enable_cluster_ops=Cos")
-    assert "" in [fix.flags for fix in run.why("Neg", "Cos", apart=True).fixes]
+    assert "--opt_level=2" in [fix.flags for fix in run.why("Neg", "Cos", apart=True).fixes]
 
 
 def test_ops_that_are_apart_need_no_fix_and_one_op_cannot_be_parted():

@@ -6,7 +6,8 @@ import pytest
 
 import explorer as fx
 from explorer.analysis.cost import Cost, run_cost, size_text
-from explorer.analysis.hazards import known_hazards
+from explorer.analysis.search.edits import Admit
+from explorer.analysis.search.hazards import hazard
 from explorer.analysis.why import boundaries
 from explorer.fusion.settings import Settings
 from explorer.graph.data import table
@@ -58,22 +59,21 @@ def test_a_reshape_that_was_no_longer_alone_and_the_order_of_its_fixes():
     answer = run.why(*pair)
     assert (answer.reason.code, answer.reason.rule.pattern) == ("not-alone", "isolate_reshape")
     assert "no pattern" not in str(answer)
-    assert [(fix.flags, fix.worse, fix.known_to_fail) for fix in answer.fixes] == [
-        ("--disable_expand_ops=BiasAdd", True, False),
-        ("--enable_cluster_ops=MatMul", False, True),
+    assert [(fix.flags, fix.worse, fix.known_to_fail) for fix in answer.proposals] == [
+        ("--disable_expand_ops=BiasAdd --opt_level=2", True, False),
+        ("--enable_cluster_ops=MatMul --opt_level=2", False, True),
     ]
-    assert "worse" in answer.fixes[0].warnings[0] and "hung" in answer.fixes[1].warnings[0]
+    assert answer.fixes == answer.proposals[:1] and "hung" in answer.proposals[1].warnings[0]
     assert all(run.rerun(flags=fix.flags).why(*pair).fused for fix in answer.fixes)
 
 
-@pytest.mark.parametrize("entry", table("analysis/hazards")["hazard"], ids=lambda entry: entry["ops"][0])
+@pytest.mark.parametrize(
+    "entry", table("analysis/search/hazards")["hazard"], ids=lambda entry: entry["ops"][0]
+)
 def test_a_hazard_belongs_to_its_target(entry):
-    for flag in (entry["flag"], entry["flag"] + "_only"):
-        flags = f"--{flag}=Exp,{entry['ops'][0]}"
-        assert [each.op for each in known_hazards(Settings.of(entry["target"], flags=flags))] == entry["ops"][
-            :1
-        ]
-        assert known_hazards(Settings.of("ascend-akg", flags=flags)) == []
+    edit = Admit(entry["ops"][0], entry["stage"])
+    assert entry["outcome"] in hazard(edit, Settings.of(entry["target"]))
+    assert hazard(edit, Settings.of("ascend-akg")) is None
 
 
 @pytest.mark.parametrize(("target", "op"), [("cpu", "HSwish"), ("gpu", "HSigmoid"), ("ascend-dvm", "Cos")])
@@ -83,8 +83,7 @@ def test_an_op_that_the_generator_has_no_code_for_is_never_forced(target, op):
     answer = fx.fuse(model, target).why(op)
     assert not [fix for fix in answer.fixes if "enable_cluster_ops" in fix.changed]
     assert answer.fixes or "has no code" in answer.advice
-    (hazard,) = known_hazards(Settings.of(target, flags=f"--enable_cluster_ops=Neg,Round,{op}"))
-    assert f"no code for {op}" in str(hazard)
+    assert f"no code for {op}" in hazard(Admit(op, "cluster"), Settings.of(target))
 
 
 def test_nor_is_an_op_expanded_into_one():

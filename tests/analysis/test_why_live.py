@@ -4,9 +4,9 @@ import pytest
 
 import explorer as fx
 from explorer import capture
+from explorer.analysis.search.proposal import Confirmation
 from explorer.analysis.verify import verify
 from explorer.analysis.why import why
-from explorer.analysis.why.remedy import Confirmation
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from tests.recordings import mindspore_python

@@ -81,7 +81,7 @@ def test_long_choices_are_listed_briefly():
     x = g.input("x", (8,))
     ops = [g.op("Exp", x, name=f"{number}-Layer/{'inner-Block/' * 10}Exp-op0") for number in range(12)]
     with pytest.raises(fx.ExplorerError, match=r"fits 12 ops: .* and 10 more"):
-        fx.fuse(g.build(*ops)).why("exp")
+        fx.fuse(g.build(*ops)).why("exp", "0-Layer")
 
 
 def test_the_unfused_model_is_searched_alike():

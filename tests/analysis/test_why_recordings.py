@@ -103,7 +103,7 @@ def test_every_fix_fuses_its_pair_and_states_its_effect(case):
         answer = why(case.fusion, *pair)
         assert answer.fused == case.fuses(case.fusion.settings.flags.text, *pair)
         assert answer.fused or bool(answer.fixes) != bool(answer.advice)
-        for fix in answer.fixes:
+        for fix in answer.proposals:
             assert case.fuses(fix.flags, *pair)
             sizes = [len(kernel.body.ops) for kernel in case.run(fix.flags)[0].kernels]
             assert (fix.kernels_after, fix.largest_after) == (len(sizes), max(sizes))

@@ -106,7 +106,7 @@ def fake_compiler(monkeypatch, cache, built_from):
     monkeypatch.setattr(Akg, "compile", compile_kernels)
     monkeypatch.setattr(Installation, "find", lambda python: Installation("python", Path(), "2.10.0"))
     monkeypatch.setattr(Overheads, "of", lambda *_: Overheads(2, 0, 1e-4, 1e-4, 1e-4))
-    monkeypatch.setattr("explorer.analysis.sweep.estimate.cores", lambda: 2)
+    monkeypatch.setattr("explorer.analysis.search.estimate.cores", lambda: 2)
     return seen
 
 

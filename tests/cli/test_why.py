@@ -58,4 +58,4 @@ def test_apart_gives_the_dtypes_and_flags_that_can_be_passed_back():
     answer = as_json(*words, "--apart")
     assert not as_json(*words, "--flags", answer["fixes"][0]["flags"])["fused"]
     text = run(*words, "--apart").stdout
-    assert "float32" in text and f'To part them: "{answer["fixes"][0]["flags"]}"' in text
+    assert "float32" in text and "To part them" in text and answer["fixes"][0]["line"] in text

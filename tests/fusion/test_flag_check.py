@@ -1,10 +1,9 @@
 import pytest
 
 from explorer.fusion import flag_check as found
-from explorer.fusion.flag_check import check_flags, switch_warning
+from explorer.fusion.flag_check import check_flags
 from explorer.fusion.flags import RepeatedFlag, UnknownFlag
 from explorer.fusion.settings import Settings
-from explorer.graph import Model
 from tests.fusion.front_graphs import start
 
 
@@ -77,18 +76,3 @@ def test_valid_flags_that_are_not_modelled(flag):
     assert [(type(each), each.flag) for each in check(f"--{flag}", "gpu")] == [
         (found.NotModelled, flag.partition("=")[0])
     ]
-
-
-@pytest.mark.parametrize(
-    ("recorded", "given", "target", "warns"),
-    [
-        (None, None, "cpu", True),
-        (None, None, "ascend-dvm", False),
-        ("", None, "cpu", False),
-        ("--opt_level=2", None, "cpu", False),
-        ("--opt_level=2", "--dump_as_text", "cpu", True),
-    ],
-)
-def test_flags_that_may_switch_fusion_off_get_a_warning(recorded, given, target, warns):
-    model = Model("run", (), flags=recorded)
-    assert bool(switch_warning(Settings.for_model(model, target, flags=given), model)) is warns

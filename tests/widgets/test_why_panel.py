@@ -27,10 +27,10 @@ def test_fused_ops_get_flags_that_part_them_and_a_command_that_asks_the_same():
     pair = {"a": "Sub", "b": "ops.exp"}
     assert blocks("softmax", "later", **pair)
     offered = [block["link"]["settings"]["flags"] for block in blocks("softmax", "code", fixes=True, **pair)]
-    (command,) = blocks("softmax", "fold", fixes=True, **pair)[0]["blocks"]
-    words = shlex.split(command["text"].replace("PATH", "example:softmax"))
-    assert words[1:6] == ["why", "--confirm", "SCRIPT ARGS", "--python", "EXE"]
-    answer = json.loads(CliRunner().invoke(main, ["why", "--json", *words[6:]]).stdout)
+    how, command = blocks("softmax", "fold", fixes=True, **pair)[0]["blocks"]
+    assert "--confirm with your script" in how["text"]
+    *words, a, b = shlex.split(command["text"].replace(" example:softmax", ""))[1:]
+    answer = json.loads(CliRunner().invoke(main, [*words, "--json", "example:softmax", a, b]).stdout)
     assert offered and [fix["flags"] for fix in answer["fixes"]] == offered
 
 
@@ -41,4 +41,4 @@ def test_a_kernel_shows_its_ops_with_their_dtypes():
 
 def test_a_fix_that_is_known_to_fail_stands_out():
     texts = blocks("bert-layer", "text", a="up-Dense/MatMul-op0", b="up-Dense/BiasAdd-op0", fixes=True)
-    assert [block["text"][:13] for block in texts if block["tone"] == "bad"] == ["Known to fail"]
+    assert ["hung the compiler" in block["text"] for block in texts if block["tone"] == "bad"] == [True]

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import Any
 
 from explorer.analysis.advise.finding import Finding
@@ -14,9 +12,9 @@ from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.advise.survey import Survey
 from explorer.analysis.cost import Cost
 from explorer.analysis.export import JSON_FORMAT
-from explorer.analysis.markup import html_table, paragraphs
 from explorer.analysis.times import times_of
 from explorer.fusion.pipeline import Fusion
+from explorer.graph.message import Message
 from explorer.graph.progress import Progress, silent
 
 
@@ -39,7 +37,7 @@ class Advice:
 
     @property
     def before(self) -> Cost:
-        """With `launches` and `bytes`."""
+        """The `launches` and `bytes` of one step under the present flags."""
         return self._plan.before
 
     @property
@@ -58,25 +56,16 @@ class Advice:
             **({"profile": times.to_json()} if times else {}),
         }
 
-    def __repr__(self) -> str:
-        return "\n".join(self._lines())
+    @property
+    def messages(self) -> list[Message]:
+        """The findings, and then the plan."""
+        return [*(finding.message for finding in self.findings), self._plan.message]
 
-    def _lines(self) -> Iterator[str]:
-        plan = self._plan
-        yield from (f"- {finding.text}" for finding in self.findings)
-        yield f"\n{plan.title}"
-        yield from (f"  {change.flag}: {change.effect}" for change in plan.changes)
-        yield from (f"{purpose}:\n  {command}" for purpose, command in plan.commands.items())
-        yield from plan.notes
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.messages))
 
     def _repr_html_(self) -> str:
-        plan = self._plan
-        items = "".join(f"<li>{escape(finding.text)}</li>" for finding in self.findings)
-        parts = [f"<ul>{items}</ul><p><b>{escape(plan.title)}</b></p>"]
-        if plan.changes:
-            parts.append(html_table(("flag", "adds to the rest"), ((c.flag, c.effect) for c in plan.changes)))
-        parts += [paragraphs([f"{use}:"]) + paragraphs([line], "pre") for use, line in plan.commands.items()]
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{paragraphs(plan.notes)}</div>'
+        return "".join(message._repr_html_() for message in self.messages)
 
 
 def advise(fusion: Fusion, sizes: Sizes | None = None, progress: Progress = silent) -> Advice:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from explorer.analysis.advise.finding import Finding, sentence
-from explorer.analysis.advise.moves import Move
 from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.causes.reasons import Recomputed
 from explorer.analysis.cost import Weigh, is_launched
+from explorer.analysis.search.edits import Admit
 from explorer.analysis.times import times_of
 from explorer.analysis.why import Boundary, boundaries
 from explorer.fusion.cluster import refusals
@@ -22,6 +22,7 @@ from explorer.fusion.reason import Rank, counted, listed
 from explorer.fusion.split.op_classes import OPAQUE
 from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
+from explorer.graph.message import Help
 from explorer.graph.naming import written_type
 
 LIMIT_CODE = "limit-binds"
@@ -42,7 +43,7 @@ _FOR_ALL_TYPES = {
 
 
 class Causes:
-    def __init__(self, fusion: Fusion, moves: Mapping[Op, Move], weigh: Weigh) -> None:
+    def __init__(self, fusion: Fusion, moves: Mapping[Op, Admit], weigh: Weigh) -> None:
         self._fusion, self._moves, self._weigh = fusion, moves, weigh
         self._explainer, self._times = explainer_of(fusion), times_of(fusion)
         self._plain = [
@@ -51,7 +52,7 @@ class Causes:
 
     @cached_property
     def _refusals(self) -> dict[Op, refusals.Refusal]:
-        """Of the ops outside the clusters that a flag, or another dtype or shape, would let in."""
+        """Why each op is outside the clusters, for those that a flag, a dtype or a shape would let in."""
         causes = (self._explainer.outsider(op) for op in self._plain)
         rules = (cause.rule for cause in causes if cause and isinstance(cause.rule, refusals.Refusal))
         return {rule.op: rule for rule in rules if self._can_change(rule)}
@@ -71,7 +72,7 @@ class Causes:
 
     @cached_property
     def _open_boundaries(self) -> list[Boundary]:
-        """Those with no end that stays opaque or outside the clusters, whatever the user does."""
+        """The boundaries at which both ops could be in a kernel, now or after a change by the user."""
         if self._fusion.model.is_outline:
             return []
         areas = self._explainer.placement.areas
@@ -118,31 +119,32 @@ class Causes:
         if title := _FOR_ALL_TYPES.get(type(rule)):
             detail = f"They are {types_text(ops)}."
         elif move:
-            verb = "expanded" if "expand" in move.flag else "clustered"
-            title, detail = f"{rule.op.type} is not {verb} on this target", f"{move} lets it in."
+            title, detail = f"{rule.op.type} is not {move.stage}ed on this target", ""
         elif isinstance(rule, refusals.NotListed):
             title, detail = f"Your flags keep {rule.op.type} out of fusion", f"{rule}."
         else:
             title, detail = f"{rule.op.type} is left out of fusion", f"{sentence(rule)}."
         finding = Finding(rule.code, title, detail, "cause", tuple(ops), count=counted(len(ops), "op"))
+        finding = replace(finding, help=(Help(f"{move} lets it in."),) if move and not detail else ())
         launches = sum(map(is_launched, ops))
         return replace(finding, launches=launches, time_share=self.time_share(ops), is_of_ops=True)
 
     def _of_boundaries(self, rows: Sequence[Boundary]) -> Finding:
         first, code = rows[0], rows[0].reason.code
         ends = [written_type(op) for op in (first.producer, first.consumer)]
-        title = f"{ends[0]} is " + (
-            "cut into several kernels" if _is_inner(first) else f"parted from {ends[1]}"
-        )
+        title = f"{ends[0]} is not fused with the {ends[1]} that reads its result"
+        title = f"{ends[0]} is cut into several kernels" if _is_inner(first) else title
         detail = f"{sentence(first.reason.text)}."
-        if len({(written_type(row.producer), written_type(row.consumer)) for row in rows}) > 1:
-            title += ", and others likewise"
         if first.reason.rule.rank == Rank.SIZE_LIMIT:
             code = LIMIT_CODE
         elif isinstance(first.reason.rule, CircleCut):
-            title = "Clusters are cut to avoid a circle"
             between = types_text([row.reason.blame[0] for row in rows], with_counts=False)
-            detail = f"Data also flows between them by way of {between}."
+            detail = (
+                f"Data also flows from the one to the other by way of {between}, outside their kernel. "
+                "So a kernel with both ops would have to wait for its own result."
+            )
+        if len({(written_type(row.producer), written_type(row.consumer)) for row in rows}) > 1:
+            detail += " The count includes other pairs of ops that are apart for the same reason."
         count = "1 boundary" if len(rows) == 1 else f"{len(rows):,} boundaries"
         finding = Finding(code, title, detail, "cause", tuple(row.producer for row in rows), count=count)
         if not self._times:

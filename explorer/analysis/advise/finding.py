@@ -11,6 +11,7 @@ from explorer.analysis.cost import size_text
 from explorer.fusion.reason import counted, listed
 from explorer.graph import Frame, Op
 from explorer.graph.graph import distinct_lines
+from explorer.graph.message import Help, Message
 
 _NAMED_LINES = 3
 
@@ -20,18 +21,20 @@ class Finding:
     code: str
     title: str
     """A sentence without its full stop."""
-    detail: str = ""
+    facts: str = ""
     kind: Literal["problem", "share", "cause", "settled"] = "settled"
     ops: tuple[Op, ...] = ()
     pair: tuple[Op, Op] | None = None
     """The costliest boundary that it makes."""
     count: str = ""
-    """As `11 ops`."""
+    """How many ops or boundaries it is about, such as `11 ops`."""
     launches: int = 0
     bytes: int = 0
-    """Of the values that pass through memory because of it."""
+    """The size of the values that pass through memory because of it."""
     time_share: float | None = None
-
+    help: tuple[Help, ...] = ()
+    is_measured: bool = False
+    """It rests on a real compile or on real times, and not on counts."""
     is_of_ops: bool = False
     """It is about ops that are left out, which a user can change; and not about how the rest are cut."""
 
@@ -63,6 +66,17 @@ class Finding:
         return listed(names + [counted(rest, "other line")] * (rest > 0))
 
     @property
+    def detail(self) -> str:
+        """The facts and the help as one paragraph."""
+        return " ".join(filter(None, (self.facts, *(part for step in self.help for part in step))))
+
+    @property
+    def message(self) -> Message:
+        kind, notes = "warning" if self.kind == "problem" else "finding", (self.facts,) * bool(self.facts)
+        sources = () if self.kind == "settled" else tuple(self.lines)
+        return Message(kind, self.code, self.heading, sources, notes, self.help)
+
+    @property
     def text(self) -> str:
         return f"{self.heading}{self.where and f', from {self.where}'}. {self.detail}".rstrip()
 
@@ -76,10 +90,15 @@ class Finding:
             "time_share": self.time_share,
             "sources": sources,
             "uncertain_sources": [str(line) for line in self.lines if line.is_uncertain],
+            "is_measured": self.is_measured,
+            "message": self.message.to_json(),
         }
 
     def __repr__(self) -> str:
-        return self.text
+        return str(self.message)
+
+    def _repr_html_(self) -> str:
+        return self.message._repr_html_()
 
 
 def percent(share: float) -> str:

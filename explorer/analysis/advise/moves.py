@@ -1,19 +1,18 @@
-"""The changes of flags that a plan is made of. Each has been built by the real back end."""
+"""The edits that a plan may be made of, and the repairs that come before them."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
-from explorer.analysis.hazards import Hazard, known_hazards
+from explorer.analysis.search.edits import STAGES, Admit, Edit, Exclude, SetFlag
+from explorer.analysis.search.hazards import forceable, forced_ops, hazards_met, unproven
 from explorer.fusion.cluster.eligibility import Eligibility
-from explorer.fusion.flags import DEFAULTS, FlagValue, flag_token
+from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import Graph, Op
-from explorer.graph.data import table
-from explorer.graph.naming import written_type
 
 _SWITCHES = {
     "gpu": ("enable_parallel_fusion", "enable_stitch_fusion"),
@@ -21,94 +20,33 @@ _SWITCHES = {
 }
 
 
-class Move(NamedTuple):
-    flag: str
-    value: FlagValue
-    """For a list of ops, the one that is added to it."""
-
-    def applied_to(self, settings: Settings) -> Settings:
-        is_list = isinstance(DEFAULTS[self.flag], tuple)
-        return settings.with_flag(
-            self.flag, (*settings[self.flag], str(self.value)) if is_list else self.value
-        )
-
-    @property
-    def op_type(self) -> str | None:
-        return self.value if isinstance(self.value, str) else None
-
-    def __str__(self) -> str:
-        return flag_token(self.flag, self.value)
-
-
-def with_moves(settings: Settings, moves: Iterable[Move]) -> Settings:
-    for move in sorted(moves, key=str):
-        settings = move.applied_to(settings)
-    return settings
-
-
-def hazards_met(fusion: Fusion) -> list[Hazard]:
-    """Those of its flags that name an op which is in a kernel."""
-    if not (hazards := known_hazards(fusion.settings)):
-        return []
-    types = {name for k in fusion.kernels for op in k.body.ops for name in (op.type, written_type(op))}
-    return [hazard for hazard in hazards if hazard.op in types]
-
-
-def tried_release(settings: Settings) -> str | None:
-    """The release on which ops were forced on this back end, if any were."""
-    return next((entry["release"] for entry in _trials(settings)), None)
-
-
-def _trials(settings: Settings) -> Iterator[Mapping[str, str]]:
-    entries = table("analysis/forceable")["built"]
-    is_usual = settings.generator == settings.target.generator
-    return (entry for entry in entries if is_usual and entry["target"] == settings.target.name)
-
-
-def slower_moves(settings: Settings) -> dict[Move, str]:
-    """Those that save launches and yet slowed real steps, each with what was seen."""
-    entries = (
-        each for each in table("analysis/forceable")["slower"] if each["target"] == settings.target.name
-    )
-    return {Move(each["flag"], each["op"]): each["trial"] for each in entries}
-
-
-def admitting_moves(fusion: Fusion) -> dict[Op, Move]:
-    """The ops outside the clusters that a flag lets in, where all that it lets in would build."""
+def admitting_edits(fusion: Fusion) -> dict[Op, Admit]:
+    """Returns the ops outside the clusters that an edit lets in, where all that it lets in would build."""
     settings, plain = fusion.settings, dict[str, list[tuple[Graph, Op]]]()
     for prepared in fusion.prepared:
         for op in prepared.graph.ops:
             plain.setdefault(op.type, []).append((prepared.graph, op))
-    moves: dict[Op, Move] = {}
-    for entry in _trials(settings):
-        tried = {"bool", *entry["dtypes"].split()}
-        for op_type in filter(plain.__contains__, entry["ops"].split()):
-            move = Move(entry["flag"], op_type)
-            taken = list(_taken(move, plain[op_type], settings)) if _is_free(move, settings) else []
-            tensors = (t for op in taken for t in (*op.operands, *op.outputs) if not t.is_constant)
-            if all(tensor.dtype in tried and not tensor.is_dynamic for tensor in tensors):
-                moves |= dict.fromkeys(taken, move)
-    return moves
+    edits: dict[Op, Admit] = {}
+    for edit, built in forceable(settings).items():
+        if edit.op_type in plain and _is_left_to_us(edit, settings):
+            taken = list(_taken(edit, plain[edit.op_type], settings))
+            edits |= dict.fromkeys(taken if built.covers(taken) else (), edit)
+    return edits
 
 
-def _is_free(move: Move, settings: Settings) -> bool:
-    """What the user has said of an op stands."""
-    stages = ("expand", "cluster")
-    named = (settings[f"{verb}_{stage}_ops"] for verb in ("enable", "disable") for stage in stages)
-    if settings[f"{move.flag.replace('disable', 'enable')}_only"] or any(
-        move.value in each for each in named
-    ):
-        return False
-    return known_hazards(move.applied_to(settings)) == known_hazards(settings)
+def _is_left_to_us(edit: Admit | Exclude, settings: Settings) -> bool:
+    """A plan does not overrule what the user's flags say of an op type."""
+    named = (settings[f"{verb}_{stage}_ops"] for verb in ("enable", "disable") for stage in STAGES)
+    return not settings[f"enable_{edit.stage}_ops_only"] and all(edit.op_type not in each for each in named)
 
 
-def _taken(move: Move, ops: Sequence[tuple[Graph, Op]], settings: Settings) -> Iterator[Op]:
-    forced = move.applied_to(settings)
+def _taken(edit: Admit, ops: Sequence[tuple[Graph, Op]], settings: Settings) -> Iterator[Op]:
+    forced = edit.applied_to(settings)
     rules = cache(lambda graph: (Eligibility(graph, settings), Eligibility(graph, forced)))
     verdicts: dict[Hashable, bool] = {}
     for graph, op in ops:
         # Recipes are slow, and go by the op alone. The cluster pass also looks at its neighbours.
-        key = tuple((t.dtype, t.shape) for t in (*op.inputs, *op.outputs)) if "expand" in move.flag else op
+        key = tuple((t.dtype, t.shape) for t in (*op.inputs, *op.outputs)) if edit.stage == "expand" else op
         if key not in verdicts:
             verdicts[key] = _takes(rules(graph)[1], op) and not _takes(rules(graph)[0], op)
         if verdicts[key]:
@@ -119,16 +57,16 @@ def _takes(rules: Eligibility, op: Op) -> bool:
     return isinstance(rules.expand(op), tuple) or rules.cluster_refusal(op) is None
 
 
-def other_moves(fusion: Fusion) -> Iterator[Move]:
-    """MindSpore's own switches; and keeping an op whole, where its parts end up in several kernels."""
+def other_edits(fusion: Fusion) -> Iterator[Edit]:
+    """Yields MindSpore's own switches, and edits that keep an op whole whose parts end in several kernels."""
     settings = fusion.settings
     switches = _SWITCHES.get(settings.target.name, ())
     yield from (
-        Move(name, True) for name in switches if not settings[name] and name not in settings.flags.given
+        SetFlag(name, True) for name in switches if not settings[name] and name not in settings.flags.given
     )
     if all(each.unfused for each in fusion.model.graphs):
-        moves = (Move("disable_expand_ops", op_type) for op_type in sorted(set(_scattered(fusion))))
-        yield from (move for move in moves if _is_free(move, settings))
+        edits = (Exclude(op_type, "expand") for op_type in sorted(set(_scattered(fusion))))
+        yield from (edit for edit in edits if _is_left_to_us(edit, settings))
 
 
 def _scattered(fusion: Fusion) -> Iterator[str]:
@@ -141,3 +79,27 @@ def _scattered(fusion: Fusion) -> Iterator[str]:
                     body.ops[n].node_attrs.get("expand_from") == origin for n in body.readers[tensor]
                 ):
                     yield origin
+
+
+def compile_failure(fusion: Fusion) -> str | None:
+    """Returns MindSpore's message, if the real compile failed under this run's settings."""
+    return fusion.model.compile_failure if fusion.has_own_settings else None
+
+
+def failure_suspects(fusion: Fusion) -> list[Admit]:
+    """Returns the forced ops that a failed compile names, or else those not known to build, or else all."""
+    if not (failure := compile_failure(fusion)):
+        return []
+    forced, words = forced_ops(fusion), set(re.findall(r"\w+", failure))
+    return [edit for edit in forced if edit.op_type in words] or unproven(fusion) or list(forced)
+
+
+def withdrawals(fusion: Fusion) -> Iterator[Edit]:
+    """Yields the edits that take back the user's flags for ops that have failed, in this run or in trials."""
+    settings = fusion.settings
+    for edit in dict.fromkeys((*failure_suspects(fusion), *hazards_met(fusion))):
+        op_list = OpList.of(edit.stage, settings)
+        if op_list.levels.get(edit.op_type, op_list.level + 1) <= op_list.level:
+            yield SetFlag("fusion_ops_level", None)
+        if edit.op_type in (*op_list.enabled, *op_list.only):
+            yield Exclude(edit.op_type, edit.stage)

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from explorer.analysis.advise.causes import LIMIT_CODE, Causes, types_text
+from explorer.analysis.advise.causes import LIMIT_CODE
 from explorer.analysis.advise.finding import Finding, sentence
-from explorer.analysis.advise.moves import hazards_met
+from explorer.analysis.advise.moves import compile_failure, failure_suspects
 from explorer.analysis.advise.sizes import Sizes, dynamic_inputs
 from explorer.analysis.build import cached_build
-from explorer.analysis.cost import Weigh, bytes_moved, is_launched
-from explorer.analysis.times import times_of
+from explorer.analysis.search.hazards import hazards_met
+from explorer.analysis.search.paste import MEASURE_LIMITS, help_to_run
 from explorer.fusion.flag_check import NotModelled, check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
+from explorer.graph.message import Help
 from explorer.kernels.inlining import is_slow_to_compile
 from explorer.readers.stored.measurements import seconds_text
 
@@ -23,11 +24,13 @@ _NAMED = 3
 
 
 def problems(fusion: Fusion, sizes: Sizes) -> Iterator[Finding]:
-    """The gravest first."""
+    """Yields what is wrong with a run, the gravest first."""
     settings = fusion.settings
+    if failure := compile_failure(fusion):
+        yield _compile_finding(fusion, failure)
     yield from _build_findings(fusion)
     if hazards := hazards_met(fusion):
-        yield Finding("hazard", "Your flags are known to fail", f"{'; '.join(map(str, hazards))}.", "problem")
+        yield Finding("hazard", "Your flags are known to fail", f"{'; '.join(hazards.values())}.", "problem")
     if settings["opt_level"] == 0:
         yield Finding("fusion-off", "Fusion is off", "--opt_level=0 switches every pass off.", "problem")
     elif not fusion.kernels:
@@ -39,8 +42,22 @@ def problems(fusion: Fusion, sizes: Sizes) -> Iterator[Finding]:
         yield Finding(faults[0].code, title, " ".join(texts), "problem")
     if not sizes and (inputs := dynamic_inputs(fusion.model)):
         shown = listed([f"{name} is {tensor.type_text}" for name, tensor in inputs.items()][:_NAMED])
-        detail = f"{shown}. Give example sizes (--sizes), so that their bytes count."
-        yield Finding("unknown-sizes", "Some shapes are dynamic", detail, "problem")
+        sizing = Help("Give example sizes with --sizes, so that their bytes count.")
+        yield Finding("unknown-sizes", "Some shapes are dynamic", f"{shown}.", "problem", help=(sizing,))
+
+
+def _compile_finding(fusion: Fusion, failure: str) -> Finding:
+    if suspects := failure_suspects(fusion):
+        names = listed([edit.op_type for edit in suspects])
+        way_out = Help(f"Your flags force {names} on {fusion.settings.generator}. The plan takes that back.")
+    else:
+        way_out = _building(fusion)
+    title = "MindSpore failed to compile this run"
+    return Finding("compile-failed", title, failure, "problem", help=(way_out,), is_measured=True)
+
+
+def _building(fusion: Fusion) -> Help:
+    return help_to_run("To find flags under which every kernel builds", "build", fusion)
 
 
 def _why_nothing(fusion: Fusion) -> str:
@@ -51,20 +68,22 @@ def _why_nothing(fusion: Fusion) -> str:
 
 
 def _build_findings(fusion: Fusion) -> Iterator[Finding]:
-    """From what `build` has learnt; for a kernel that it has not tried, from the sign of a slow compile."""
+    """Reports kernels that failed or were slow in earlier builds, and others that look slow to compile."""
     if fusion.model.is_outline:
         return
     build = cached_build(fusion)
     known = [each for each in build.kernels if each.built] if build else []
-    way_out = "`fusion-explorer build` finds flags under which every kernel builds."
     if failing := [each for each in known if each.failure]:
         ops = tuple(op for each in failing for op in each.uses[0].body.ops)
         title = f"MindSpore cannot build {counted(len(failing), 'kernel')}"
-        detail = f"{sentence(failing[0].types)}: {str(failing[0].failure).rstrip('.')}. {way_out}"
-        yield Finding("build-fails", title, detail, "problem", ops)
+        detail = f"{sentence(failing[0].types)}: {str(failing[0].failure).rstrip('.')}."
+        yield Finding(
+            "build-fails", title, detail, "problem", ops, help=(_building(fusion),), is_measured=True
+        )
     seconds = {each.uses[0]: each.built.compile_seconds or 0 for each in known if each.built}
     tried = {kernel for each in known for kernel in each.uses}
-    if slow := [kernel for kernel, spent in seconds.items() if spent >= _SLOW_SECONDS]:
+    slow = [kernel for kernel, spent in seconds.items() if spent >= _SLOW_SECONDS]
+    if is_measured := bool(slow):
         detail = f"The slowest took {seconds_text(max(seconds.values()))}."
         title = f"{counted(len(slow), 'kernel')} compiled slowly"
     else:
@@ -76,11 +95,13 @@ def _build_findings(fusion: Fusion) -> Iterator[Finding]:
         title = f"{counted(len(slow), 'kernel')} will probably compile slowly"
     if slow:
         ops = tuple(op for kernel in slow for op in kernel.body.ops)
-        yield Finding("slow-compile", title, f"{detail} {_tuning(fusion)}", "problem", ops)
+        yield Finding(
+            "slow-compile", title, detail, "problem", ops, help=_tuning(fusion), is_measured=is_measured
+        )
 
 
 def limit_finding(fusion: Fusion, causes: Sequence[Finding]) -> Finding:
-    """`causes` may have the boundaries that it makes."""
+    """Says whether the size limit binds. If so, one of `causes` may hold the boundaries that it makes."""
     settings = fusion.settings
     limit = f"The size limit of {settings['composite_op_limit_size']:,}"
     if bound := [split for split in fusion.splits if split.next_limit is not None]:
@@ -88,23 +109,14 @@ def limit_finding(fusion: Fusion, causes: Sequence[Finding]) -> Finding:
             (each for each in causes if each.code == LIMIT_CODE), Finding(LIMIT_CODE, "", kind="cause")
         )
         title = f"{limit} binds in {counted(len(bound), 'cluster')}"
-        return replace(cuts, title=title, detail=f"Counts cannot choose it. {_tuning(fusion)}")
+        return replace(cuts, title=title, facts="Counts cannot choose it.", help=_tuning(fusion))
     largest = max(len(kernel.body.ops) for kernel in fusion.kernels)
     return Finding(
         "limit-idle", f"{limit} does not bind", f"The largest kernel has {counted(largest, 'op')}."
     )
 
 
-def _tuning(fusion: Fusion) -> str:
-    command = "sweep --measure" if fusion.settings.target.name == "cpu" else "measure --limits"
-    return f"`fusion-explorer {command}` times other limits."
-
-
-def fixed_finding(fusion: Fusion, causes: Causes, weigh: Weigh) -> Finding | None:
-    if not (ops := [op for op in causes.fixed if is_launched(op)]):
-        return None
-    times = times_of(fusion)
-    weights = times.plain_ops if times else {op: bytes_moved(op, weigh) for op in ops}
-    title = "These stay plain ops" if fusion.model.is_outline else "No safe flag fuses the rest"
-    finding = Finding("library-ops", title, f"They are {types_text(ops, weights)}.", launches=len(ops))
-    return replace(finding, count=counted(len(ops), "op"), time_share=causes.time_share(ops))
+def _tuning(fusion: Fusion) -> tuple[Help]:
+    if fusion.settings.target.name == "cpu":
+        return (help_to_run("To time other limits", "sweep", fusion, "--measure"),)
+    return (Help(f"To time other limits on the device, {MEASURE_LIMITS}"),)

@@ -11,17 +11,19 @@ from explorer.analysis.cost import cost_of
 from explorer.analysis.times import times_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Op
+from explorer.graph.message import Help
 
 _LITTLE_TIME, _LITTLE_COUNT = 0.15, 0.3
-_CAUTION = "Convolutions and MatMuls take more time than they count for: add a profile to be sure."
+_COUNTED = "These are counts, and nothing was timed."
+_ADD_PROFILE = Help("Add a profile of the step to the input, to see times instead.")
 
 
 class Share(NamedTuple):
-    """Of one measure."""
+    """How the step's time, launches or bytes are divided."""
 
     fused: float
     fusible: float
-    """In plain ops that a flag or a neighbour could bring into a kernel."""
+    """The part in plain ops that a flag or a neighbour could bring into a kernel."""
     fixed: float
 
     @property
@@ -31,7 +33,7 @@ class Share(NamedTuple):
 
 
 def shares_of(fusion: Fusion, fixed: Collection[Op], sizes: Sizes) -> dict[str, Share]:
-    """For `time`, `launches` and `bytes`, where each is known."""
+    """Returns the shares of `time`, `launches` and `bytes`, as far as the input tells them."""
     plain = [op for graph in fusion.final_graphs for op in graph.ops if op.body is None]
     parts = [op for op in plain if op not in fixed], [op for op in plain if op in fixed]
     shares = {}
@@ -49,12 +51,16 @@ def shares_of(fusion: Fusion, fixed: Collection[Op], sizes: Sizes) -> dict[str, 
 
 
 def share_finding(fusion: Fusion, shares: dict[str, Share], sizes: Sizes) -> Finding:
-    return Finding("share", *_verdict(fusion, shares, _saving(fusion, sizes)), "share")
+    title, facts = _verdict(fusion, shares, _saving(fusion, sizes))
+    is_timed = "time" in shares
+    return Finding(
+        "share", title, facts, "share", help=() if is_timed else (_ADD_PROFILE,), is_measured=is_timed
+    )
 
 
 def _verdict(fusion: Fusion, shares: dict[str, Share], saved: str) -> tuple[str, str]:
     if not shares:
-        return "How much fusion matters cannot be told", "This input shows no whole step: add a profile."
+        return "How much fusion matters cannot be told", "This input shows no whole step."
     if fusion.model.is_outline or fusion.model.is_loose:
         measure, share = next(iter(shares.items()))
         unknown = "Which plain ops could join them cannot be told from this input."
@@ -66,11 +72,11 @@ def _verdict(fusion: Fusion, shares: dict[str, Share], saved: str) -> tuple[str,
         title = f"Fusion {verdict} here: it can affect {percent(time.reach)} of the time"
         return title, f"Fused kernels take {fused}{rest}. {saved}".rstrip()
     reach = sum(share.reach for share in shares.values()) / len(shares)
-    verdict = "probably matters little" if reach < _LITTLE_COUNT else "may matter" if reach < 1 else "matters"
+    verdict = "probably matters little" if reach < _LITTLE_COUNT else "may matter"
     reaches = " and ".join(f"{percent(share.reach)} of the {measure}" for measure, share in shares.items())
     return (
         f"Fusion {verdict} here",
-        f"It can affect {reaches}. {saved}{_CAUTION if reach < 1 else ''}".rstrip(),
+        f"It can affect {reaches}. {saved}{_COUNTED}",
     )
 
 

@@ -8,17 +8,20 @@ from functools import cached_property
 from explorer.analysis.advise.causes import LIMIT_CODE, Causes, types_text
 from explorer.analysis.advise.finding import Finding
 from explorer.analysis.advise.lines import LineCost, costliest_lines
-from explorer.analysis.advise.moves import Move, admitting_moves
+from explorer.analysis.advise.moves import admitting_edits
+from explorer.analysis.advise.plain_ops import plain_op_findings
 from explorer.analysis.advise.plan import Plan, make_plan, repaired
-from explorer.analysis.advise.problems import fixed_finding, limit_finding, problems
-from explorer.analysis.advise.search import WORTHWHILE
+from explorer.analysis.advise.problems import limit_finding, problems
 from explorer.analysis.advise.shares import share_finding, shares_of
 from explorer.analysis.advise.sizes import Sizes
+from explorer.analysis.search.edits import Admit
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
 
 _MOST_FINDINGS, _MOST_CAUSES, _FEWEST_CAUSES, _MOST_LINES = 10, 5, 2, 5
+_TRIFLE = 0.01
+"""A cause is left out if its share of the time, or of the launches and bytes together, is below this."""
 
 
 class Survey:
@@ -28,19 +31,20 @@ class Survey:
     def __init__(self, fusion: Fusion, sizes: Sizes, progress: Progress = silent) -> None:
         progress("Grouping the boundaries", None)
         self.fusion, self.sizes = fusion, sizes
-        self._moves = {} if fusion.model.is_outline else admitting_moves(fusion)
+        self._moves = {} if fusion.model.is_outline else admitting_edits(fusion)
         self._weigh = sizes.weigher(fusion.final_graphs)
         self._causes = Causes(fusion, self._moves, self._weigh)
         self.shares = shares_of(fusion, self._causes.fixed, sizes)
         progress("Ranking the causes", None)
         self._ranked = sorted(self._causes.findings(), key=self._rank)
         progress("Looking up earlier builds", None)
-        self._leading = [*problems(fusion, sizes), share_finding(fusion, self.shares, sizes)]
+        leading = [*problems(fusion, sizes), share_finding(fusion, self.shares, sizes)]
+        self._leading = sorted(leading, key=lambda finding: not finding.is_measured)
 
     def findings(self, plan: Plan | None = None) -> tuple[Finding, ...]:
-        """Problems, whether fusion matters, the costliest causes, and what is settled.
+        """Returns what was measured, the problems, the costliest causes, and what is settled.
 
-        Given the plan, the ops that it has tried in vain give up their places.
+        Given the plan, the ops that it has tried in vain are reported together, to make room for others.
         """
         in_vain = [each for each in self._ranked if plan and self._move_of(each) in plan.rejected]
         last = list(self._closing(in_vain))
@@ -60,27 +64,31 @@ class Survey:
     def plan(self, progress: Progress = silent) -> Plan:
         start, repairs = repaired(self.fusion, progress)
         # Only ops with a neighbour have a finding. The least come first, so as to be dropped early.
-        moves = map(self._move_of, reversed(self._ranked)) if not repairs else admitting_moves(start).values()
-        fails = any(finding.code == "build-fails" for finding in self._leading)
+        moves = (
+            map(self._move_of, reversed(self._ranked))
+            if not repairs
+            else admitting_edits(start.fusion).values()
+        )
+        fails = any(finding.code in ("compile-failed", "build-fails") for finding in self._leading)
         distinct = list(dict.fromkeys(filter(None, moves)))
         return make_plan(self.fusion, start, repairs, distinct, self.sizes, progress, fails=fails)
 
     def _closing(self, in_vain: Collection[Finding]) -> Iterator[Finding]:
         fusion = self.fusion
         if ops := tuple(op for finding in in_vain for op in finding.ops):
-            detail = f"Flags can let in {types_text(ops)}, but that saves nothing, or costs more."
+            detail = f"Flags can let in {types_text(ops)}, but that saves nothing, or may slow the step."
             yield Finding("does-not-pay", "Some ops are better left out", detail, ops=ops)
         if fusion.model.is_loose:
             return
         if fusion.kernels and not fusion.model.is_outline:
             yield limit_finding(fusion, self._ranked)
-        yield from filter(None, [fixed_finding(fusion, self._causes, self._weigh)])
+        yield from plain_op_findings(fusion, self._causes, self.shares, self._weigh)
 
-    def _move_of(self, finding: Finding) -> Move | None:
+    def _move_of(self, finding: Finding) -> Admit | None:
         return next(filter(None, map(self._moves.get, finding.ops)), None) if finding.is_of_ops else None
 
     def _is_worth_telling(self, finding: Finding) -> bool:
-        is_trifle = 0 < max(self._weight(finding), finding.time_share or 0) < WORTHWHILE
+        is_trifle = 0 < max(self._weight(finding), finding.time_share or 0) < _TRIFLE
         return finding.code != LIMIT_CODE and not is_trifle
 
     def _rank(self, finding: Finding) -> tuple[float, ...]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from explorer.analysis.build.fixes import search_fixes
 from explorer.analysis.build.result import Build, BuiltKernel
+from explorer.analysis.search.goals.build import make_it_build
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
@@ -36,7 +36,7 @@ def build(
     back_end = _back_end(fusion.settings, python, progress)
     results = back_end.build(requests, timeout)
     found = Build(fusion, _kernels(requests, results), back_end.mindspore.version)
-    return replace(found, fixes=search_fixes(fusion, back_end, timeout)) if found.failures else found
+    return replace(found, fixes=make_it_build(fusion, back_end, timeout)) if found.failures else found
 
 
 def builds(

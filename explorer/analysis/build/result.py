@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.cost import Cost
 from explorer.analysis.markup import brief, html_table, paragraphs
+from explorer.analysis.search.proposal import Proposal
 from explorer.analysis.summary import op_types
 from explorer.analysis.tables import data_frame, kernel_row
-from explorer.fusion.flags import export_line
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
@@ -107,32 +106,6 @@ class BuiltKernel:
         return brief(self.name), len(self.uses), self.types, self.lines, *times, result
 
 
-@dataclass(frozen=True)
-class BuildFix:
-    """Flags under which the back end has built every kernel."""
-
-    flags: str
-    """The whole string."""
-    before: Cost
-    after: Cost
-    fidelity: str
-    is_certain: bool
-    """The back end could be asked about each kernel."""
-
-    @property
-    def line(self) -> str:
-        return export_line(self.flags)
-
-    @property
-    def text(self) -> str:
-        kernel = "predicted kernel" if self.fidelity == "predicted" else "kernel"
-        outcome = f"every {kernel} builds" if self.is_certain else f"no {kernel} is known to fail"
-        return f"With {self.flags or 'default flags'}, {outcome}: {self.after.change_from(self.before)}."
-
-    def to_json(self) -> dict[str, Any]:
-        return {"flags": self.flags, "line": self.line, "text": self.text, "launches": self.after.launches}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Build:
     fusion: Fusion
@@ -142,7 +115,7 @@ class Build:
     """The version that built them."""
     obstacle: str | None = None
     """Why none of them can be built here."""
-    fixes: tuple[BuildFix, ...] = ()
+    fixes: tuple[Proposal, ...] = ()
     """The narrowest first."""
 
     @property
@@ -180,7 +153,7 @@ class Build:
     def findings(self) -> list[str]:
         """Sentences: the headline, each failure, and each fix."""
         failures = [f"{kernel.description}: {kernel.failure}" for kernel in self.failures]
-        return [self.headline, *failures, *(fix.text for fix in self.fixes)]
+        return [self.headline, *failures, *(f"{fix.text} {fix.line}" for fix in self.fixes)]
 
     @property
     def table(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 from explorer.analysis.causes.in_cluster import ClusterCauses
@@ -12,18 +12,14 @@ from explorer.analysis.causes.lineage import Lineage
 from explorer.analysis.causes.placement import Edge, Placement
 from explorer.analysis.causes.reasons import Cause, InTheWay, NoPath, SeparateGraphs
 from explorer.analysis.causes.recorded import RecordedCauses, unknown_between_clusters
-from explorer.analysis.causes.split_index import Trials
-from explorer.analysis.cost import Cost, run_cost
+from explorer.analysis.causes.split_index import Resplits
 from explorer.fusion.cluster.detours import DetourFinder
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.explain import CircleCut, explain_op, ops_between, why_apart
 from explorer.fusion.cluster.refusals import LoneAssign, NotListed, Plumbing, Refusal
-from explorer.fusion.pipeline import Fusion, fuse
-from explorer.fusion.settings import Settings
+from explorer.fusion.pipeline import Fusion
 from explorer.fusion.split.trace import Split
 from explorer.graph import Op
-
-_KEPT_RERUNS = 8
 
 
 class Explainer:
@@ -32,23 +28,16 @@ class Explainer:
     def __init__(self, fusion: Fusion) -> None:
         self.fusion = fusion
         self.placement = Placement(fusion)
-        self.trials = Trials(fusion)
+        self.resplits = Resplits(fusion)
         self.unknown = unknown_between_clusters(fusion)
         self._rules = [Eligibility(graph, fusion.settings) for graph in self.placement.graphs]
         self._refusal, self._why_apart = cache(self._find_refusal), cache(why_apart)
         self._detours = cache(DetourFinder)
         self._clusters: dict[Split, ClusterCauses] = {}
-        self._rerun = lru_cache(_KEPT_RERUNS)(
-            lambda other: Explainer(fuse(fusion.model, other, fusion.custom))
-        )
 
     @cached_property
     def lineage(self) -> Lineage:
         return Lineage(self.fusion)
-
-    @cached_property
-    def cost(self) -> Cost:
-        return run_cost(self.fusion)
 
     def follow(self, other: Explainer, op: Op) -> tuple[Op, ...]:
         """What an op of another run of the model is in this one."""
@@ -56,16 +45,12 @@ class Explainer:
             return (op,)
         return self.lineage.follow(op, other.lineage.forms[other.placement.places[op].graph])
 
-    def rerun(self, settings: Settings) -> Explainer:
-        """The same model under other flags."""
-        return self if settings == self.fusion.settings else self._rerun(settings)
-
     def within(self, split: Split) -> ClusterCauses:
         if split not in self._clusters:
             if reason := self.fusion.unexplained(split):
                 self._clusters[split] = RecordedCauses(split, self.placement, reason)
             else:
-                self._clusters[split] = ClusterCauses(split, self.placement, self.trials)
+                self._clusters[split] = ClusterCauses(split, self.placement, self.resplits)
         return self._clusters[split]
 
     def merged(self, ops: Sequence[Op]) -> Cause | None:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from explorer.analysis.causes.history import History, Rejection
 from explorer.analysis.causes.placement import Placement
 from explorer.analysis.causes.reasons import AlreadyJoined, Cause, Fused, MovedOut, NoKernel, NoPattern
-from explorer.analysis.causes.split_index import SplitIndex, Trials
+from explorer.analysis.causes.split_index import Resplits, SplitIndex
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import Rank, Reason, RefusedEdge
 from explorer.fusion.settings import Settings
@@ -25,10 +25,10 @@ UNLIMITED = -1
 class ClusterCauses:
     """The refusal on record is not always the cause, so the cluster is also split with the flags lifted."""
 
-    def __init__(self, split: Split, placement: Placement, trials: Trials) -> None:
-        self._split, self._placement, self._trials = split, placement, trials
-        self._settings = trials.fusion.settings
-        self._own = trials.index(split)
+    def __init__(self, split: Split, placement: Placement, resplits: Resplits) -> None:
+        self._split, self._placement, self._resplits = split, placement, resplits
+        self._settings = resplits.fusion.settings
+        self._own = resplits.index(split)
         self._steps = self._own.split.steps
 
     def fused(self, first: Op, second: Op) -> Cause:
@@ -88,7 +88,7 @@ class ClusterCauses:
                 yield self._unrestrained
 
     def _lifted(self, settings: Settings) -> SplitIndex:
-        return self._trials.index(self._split, settings)
+        return self._resplits.index(self._split, settings)
 
     @cached_property
     def _limit_binds(self) -> bool:
@@ -152,7 +152,7 @@ class ClusterCauses:
         label, cite = self._placement.label, self._placement.cite
         dominant, other, pair = cause.blame[0], edge[op is edge[0]], self._numbers(*edge)
         nobody = "the patterns do not"
-        if dominant is op and (pattern := self._trials.pattern_for(self._split, pair, self._unrestrained)):
+        if dominant is op and (pattern := self._resplits.pattern_for(self._split, pair, self._unrestrained)):
             for end, number in sorted(zip(edge, pair, strict=True), key=lambda each: each[0] is op):
                 if joined := index.first_partner(number):
                     third = self._split.graph.ops[joined[1]]

@@ -1,11 +1,10 @@
-"""Clusters split again under other settings. Each trial is run once and remembered."""
+"""Clusters split again under other settings. Each such split is made once and remembered."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from explorer.analysis.causes.history import History, Joins
 from explorer.analysis.causes.placement import Grouping
@@ -14,15 +13,10 @@ from explorer.fusion.graph_kernel_splitter import split_cluster, split_quickly, 
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reuse import first_equals
 from explorer.fusion.settings import Settings
-from explorer.fusion.split.cpp.catalog import pattern_names, split_model
+from explorer.fusion.split.cpp.catalog import split_model
 from explorer.fusion.split.gpu.engine import gpu_patterns
 from explorer.fusion.split.gpu.horizontal import SiblingPattern
 from explorer.fusion.split.trace import Side, Split
-
-_CAREFUL_OPS = 5_000
-"""Every limit that changes a decision is tried, until this many ops have been split. Then it grows faster."""
-_GROWTH = 1.6
-_ONLY, _DISABLE = "enable_fusion_pattern_only", "disable_fusion_pattern"
 
 
 class SplitIndex:
@@ -63,7 +57,7 @@ class Outcome(NamedTuple):
     next_limit: int | None
 
 
-class Trials:
+class Resplits:
     """Splits of the clusters of one run, for flags that leave the clusters themselves as they are."""
 
     def __init__(self, fusion: Fusion) -> None:
@@ -123,80 +117,3 @@ class Trials:
         built_in = gpu_patterns(settings) if settings.target.name == "gpu" else split_model(settings).patterns
         patterns = (each for each in (*built_in, *self.fusion.custom) if not isinstance(each, SiblingPattern))
         return {each.name: "producer" if each.direction == "forward" else "user" for each in patterns}
-
-
-class SplitSearch:
-    """Looks for settings under which one of the pairs of ops, given by number, is in a kernel."""
-
-    def __init__(self, trials: Trials, split: Split, pairs: Collection[tuple[int, int]]) -> None:
-        self.tried: set[str] = set()
-        self._trials, self._split, self._pairs = trials, split, pairs
-        self._own = trials.fusion.settings
-
-    def run(self) -> list[Settings]:
-        """Flags that allow more come first. Those that hold the splitter back are a last resort."""
-        switches = list(dict.fromkeys(self._switches_on()))
-        return (
-            list(self._higher_limit(self._own))
-            or list(filter(self._fuses, switches))
-            or list(islice((raised for each in switches for raised in self._higher_limit(each)), 1))
-            or list(islice(filter(self._fuses, self._restraints()), 1))
-        )
-
-    def _outcome(self, settings: Settings) -> Outcome:
-        self.tried.add(settings.flags.text)
-        return self._trials.outcome(self._split, settings)
-
-    def _fuses(self, settings: Settings) -> bool:
-        grouping = self._outcome(settings).grouping
-        return any(grouping.kernel(*pair) for pair in self._pairs)
-
-    def _higher_limit(self, settings: Settings) -> Iterator[Settings]:
-        """The first that works, if any. The walk ends where the limit no longer binds, so it misses none."""
-        work = 0
-        while limit := self._trials.outcome(self._split, settings).next_limit:
-            work += len(self._split.graph.ops)
-            if work > _CAREFUL_OPS:
-                limit = max(limit, int(settings.limit * _GROWTH))
-            if self._fuses(settings := settings.with_limit(limit)):
-                yield settings
-                return
-
-    def _switches_on(self) -> Iterator[Settings]:
-        """Each pattern that is off, alone, and then all of them."""
-        own = everything = self._own
-        for rule in filter(None, (pattern.disabled for pattern in self._split.patterns)):
-            for flag, value in rule.candidate_fixes(own.values).items():
-                yield with_value(own, flag, value)
-                everything = with_value(everything, flag, value if isinstance(value, bool) else ())
-        if everything is not own:
-            yield everything.with_flag(_DISABLE, None)
-        yield from (with_value(own, flag, value) for flag, value in self._candidates() if flag != LIMIT)
-
-    def _restraints(self) -> Iterator[Settings]:
-        """An op may join its neighbour if nothing else takes it first, or if its area stays small."""
-        index = self._trials.index(self._split)
-        areas = [index.grouping.areas[op][0] for pair in self._pairs for op in pair]
-        builders = dict.fromkeys(name for area in areas for name in index.builders[area.id])
-        if not self._own[_ONLY]:
-            for name in filter(pattern_names(self._own).__contains__, builders):
-                yield self._own.with_flag(_DISABLE, (*self._own[_DISABLE], name))
-        largest = max(len(area.ops) for area in areas)
-        limits = {largest >> shift for shift in range(1, largest.bit_length())}
-        limits.update(value for flag, value in self._candidates() if flag == LIMIT)
-        for limit in sorted(limits, reverse=True):
-            if 1 < limit < self._own.limit:
-                yield self._own.with_limit(limit)
-
-    def _candidates(self) -> Iterator[tuple[str, Any]]:
-        """What the refusals of the pairs themselves suggest."""
-        history = self._trials.index(self._split).history
-        for edge in (edge for pair in self._pairs for edge in (pair, pair[::-1])):
-            for rejection in history.closest(*edge):
-                yield from rejection.rule.candidate_fixes(self._own.values).items()
-
-
-def with_value(settings: Settings, flag: str, value: Any) -> Settings:
-    """The flag is left out where that gives it this value."""
-    without = settings.with_flag(flag, None)
-    return without if without[flag] == value else settings.with_flag(flag, value)

@@ -11,14 +11,21 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
+from explorer.analysis.search.goals.fastest_limit import allowance, fastest
+from explorer.analysis.search.paste import MEASURE_LIMITS, flags_to_paste, help_to_run
 from explorer.analysis.sweep.counts import Counts, Plateau
 from explorer.analysis.sweep.plateaus import Plateaus
-from explorer.analysis.sweep.recommendation import Recommendation, Rule, allowance, fastest
-from explorer.fusion.flags import LIMIT, with_flag
+from explorer.analysis.sweep.recommendation import Recommendation, Rule
+from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError
+from explorer.graph.message import Help
 from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE
 from explorer.readers.stored.measurements import Measurement, seconds_text
+
+
+def _sentence(step: Help) -> str:
+    return " ".join(step).rstrip()
 
 
 class Recommender:
@@ -69,10 +76,10 @@ class Recommender:
         rule_text = "Rule: without times, a lower limit is advised only for a kernel that may compile slowly"
         if slow:
             rule_text += f": one whose expression has {SLOW_SIZE:,} ops or more once inlined."
-            measuring = "For times, run: fusion-explorer sweep PATH --measure --python EXE"
+            measuring = _sentence(help_to_run("For times", "sweep", self._swept.fusion, "--measure"))
         else:
             rule_text += ", and no sign of that is known on this target."
-            measuring = "For times, run on the device: fusion-explorer measure SCRIPT --limits 50,200"
+            measuring = f"For times on the device, {MEASURE_LIMITS}"
         ranked = self._fitting
         if slow and warning:  # kernels grow with the limit, so few limits need to be split again
             unsafe = bisect_left(ranked, True, lo=1, key=lambda each: not slow.is_safe_at(each.first))
@@ -98,14 +105,15 @@ class Recommender:
         advice = (
             f"No limit that was tried builds. At {failed.limit}, {failed.slowest_kernel}: {failed.summary}."
         )
-        return self._choose(None, advice, "To find other flags that build, run: fusion-explorer build PATH")
+        building = help_to_run("To find other flags that build", "build", self._swept.fusion)
+        return self._choose(None, advice, _sentence(building))
 
     def _choose(
         self, plateau: Plateau | None, advice: str, rule_text: str, timing: Measurement | None = None
     ) -> Recommendation:
         """No plateau keeps the current limit."""
         limit = (timing.limit if timing else plateau.first) if plateau else self._settings[LIMIT]
-        flags = with_flag(self._settings.flags.text, LIMIT, limit)
+        flags = flags_to_paste(self._settings.with_limit(limit))
         counts = plateau.counts if plateau else self._swept.current
         return Recommendation(limit, flags, not plateau, counts, advice, self._rule, rule_text, timing)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
@@ -17,8 +16,6 @@ from explorer.readers.stored.measurements import Measurement
 
 BUDGET = 2.0
 """How many times as long as the quickest compile another compile may take."""
-_TIE = 1.05
-"""Step times within this ratio count as equal."""
 
 
 @dataclass(frozen=True)
@@ -41,30 +38,6 @@ class Rule:
     def admits(self, plateau: Plateau) -> bool:
         fits = plateau.counts.largest_kernel <= (self.max_kernel or math.inf)
         return fits and plateau.first <= (self.up_to or math.inf)
-
-
-def allowance(timings: Iterable[Measurement], budget: float) -> float:
-    """The longest compile that the budget allows, in seconds."""
-    return budget * min((each.compile_seconds for each in timings if each.compile_seconds), default=0)
-
-
-def fastest(
-    timings: Sequence[Measurement], allowed: float, current: Measurement | None = None
-) -> Measurement | None:
-    """Picks the fastest step among the settings that compile within `allowed` seconds.
-
-    A tie goes to the current setting, or else to the quickest compile.
-    """
-    times = {
-        each: (each.step_seconds, each.compile_seconds)
-        for each in timings
-        if each.step_seconds and each.compile_seconds and each.compile_seconds <= allowed and not each.failure
-    }
-    if not times:
-        return None
-    best = min(step for step, _ in times.values())
-    tied = [each for each, (step, _) in times.items() if step <= _TIE * best]
-    return current if current in tied else min(tied, key=lambda each: times[each][1])
 
 
 @dataclass(frozen=True, repr=False)

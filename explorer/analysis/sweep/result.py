@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.markup import html_table, paragraphs
+from explorer.analysis.search.paste import reminders
 from explorer.analysis.sweep.counts import LABELS, Plateau
 from explorer.analysis.sweep.plateaus import Plateaus
 from explorer.analysis.sweep.recommend import Recommender
 from explorer.analysis.sweep.recommendation import BUDGET, Recommendation, Rule
-from explorer.fusion.flag_check import switch_warning
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.reason import counted
 from explorer.readers.stored.measurements import TIMES, Measurement, seconds_text
@@ -64,8 +64,8 @@ class Sweep(Plateaus):
         rule = Rule(max_kernel, up_to, self.budget if budget is None else budget)
         chooser, runs = Recommender(self, rule), self.measured_limits
         found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs()
-        warning = None if found.is_current else switch_warning(self.fusion.settings, self.fusion.model)
-        return replace(found, advice=f"{found.advice} {warning}") if warning else found
+        needs = [] if found.is_current else reminders(self.fusion)
+        return replace(found, advice=" ".join([*needs, found.advice]))
 
     def timing(self, plateau: Plateau) -> Measurement | None:
         return self._timings.get(plateau.first)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from explorer.analysis.build.result import kernel_description
-from explorer.analysis.sweep.limit_kernels import splits_at
+from explorer.analysis.search.limits import splits_at
 from explorer.fusion.kernel import kernels_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.split.trace import Split

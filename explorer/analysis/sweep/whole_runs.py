@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from explorer.analysis.sweep.result import Sweep
-from explorer.analysis.sweep.search import sweep
+from explorer.analysis.sweep.sweeping import sweep
 from explorer.fusion.flags import require_flag_string
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings

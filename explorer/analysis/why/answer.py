@@ -10,18 +10,19 @@ from typing import Any
 
 from explorer.analysis.causes.reasons import Cause
 from explorer.analysis.export import JSON_FORMAT
+from explorer.analysis.search.paste import ADD_CONFIRM
+from explorer.analysis.search.proposal import Obstacle, Proposal, Remedy
 from explorer.analysis.why.contents import Contents
-from explorer.analysis.why.remedy import Fix, Obstacle, Remedy
 from explorer.graph import Op
+from explorer.graph.message import Help, Message
 
 _LONGEST_NAME = 80
-_MUTED = "opacity:.75"
-_BOX = "max-width:60em;padding:.1em .9em;border-left:3px solid rgba(128,128,128,.6);line-height:1.5"
+_NOT_CONFIRMED = "Not confirmed"
 
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """What has a reason, and so the cluster and the step that gave it."""
+    """A value with a reason. The reason knows the cluster and the step at which it was given."""
 
     reason: Cause
 
@@ -48,14 +49,22 @@ class Answer(Located):
 
     subjects: tuple[Op, ...]
     fused: bool
-    headline: str
+    verdict: str
+    """Such as "A and B are not fused"."""
+    explanation: tuple[str, ...]
+    """Why that is so, as sentences without their full stops."""
     attempts: tuple[Attempt, ...]
     notes: tuple[str, ...] = ()
     apart: bool = False
     """The fixes part the ops."""
     contents: Contents | None = None
-    """Of the kernel that was asked about, or that is to be parted."""
+    """The contents of the kernel that was asked about, or that is to be parted."""
     _search: Callable[[], Remedy] = field(default=Remedy)
+
+    @property
+    def headline(self) -> str:
+        """The verdict and its explanation as one paragraph."""
+        return f"{self.verdict}: {'. '.join(self.explanation)}."
 
     @property
     def ops(self) -> tuple[str, ...]:
@@ -72,14 +81,21 @@ class Answer(Located):
         return self._search()
 
     @property
-    def fixes(self) -> tuple[Fix, ...]:
-        """Those that do no harm first, then the fewest flags. They are searched for on first use."""
-        return self._remedy.fixes
+    def proposals(self) -> tuple[Proposal, ...]:
+        """All flags that were seen to do what was asked, the best first. The search runs on first use."""
+        return self._remedy.proposals
+
+    @property
+    def fixes(self) -> tuple[Proposal, ...]:
+        """The proposals that the back end is known to build. Its `pays` says whether one saves anything."""
+        return tuple(each for each in self.proposals if each.is_buildable)
 
     @property
     def advice(self) -> str | None:
-        """Why no fix is offered, where the ops are not fused."""
-        return self._remedy.advice
+        """Why no fix is offered, where one was asked for."""
+        if self.fixes or not self.proposals:
+            return self._remedy.advice
+        return "There is no fix that is known to work."
 
     @property
     def obstacle(self) -> Obstacle | None:
@@ -94,8 +110,8 @@ class Answer(Located):
         name = name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
         return f"In cluster {name}" if self.step is None else f"At step {self.step:,} of cluster {name}"
 
-    def with_fixes(self, fixes: Iterable[Fix]) -> Answer:
-        remedy = self._remedy._replace(fixes=tuple(fixes))
+    def with_proposals(self, proposals: Iterable[Proposal]) -> Answer:
+        remedy = self._remedy._replace(proposals=tuple(proposals))
         return replace(self, _search=lambda: remedy)
 
     def to_json(self) -> dict[str, Any]:
@@ -121,35 +137,68 @@ class Answer(Located):
             "apart": self.apart,
             "kernel": self.contents and asdict(self.contents),
             "fixes": [fix.to_json() for fix in self.fixes],
+            "not_offered": [each.to_json() for each in self.proposals if not each.is_buildable],
+            "message": self.message.to_json(),
             "advice": self.advice,
             "obstacle": self.obstacle
             and {"flags": self.obstacle.flags, **_reason_json(self.obstacle.reason)},
         }
 
-    def __str__(self) -> str:
-        return "\n".join(self._lines())
+    @property
+    def finding(self) -> Message:
+        """The message without its help, which needs no search for fixes."""
+        sources = tuple(dict.fromkeys(op.source for op in self.subjects if op.source))
+        notes = (*self.explanation, *([self.where] if self.where else []), *self.notes)
+        kind = "fused" if self.fused else "not fused"
+        return Message(kind, self.reason.code, self.verdict, sources, notes)
 
-    __repr__ = __str__
+    @property
+    def message(self) -> Message:
+        advice = [Help(self.advice)] if self.advice else []
+        return replace(self.finding, help=(*advice, *map(self.help_for, self.distinct_proposals)))
 
-    def _lines(self) -> Iterator[str]:
-        yield self.headline
-        yield from self._remarks()
+    @property
+    def distinct_proposals(self) -> list[Proposal]:
+        """The proposals to show. Of those that fail for the same reason, the first is enough."""
+        firsts: dict[str, Proposal] = {}
+        for each in self.proposals:
+            firsts.setdefault(each.objection or each.flags, each)
+        return list(firsts.values())
+
+    def help_for(self, proposal: Proposal) -> Help:
+        """Only a proposal that pays is called a fix, and only one that builds gets a line to paste."""
+        deed = "part them" if self.apart else "fuse them" if len(self.subjects) > 1 else "fuse it"
+        real, way = _compilers_verdict(proposal, self.apart), f"could {proposal.words} to {deed}"
+        if proposal.known_to_fail:
+            return Help(f"You {way}, but {proposal.objection}.")
+        if proposal.objection:
+            trial = f"To have the compiler try it, add {ADD_CONFIRM}."
+            return Help(f"You {way}, but {proposal.objection}. {real or trial}")
+        if self.apart:
+            lead = f"To part them, {proposal.words}"
+        elif real and real.startswith(_NOT_CONFIRMED):
+            lead = f"We predicted that you {way}"
+        elif proposal.pays:
+            lead = f"The fix is to {proposal.words}"
+        elif proposal.worse or proposal.after == proposal.before:
+            lead = f"You {way}, but that is not likely to pay"
+        else:
+            lead = f"You {way}, but only a timing can tell whether that pays"
+        text = " ".join([f"{lead}: {proposal.effect}.", *proposal.remarks, *([real] if real else [])])
+        return Help(text, proposal.line)
+
+    def details(self) -> Iterator[str]:
+        """Yields the lines that follow the message in a terminal."""
         if self.contents:
-            yield ""
-            yield from self.contents.lines()
-        if self.advice:
-            yield f"\n{self.advice}"
-        for fix in self.fixes:
-            yield f'\n{self._fix_title}: "{fix.flags}"\n  {fix.effect}'
-            yield from (f"  Warning: {warning}" for warning in fix.warnings)
-            if verdict := fix.verdict(self.apart):
-                yield f"  {verdict}"
+            yield from ("", *self.contents.lines())
         if self.attempts:
             yield f"\n{self.attempts_title}:"
             yield from (f"  {_attempt_label(each)}: {each.reason.text}" for each in self.attempts)
 
-    def _remarks(self) -> list[str]:
-        return [*([f"{self.where}."] if self.where else []), *self.notes]
+    def __str__(self) -> str:
+        return "\n".join([str(self.message), *self.details()])
+
+    __repr__ = __str__
 
     @property
     def attempts_title(self) -> str:
@@ -161,17 +210,9 @@ class Answer(Located):
             else "Other attempts"
         )
 
-    @property
-    def _fix_title(self) -> str:
-        return "To part them" if self.apart else "Fix"
-
     def _repr_html_(self) -> str:
-        """It inherits the page's colours, and so suits any theme."""
-        parts = [f"<p><b>{escape(self.headline)}</b></p>"]
-        parts += [f'<p style="{_MUTED}">{escape(remark)}</p>' for remark in self._remarks()]
+        parts = [self.message._repr_html_()]
         parts += [f"<pre>{escape(chr(10).join(self.contents.lines()))}</pre>"] if self.contents else []
-        parts += [f"<p>{escape(self.advice)}</p>"] if self.advice else []
-        parts += [_fix_html(self._fix_title, fix, fix.verdict(self.apart)) for fix in self.fixes]
         if self.attempts:
             items = "".join(
                 f"<li><i>{escape(_attempt_label(each))}</i>: {escape(each.reason.text)}</li>"
@@ -179,7 +220,7 @@ class Answer(Located):
             )
             title = f"{self.attempts_title} ({len(self.attempts)})"
             parts.append(f"<details><summary>{title}</summary><ul>{items}</ul></details>")
-        return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _reason_json(reason: Cause) -> dict[str, str]:
@@ -190,8 +231,20 @@ def _attempt_label(attempt: Attempt) -> str:
     return attempt.title if attempt.step is None else f"{attempt.title}, step {attempt.step:,}"
 
 
-def _fix_html(title: str, fix: Fix, verdict: str | None) -> str:
-    flags = f'<code style="user-select:all">{escape(fix.flags)}</code>' if fix.flags else "no flags at all"
-    warnings = "".join(f"<br>⚠ {escape(warning)}" for warning in fix.warnings)
-    warnings += f"<br><b>{escape(verdict)}</b>" if verdict else ""
-    return f'<p>{title}: {flags}<br><span style="{_MUTED}">{escape(fix.effect)}</span>{warnings}</p>'
+def _compilers_verdict(proposal: Proposal, apart: bool) -> str | None:
+    if (real := proposal.confirmed) is None:
+        return None
+    deed = "generated the op" if len(proposal.subjects) == 1 else "parted them" if apart else "fused them"
+    held = real.fused is not None and real.fused != apart
+    did = deed if held else "gave no answer" if real.fused is None else f"has not {deed}"
+    builds = {
+        True: "the result builds",
+        False: "the result does not build",
+        None: "whether that builds is not known",
+    }
+    count = (
+        "" if real.launches in (None, proposal.after.launches) else f" It made {real.launches:,} launches."
+    )
+    title = "Confirmed" if held and real.builds is not False else _NOT_CONFIRMED
+    failure = f" {real.failure[0].upper()}{real.failure[1:]}" if real.failure else ""
+    return f"{title}: the real compiler {did}; {builds[real.builds]}.{count}{failure}"

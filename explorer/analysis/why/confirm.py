@@ -10,11 +10,12 @@ from os import PathLike
 from os.path import lexists
 
 from explorer.analysis.build import builds, cached_build
-from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.explainer import Explainer
 from explorer.analysis.causes.lineage import counterparts
+from explorer.analysis.search.paste import flags_to_paste
+from explorer.analysis.search.proposal import PREDICTED, Confirmation, Proposal
+from explorer.analysis.search.trials import Trial, Trials
 from explorer.analysis.why.answer import Answer
-from explorer.analysis.why.effects import PREDICTED
-from explorer.analysis.why.remedy import Confirmation, Fix
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Op
@@ -50,46 +51,43 @@ class Compiler:
         return cls(Script.of(script, args, python), timeout, progress)
 
     def confirm(self, fusion: Fusion, answer: Answer) -> Answer:
-        """The answer, with what the compiler did under each fix."""
-        fixes = []
-        for number, fix in enumerate(answer.fixes, 1):
+        """Returns the answer with what the compiler did under each proposal that is not known to fail."""
+        fixes, open_ones = [], [each for each in answer.proposals if not each.known_to_fail]
+        for number, fix in enumerate(open_ones, 1):
 
             def progress(text: str, done: float | None, number: int = number) -> None:
-                self.progress(f"Fix {number} of {len(answer.fixes)}: {text}", done)
+                self.progress(f"Fix {number} of {len(open_ones)}: {text}", done)
 
             confirmed = replace(self, progress=progress)._try(fusion, fix)
-            warnings = tuple(each for each in fix.warnings if each != PREDICTED or confirmed.fused is None)
-            fixes.append(replace(fix, confirmed=confirmed, warnings=warnings))
-        return answer.with_fixes(fixes)
+            remarks = tuple(each for each in fix.remarks if each != PREDICTED or confirmed.fused is None)
+            fixes.append(replace(fix, confirmed=confirmed, remarks=remarks))
+        return answer.with_proposals([*fixes, *(each for each in answer.proposals if each.known_to_fail)])
 
-    def _try(self, fusion: Fusion, fix: Fix) -> Confirmation:
+    def _try(self, fusion: Fusion, fix: Proposal) -> Confirmation:
         try:
-            captured = self._compile(fusion, fix.flags)
+            captured = self._compile(fusion, fix.settings)
         except ExplorerError as error:
-            self._compile(fusion, fusion.settings.flags.text)  # if this fails too, the fix is not to blame
+            self._compile(fusion, fusion.settings)  # if this fails too, the fix is not to blame
             return Confirmation(None, False, str(error))
-        if captured.builds is False and self._compile(fusion, fusion.settings.flags.text).builds is False:
+        if captured.builds is False and self._compile(fusion, fusion.settings).builds is False:
             captured = replace(captured, failure=f"{_FAILS_ANYWAY} {captured.failure}")
         return self.judge(fusion, fix, captured)
 
-    def _compile(self, fusion: Fusion, flags: str) -> Captured:
-        settings = fusion.settings.with_flags(flags)
-        if settings.target.name == "ascend-akg":
-            settings = settings.with_flag("kernel_generator", settings["kernel_generator"])
+    def _compile(self, fusion: Fusion, settings: Settings) -> Captured:
         return capture(
             self.script.path,
             self.script.args,
             python=self.script.python,
-            flags=settings.flags.text,
+            flags=flags_to_paste(settings),
             device=settings.target.device,
             finish=len(fusion.prepared) > 1,
             timeout=self.timeout,
             progress=self.progress,
         )
 
-    def judge(self, fusion: Fusion, fix: Fix, captured: Captured) -> Confirmation:
-        real = Explainer(fuse(captured.model, Settings.for_model(captured.model)))
-        fused = _are_fused(explainer_of(fusion), fix, real)
+    def judge(self, fusion: Fusion, fix: Proposal, captured: Captured) -> Confirmation:
+        real = Trial(fuse(captured.model, Settings.for_model(captured.model)))
+        fused = _are_fused(Trials(fusion), fix, real.explainer)
         built, failure = captured.builds, captured.failure if captured.builds is False else None
         if built is None:
             built = builds(real.fusion, self.script.python, progress=self.progress)
@@ -115,12 +113,12 @@ def _words(command: Command) -> list[str]:
     return list(map(str, words))
 
 
-def _are_fused(own: Explainer, fix: Fix, real: Explainer) -> bool | None:
+def _are_fused(trials: Trials, fix: Proposal, real: Explainer) -> bool | None:
     """Each compile numbers its ops anew, so they are found by what they compute. None if they are not.
 
     The ops that we predicted are looked for first, as that tells one part of an expanded op from another.
     """
-    predicted = own.rerun(own.fusion.settings.with_flags(fix.flags))
+    own, predicted = trials.own.explainer, trials.at(fix.settings).explainer
     parts = [predicted.follow(own, op) for op in fix.subjects]
     links = predicted.placement.links(parts[0], parts[-1])
     if fused := [link[:2] for link in links if not predicted.placement.is_cut(link[2])]:

@@ -7,13 +7,14 @@ from functools import partial
 from explorer.analysis.causes.explainer import Explainer, explainer_of
 from explorer.analysis.causes.placement import Edge, source_lines
 from explorer.analysis.causes.reasons import Cause, NoNeighbour, NoPath
+from explorer.analysis.search.goals.join import join
+from explorer.analysis.search.goals.part import part
+from explorer.analysis.search.proposal import Remedy
+from explorer.analysis.search.trials import Trial
 from explorer.analysis.why.answer import Answer, Attempt
-from explorer.analysis.why.apart import find_parting
 from explorer.analysis.why.contents import Contents, contents_of
-from explorer.analysis.why.fixes import find_fixes
 from explorer.analysis.why.kernel_names import kernel_title
-from explorer.analysis.why.names import Named, find_op
-from explorer.analysis.why.remedy import Remedy
+from explorer.analysis.why.names import Named, find_op, find_ops
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.recorded import Recorded
@@ -28,6 +29,8 @@ def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) ->
     With `apart`, the fixes are those that part the two.
     """
     explainer = explainer_of(fusion)
+    if b is None and not apart and (shared := _shared_answer(explainer, a)):
+        return _without_blind_fixes(shared, fusion)
     first = find_op(fusion, a)
     second = first if b is None else find_op(fusion, b)
     if apart and first == second:
@@ -38,24 +41,54 @@ def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) ->
         return _without_blind_fixes(_about_kernel(explainer, first), fusion)
     elif first.ops != second.ops:
         answer = _about_sets(explainer, first, second, apart)
-    elif inner := _cuts_among(explainer, first.ops):
-        answer = _about_two(explainer, inner[0].producer, inner[0].consumer)
     else:
-        answer = _about_one(explainer, first.ops[0])
+        answer = _about_named(explainer, first)
     notes = _notes(explainer, (first, second) if b else (first,), answer.subjects)
     answer = replace(answer, notes=(*answer.notes, *dict.fromkeys(notes)))
     return _without_blind_fixes(_parting(explainer, answer, first, second) if apart else answer, fusion)
 
 
+def _shared_answer(explainer: Explainer, name: str) -> Answer | None:
+    """Where a name fits several ops that all get the same answer, returns that answer.
+
+    Ops in clusters must also come from one line, since their answers turn on their neighbours.
+    """
+    found = find_ops(explainer.fusion, name)
+    if len(found) < 2 or not all(each.kind == "op" and each.ops for each in found):
+        return None
+
+    def essence(answer: Answer) -> tuple[object, ...]:
+        op = answer.subjects[0]
+        line = op.source if explainer.placement.places[op].split else None
+        return answer.fused, answer.reason.code, line, [each.type for each in (op, *answer.reason.blame)]
+
+    answer = _about_named(explainer, found[0])
+    if any(essence(_about_named(explainer, each)) != essence(answer) for each in found[1:]):
+        return None
+    note = f"{name.strip()} fits {len(found):,} ops. This answer holds for each of them."
+    return replace(answer, notes=(note,))
+
+
+def _about_named(explainer: Explainer, named: Named) -> Answer:
+    """An expanded op, a line or a Cell is several ops. If they are cut apart, that cut is the question."""
+    if inner := _cuts_among(explainer, named.ops):
+        return _about_two(explainer, inner[0].producer, inner[0].consumer)
+    return _about_one(explainer, named.ops[0])
+
+
 def _parting(explainer: Explainer, answer: Answer, first: Named, second: Named) -> Answer:
     if not answer.fused:
         return replace(answer, apart=True, _search=lambda: Remedy(advice="They are apart already."))
-    search = partial(find_parting, explainer, first, second, (answer.subjects[0], answer.subjects[-1]))
+
+    def sides(trial: Trial) -> tuple[set[Op], set[Op]]:
+        return first.follow(explainer, trial.explainer), second.follow(explainer, trial.explainer)
+
+    search = partial(part, explainer.fusion, sides, (answer.subjects[0], answer.subjects[-1]))
     return replace(answer, apart=True, contents=_contents(explainer, answer.subjects), _search=search)
 
 
 def _without_blind_fixes(answer: Answer, fusion: Fusion) -> Answer:
-    """A trial shows nothing where we cannot replay the run itself."""
+    """Skips the search for fixes where the run itself cannot be replayed, as no trial could be trusted."""
     is_blind = fusion.model.is_outline or isinstance(answer.reason.rule, Recorded)
     if is_blind and answer.fused == answer.apart:
         return replace(
@@ -83,9 +116,11 @@ def _about_sets(explainer: Explainer, first: Named, second: Named, apart: bool) 
     count = f"of {len(links):,} edges between them, {len(cut):,} {'is' if len(cut) == 1 else 'are'} cut"
     edge = next(link[2] for link in links if placement.is_cut(link[2]) == answer.fused)
     verdict = f"are not: {explainer.edge(edge)}" if answer.fused else "are fused"
-    other = f"{' and '.join(map(placement.label, edge[:2]))} {verdict}."
-    headline = f"{first.name} and {second.name} are partly fused: {count}. {answer.headline} {other}"
-    return replace(answer, headline=headline)
+    other = f"{' and '.join(map(placement.label, edge[:2]))} {verdict}"
+    explanation = count, answer.headline.removesuffix("."), other
+    return replace(
+        answer, verdict=f"{first.name} and {second.name} are partly fused", explanation=explanation
+    )
 
 
 def _about_two(explainer: Explainer, first: Op, second: Op) -> Answer:
@@ -131,19 +166,17 @@ def _about_kernel(explainer: Explainer, kernel: Named) -> Answer:
     cuts = sorted(_by_bytes(list(dict.fromkeys(edges))), key=lambda edge: edge.producer not in inside)
     answer = _about_one(explainer, kernel.ops[-1])
     lines = source_lines(kernel.ops)
-    holds = f"The kernel {kernel.name} has {counted(len(kernel.ops), 'op')}{lines and f', from {lines}'}."
+    holds = f"The kernel {kernel.name} has {counted(len(kernel.ops), 'op')}{lines and f', from {lines}'}"
     if cuts:
         ends = " feeds ".join(map(placement.cite, cuts[0][:2]))
         verb = "ends" if cuts[0].producer in inside else "begins"
         cause = explainer.edge(cuts[0])
-        answer = replace(answer, reason=cause, headline=f"{holds} It {verb} where {ends}: {cause}.")
+        because = f"it {verb} where {ends}: {cause}"
     elif explainer.unknown and explainer.fusion.model.is_loose:
-        cause = explainer.unknown
-        answer = replace(answer, reason=cause, headline=f"{holds} As to why it ends there, {cause}.")
+        cause, because = explainer.unknown, f"as to why it ends there, {explainer.unknown}"
     else:
-        answer = replace(
-            answer, headline=f"{holds} No other op feeds it or reads it, so nothing could join it."
-        )
+        cause, because = answer.reason, "no other op feeds it or reads it, so nothing could join it"
+    answer = replace(answer, reason=cause, verdict=holds, explanation=(because,))
     attempts = tuple(_cut_edges(explainer, cuts))
     return replace(answer, attempts=attempts, contents=_contents(explainer, kernel.ops))
 
@@ -157,8 +190,8 @@ def _answer(
     attempts: list[Attempt],
 ) -> Answer:
     because = explainer.placement.after(ops[-1], cause.text, "it" if len(ops) == 1 else "the latter")
-    search = Remedy if fused else partial(find_fixes, explainer, *ops)
-    return Answer(cause, ops, fused, f"{verdict}: {because}.", tuple(attempts), _search=search)
+    search = Remedy if fused else partial(join, explainer.fusion, *ops)
+    return Answer(cause, ops, fused, verdict, (because,), tuple(attempts), _search=search)
 
 
 def _contents(explainer: Explainer, ops: Sequence[Op]) -> Contents:

@@ -4,10 +4,10 @@ It is started only by a click, and only if the user named an interpreter when st
 """
 
 import secrets
-import shlex
 from collections.abc import Iterator
 
 from explorer.analysis.build import Build, build, cached_build
+from explorer.analysis.search.paste import help_to_run
 from explorer.analysis.sweep import Sweep
 from explorer.analysis.sweep.measuring import measured, why_not_measurable
 from explorer.analysis.sweep.recommendation import Rule
@@ -51,8 +51,9 @@ class Compiler:
             yield blocks.text(about, "muted", self._button("measure"), "Measure")
         else:
             about = "To measure" if not swept.timings else "These were measured earlier. To measure again"
-            yield blocks.text(f"{about}, start the page with --python, or run this and reload:", "muted")
-            yield blocks.code(f"fusion-explorer sweep PATH {self._options(swept)} --measure --python EXE")
+            yield blocks.text(f"{about}, start the page with --python.", "muted")
+            cluster = [f"--cluster={swept.cluster}"] if swept.cluster else []
+            yield from self._command("To measure them outside the page", "sweep", "--measure", *cluster)
 
     def failures(self) -> Iterator[Json]:
         fusion = self._context.fusion
@@ -67,22 +68,21 @@ class Compiler:
         for fix in built.fixes:
             yield blocks.text(fix.text, "good", {"settings": {"flags": fix.flags}}, "Use these")
         if not self._python:
-            yield blocks.code(f"fusion-explorer build PATH {self._options()} --python EXE")
+            yield from self._command("To find flags that build", "build")
 
     def offer_to_build(self) -> Json:
         about = "The real back end can tell whether each kernel builds, and how long it takes."
         if self._python:
             return blocks.text(about, "muted", self._button("build"), "Build them")
-        command = blocks.code(f"fusion-explorer build PATH {self._options()} --python EXE")
-        how = blocks.text(
-            f"{about} Start the page with --python, or run this and open the run again:", "muted"
+        how = blocks.text(f"{about} Start the page with --python.", "muted")
+        return blocks.fold(
+            "Build them with MindSpore", [how, *self._command("To build them outside the page", "build")]
         )
-        return blocks.fold("Build them with MindSpore", [how, command])
 
     def _button(self, job: str) -> Json:
         return {"options": {"compile": f"{job} {self._kept.setdefault('ticket', secrets.token_hex(4))}"}}
 
-    def _options(self, swept: Sweep | None = None) -> str:
-        settings = self._context.fusion.settings
-        cluster = [f"--cluster={swept.cluster}"] if swept and swept.cluster else []
-        return shlex.join([f"--target={settings.target.name}", f"--flags={settings.flags.text}", *cluster])
+    def _command(self, purpose: str, verb: str, *options: str) -> Iterator[Json]:
+        text, command = help_to_run(purpose, verb, self._context.fusion, *options)
+        yield blocks.text(text, "muted")
+        yield blocks.code(command)

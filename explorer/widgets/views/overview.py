@@ -125,7 +125,7 @@ def _advice_blocks(plan: Plan, sizes: Sizes, context: Context) -> list[Json]:
     """While the page shows the model under a plan's flags, that plan stays on show."""
     settings, offered = context.fusion.settings, context.opened.kept.setdefault(("plans", sizes), {})
     if plan.changes:
-        offered.setdefault(tuple(plan.settings.to_json().values()), plan)
+        offered.setdefault(tuple(settings.with_flags(plan.flags).to_json().values()), plan)
     if previewed := offered.get(tuple(settings.to_json().values())):
         note = "You are previewing this plan: every tab now shows the model under its flags."
         return [blocks.text(note, "good"), *_plan_blocks(previewed, context)]

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from explorer.analysis.search.paste import flags_to_paste
 from explorer.analysis.sweep import Measurement, Sweep, read_measurements, sweep
 from explorer.analysis.sweep.measuring import with_saved_timings
 from explorer.analysis.sweep.recommendation import BUDGET, Rule
 from explorer.analysis.sweep.result import MEASURED_COLUMNS, TRIED_COLUMNS
+from explorer.analysis.sweep.sweeping import highest_limit_swept
 from explorer.drawing.chart import sweep_chart
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
@@ -34,7 +36,7 @@ def panel(context: Context) -> Panel:
     compiler.run_if_asked(_sweep(context, start), rule)
     advice = _sweep(context, start).recommend(**asdict(rule))
     found, limit = _sweep(context, fusion), fusion.settings[LIMIT]
-    on_screen = replace(advice, flags=fusion.settings.with_limit(limit).flags.text)
+    on_screen = replace(advice, flags=flags_to_paste(fusion.settings.with_limit(limit)))
     advice = replace(advice, is_current=advice.limit == limit)
     apply = None if advice.is_current else {"settings": {"limit": advice.limit}}
     about = "" if is_as_opened else f"The model came with limit {settings[LIMIT]}. "
@@ -96,13 +98,12 @@ def _sweep(context: Context, fusion: Fusion) -> Sweep:
     cluster = None
     if context.option("scope", "model") == "cluster" and fusion.splits:
         cluster = fusion.splits[min(context.option("cluster", 0), len(fusion.splits) - 1)].name
-    memory = context.opened.kept.setdefault(("sweep", fusion.settings.with_flag(LIMIT, None)), {})
     # After a click on a low limit the chart keeps its extent, so that there is a way back.
-    swept = max((limit for _, limit in memory), default=0)
+    swept = highest_limit_swept(fusion)
     extent = _reach(context) or (swept if swept > 2 * fusion.settings.limit else None)
     found = context.kept(
         ("sweep", fusion, cluster, extent),
-        lambda: sweep(fusion, cluster=cluster, max_limit=extent, progress=context.progress, memory=memory),
+        lambda: sweep(fusion, cluster=cluster, max_limit=extent, progress=context.progress),
     )
     found = with_saved_timings(found)
     path = context.option("measured", "").strip()

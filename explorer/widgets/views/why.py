@@ -1,9 +1,9 @@
 """The Why panel: one answer for two ops, or else the boundaries that cost most."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from explorer.analysis.cost import size_text
+from explorer.analysis.search.paste import ADD_CONFIRM, help_to_run
 from explorer.analysis.why import Answer, Boundary, boundaries, why
 from explorer.analysis.why.contents import Contents
 from explorer.drawing.colours import distinct_colours
@@ -118,30 +118,25 @@ def _fix_blocks(answer: Answer, context: Context) -> Iterator[Json]:
         yield blocks.text(answer.advice, "warning")
     if answer.fixes:
         yield blocks.heading("Flags that part them" if answer.apart else "Flags that fuse them")
-    for fix in answer.fixes:
-        yield blocks.code(fix.flags or "(no flags)", {"settings": {"flags": fix.flags}}, "Apply")
-        yield blocks.text(f"{fix.effect}.", "muted")
-        if fix.warnings:
-            yield blocks.text(" ".join(fix.warnings), "bad" if fix.known_to_fail else "warning")
-    if answer.fixes:
-        yield blocks.fold(
-            "Confirm them with the real compiler", [blocks.code(_confirming_command(answer, context))]
+    for proposal in answer.distinct_proposals:
+        tone: blocks.Tone = (
+            "bad" if proposal.known_to_fail else "muted" if proposal.pays or answer.apart else "warning"
         )
+        yield blocks.text(answer.help_for(proposal).text, tone)
+        if proposal.is_buildable:
+            yield blocks.code(proposal.flags, {"settings": {"flags": proposal.flags}}, "Apply")
+    if not all(proposal.known_to_fail for proposal in answer.proposals):
+        yield blocks.fold("Confirm them with the real compiler", _confirming_blocks(answer, context))
     if answer.apart and answer.contents:
         yield from _contents_blocks(answer.contents)
 
 
-def _confirming_command(answer: Answer, context: Context) -> str:
-    """The page never runs a script. The names come last, so that none can be read as an option."""
-    settings = context.fusion.settings
-    options = [
-        f"--target={settings.target.name}",
-        f"--flags={settings.flags.text}",
-        *["--apart"] * answer.apart,
-    ]
-    names = filter(None, (context.option(name, "").strip() for name in "ab"))
-    rest = shlex.join([*options, "--", "PATH", *names])
-    return f'fusion-explorer why --confirm "SCRIPT ARGS" --python EXE {rest}'
+def _confirming_blocks(answer: Answer, context: Context) -> list[Json]:
+    """The page never runs a script, so it shows the command that does."""
+    names = [*filter(None, (context.option(name, "").strip() for name in "ab"))]
+    options = ["--apart"] * answer.apart
+    step = help_to_run("In a terminal", "why", context.fusion, *options, names=names, adding=ADD_CONFIRM)
+    return [blocks.text(step.text, "muted"), blocks.code(step.paste)]
 
 
 def _contents_blocks(contents: Contents) -> Iterator[Json]:

@@ -1,0 +1,1 @@
+"""One file for each thing that flags are searched for."""
