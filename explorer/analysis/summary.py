@@ -8,7 +8,7 @@ from explorer.analysis.times import times_of
 from explorer.analysis.totals import totals_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
-from explorer.fusion.reason import counted
+from explorer.fusion.reason import counted, listed
 from explorer.graph import Graph, Message
 
 
@@ -33,10 +33,16 @@ def settings_line(fusion: Fusion) -> str:
 
 
 def assumption(fusion: Fusion) -> str | None:
-    guesses = {"target": f"target {fusion.settings.target.name}", "flags": "default flags"}
-    if fusion.model.is_outline or not (assumed := fusion.settings.assumed):
+    """Says which settings neither the input nor the user gave."""
+    settings = fusion.settings
+    if fusion.model.is_outline or not settings.assumed:
         return None
-    return f"Assumed {' and '.join(guesses[name] for name in assumed)}: the input does not say."
+    guesses = {
+        "target": f"target {settings.target.name}",
+        "release": f"MindSpore {settings.release.name}",
+        "flags": "default flags",
+    }
+    return f"Assumed {listed([guesses[name] for name in settings.assumed])}: the input does not say."
 
 
 def messages(fusion: Fusion) -> list[Message]:

@@ -20,6 +20,7 @@ from explorer.api.run import Run
 from explorer.drawing.chart import sweep_chart
 from explorer.examples.sources import open_source
 from explorer.fusion import pipeline
+from explorer.fusion.candidates import settled
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
@@ -37,10 +38,13 @@ if TYPE_CHECKING:
     from explorer.widgets.explorer import Explorer
 
 
-def load(*paths: AnyPath) -> Model:
-    """Read a run's folder, an `.ir` dump, a debug log or kernel JSON; or several files of one run."""
+def load(*paths: AnyPath, rank: int | None = None) -> Model:
+    """Read a run's folder, an `.ir` dump, a debug log or kernel JSON; or several files of one run.
+
+    Of a distributed job, `rank` is read, or else the lowest rank.
+    """
     with progress_bar() as progress:
-        return open_source(paths, progress)
+        return open_source(paths, progress, rank=rank)
 
 
 def example(name: str) -> Model:
@@ -105,7 +109,7 @@ def fuse(
     model = model if isinstance(model, Model) else load(model)
     settings = Settings.for_model(model, target, release, flags, limit)
     with progress_bar() as progress:
-        return Run(pipeline.fuse(model, settings, patterns, progress))
+        return Run(pipeline.fuse(model, settled(model, settings, progress), patterns, progress))
 
 
 def explore(

@@ -18,6 +18,7 @@ from explorer.analysis.why.confirm import Command, Compiler
 from explorer.api.device import Parallel, Selection
 from explorer.api.tbe import Tbe
 from explorer.drawing.picture import Picture, draw_step
+from explorer.fusion.candidates import settled
 from explorer.fusion.kernel import kernel_of
 from explorer.fusion.parallel.parallel_fusion import PIPELINE_MAX_NUM_FOR_FUSE
 from explorer.fusion.pipeline import Fusion, fuse
@@ -191,6 +192,7 @@ class Run:
         """The same model with some settings changed, and the others as in this run."""
         settings = self.fusion.settings.changed(target, release, flags, limit)
         with progress_bar() as progress:
+            settings = settled(self.model, settings, progress)
             return Run(
                 fuse(self.model, settings, self.fusion.custom if patterns is None else patterns, progress)
             )

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ import click
 
 from explorer.analysis.export import StandardOutput
 from explorer.examples.sources import open_source
+from explorer.fusion.candidates import settled
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, TARGETS
 from explorer.graph import Model
+from explorer.graph.progress import Progress, silent
 from explorer.widgets.progress_bar import progress_bar
 
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
@@ -44,18 +46,21 @@ class Choice:
     release: str | None
     flags: str | None
     limit: int | None
+    rank: int | None = None
 
-    def settings(self, model: Model) -> Settings:
-        return Settings.for_model(model, self.target, self.release, self.flags, self.limit)
+    def settings(self, model: Model, progress: Progress = silent) -> Settings:
+        """Asks the user if the input leaves the target or release open, and the kernels depend on it."""
+        asked = Settings.for_model(model, self.target, self.release, self.flags, self.limit)
+        return settled(model, asked, progress)
 
     def fuse(self, paths: Sequence[str]) -> Fusion:
         with progress_bar() as progress:
-            model = open_source(paths, progress)
-            return fuse(model, self.settings(model), progress=progress)
+            model = open_source(paths, progress, rank=self.rank)
+            return fuse(model, self.settings(model, progress), progress=progress)
 
 
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --target, --release, --flags and --limit, and passes them on as one `choice`."""
+    """Adds --target, --release, --flags, --limit and --rank, and passes them on as one `choice`."""
 
     @click.option(
         "--target", type=click.Choice(list(TARGETS)), help="Default: what the input says, else cpu."
@@ -69,10 +74,12 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
         "--flags", metavar='"..."', help="The whole graph_kernel_flags string. Default: the input's."
     )
     @click.option("--limit", type=int, metavar="N", help="composite_op_limit_size; wins over --flags.")
+    @click.option(
+        "--rank", type=click.IntRange(0), metavar="N", help="Of a distributed job. Default: the lowest."
+    )
     @wraps(command)
-    def with_choice(
-        target: str | None, release: str | None, flags: str | None, limit: int | None, **others: Any
-    ) -> None:
-        command(choice=Choice(target, release, flags, limit), **others)
+    def with_choice(**given: Any) -> None:
+        choice = Choice(**{each.name: given.pop(each.name) for each in fields(Choice)})
+        command(choice=choice, **given)
 
     return with_choice

@@ -121,7 +121,7 @@ def verify(paths: tuple[str, ...], choice: Choice, as_json: bool) -> None:
     Exits with 1 on a difference.
     """
     with progress_bar() as progress:
-        model = open_source(paths, progress, every_pass=True)
+        model = open_source(paths, progress, every_pass=True, rank=choice.rank)
     settings = choice.settings(model)
     result = verification.verify(model, settings)
     if as_json:

@@ -43,10 +43,11 @@ class Recorded(Reason):
 
 
 def own_settings(model: Model, settings: Settings) -> Settings:
-    """Those of the real run. A target or release that the input does not give is taken from `settings`."""
-    asked = settings.release.name
-    release = asked if asked in model.possible_releases else model.release or asked
-    return Settings.of(model.target or settings.target.name, release, model.flags or "")
+    """Returns the settings of the real run. Where the input leaves a choice, `settings` make it."""
+    asked = settings.target.name, settings.release.name
+    closest = min(model.candidates, key=lambda own: (own[0] != asked[0], own[1] != asked[1]), default=None)
+    target, release = closest or (asked[0], model.release or asked[1])
+    return Settings.of(model.target or target, release, model.flags or "")
 
 
 def are_own(settings: Settings, model: Model) -> bool:

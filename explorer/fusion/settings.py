@@ -31,7 +31,7 @@ class Settings:
     release: Release
     flags: Flags
     assumed: tuple[str, ...] = ()
-    """Which of "target" and "flags" neither the user nor the input gave."""
+    """Which of "target", "release" and "flags" neither the user nor the input gave."""
 
     @classmethod
     def of(cls, target: str = DEFAULT_TARGET, release: str = DEFAULT_RELEASE, flags: str = "") -> Settings:
@@ -51,10 +51,16 @@ class Settings:
         flags: str | None = None,
         limit: int | None = None,
     ) -> Settings:
-        """What the caller asks, else what the input says, else the defaults. `limit` wins over `flags`."""
-        defaults = replace(cls.of(), assumed=() if model.is_built else ("target", "flags"))
-        flags = model.flags if flags is None else flags
-        return defaults.changed(target or model.target, release or model.release, flags, limit)
+        """Takes what the caller asks for, else what the input says, else the likeliest or the default.
+
+        `limit` wins over `flags`. `candidates.settled` checks whether the likeliest is safe to assume.
+        """
+        target, flags = target or model.target, model.flags if flags is None else flags
+        fitting = model.candidates_with(target, release)
+        has_open_release = len({each for _, each in fitting}) > 1
+        likeliest = fitting[0] if fitting else (DEFAULT_TARGET, model.release or DEFAULT_RELEASE)
+        assumed = () if model.is_built else ("target", *["release"] * has_open_release, "flags")
+        return replace(cls.of(*likeliest), assumed=assumed).changed(target, release, flags, limit)
 
     def changed(
         self,
@@ -64,7 +70,7 @@ class Settings:
         limit: int | None = None,
     ) -> Settings:
         """These settings with those replaced that are given."""
-        given = {"target": target, "flags": flags}
+        given = {"target": target, "release": release, "flags": flags}
         text = self.flags.text if flags is None else flags
         settings = Settings.of(target or self.target.name, release or self.release.name, text)
         settings = replace(settings, assumed=tuple(name for name in self.assumed if given[name] is None))

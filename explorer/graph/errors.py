@@ -45,11 +45,12 @@ class InputError(ExplorerError):
         file: str | PathLike[str] | None = None,
         line: int | None = None,
         *,
+        code: str = "",
         notes: Iterable[str] = (),
         help: Iterable[Help] = (),
     ) -> None:
         place = "" if file is None else f"{file}: " if line is None else f"{file}:{line}: "
-        super().__init__(place + cause, notes=notes, help=help)
+        super().__init__(place + cause, code=code, notes=notes, help=help)
         self.cause, self.file, self.line = cause, file, line
 
 

@@ -92,13 +92,16 @@ class Model:
     """The numbers in the run's own kernel JSON, with the digits that its dumps have lost."""
     profile: Profile | None = None
     possible_releases: tuple[str, ...] = ()
-    """Those that fit the input as well as `release` does."""
+    """The releases that fit the input as well as `release` does."""
     candidates: tuple[tuple[str, str], ...] = ()
     """Each target and release that may have written the input, the likeliest first."""
     has_only_clusters: bool = False
     """The input, such as a log, lists clusters but not the ops between them."""
     paths: tuple[str, ...] = ()
     """The files and folders that it was read from, as the user gave them."""
+    rank: int | None = None
+    ranks: tuple[int, ...] = ()
+    """All the ranks of a distributed job that the input has files of. `rank` is the one that was read."""
     uses_compile_cache: bool = False
     """The job switches MindSpore's compile cache on, so new flags are ignored until that cache is cleared."""
     compile_failure: str | None = None
@@ -108,6 +111,14 @@ class Model:
     def shows_whole_step(self) -> bool:
         """The input has every op of the model, so that totals of launches and bytes can be given."""
         return not (self.has_only_clusters or self.is_loose)
+
+    def candidates_with(self, target: str | None, release: str | None) -> list[tuple[str, str]]:
+        """Returns the candidates that have this target and this release. None stands for any.
+
+        If no candidate has them, the user is asking what would happen there, and they replace the input's.
+        """
+        changed = dict.fromkeys((target or own[0], release or own[1]) for own in self.candidates)
+        return [pair for pair in changed if pair in self.candidates] or list(changed)
 
     @property
     def has_results(self) -> bool:

@@ -27,7 +27,8 @@ def label_of(name: str) -> str:
     return re.sub(r"^(GraphKernel|Fused)_|_\d{6,}(_kernel\d*)?$|-op\d+(#\d+)?$", "", name.rpartition("/")[2])
 
 
-def _types_in(label: str) -> list[str]:
+def types_in(label: str) -> list[str]:
+    """Returns the op types that the label of a cluster or kernel lists."""
     return [word for word in label.split("_") if word[:1].isupper()] or [label]
 
 
@@ -62,7 +63,7 @@ def _fitted(node: Op, kernel: Op | None) -> Op | None:
 def outline(node: Op, names: UniqueNames) -> Op:
     """The ops that a kernel's name lists. How they are wired is not known, so they stand in a row."""
     label = label_of(node.name)
-    types = _types_in(label)
+    types = types_in(label)
     if len(types) > limits.CLUSTER_OPS:
         raise InputError(f"a kernel's name lists more ops than the limit of {limits.CLUSTER_OPS:,}")
     ops: list[Op] = []
@@ -101,7 +102,7 @@ def read_cluster_list(file: Path, names: UniqueNames, progress: Progress) -> lis
         if line.startswith(CLUSTER_LIST_START) and not title:
             title = line.removeprefix(CLUSTER_LIST_START).partition(" ")[0]
         elif set(line) == {"="} and ops:
-            if sum(len(_types_in(op.type)) for op in ops) < len(_types_in(label_of(title))):
+            if sum(len(types_in(op.type)) for op in ops) < len(types_in(label_of(title))):
                 raise InputError(f"lines are missing: {title} names more ops than are listed", file, number)
             read = {tensor for op in ops for tensor in op.inputs}
             outputs = [op.output for op in ops if op.output not in read]

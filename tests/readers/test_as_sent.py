@@ -128,7 +128,7 @@ def second_run(change):
 )
 def test_two_runs_with_one_process_id_are_told_apart(text, tmp_path):
     run = fx.fuse(write(tmp_path / "log", text))
-    assert run.areas["ops"].sum() == 6 and any("2 runs" in note for note in run.notes)
+    assert run.areas["ops"].sum() == 6 and any("another run or process" in note for note in run.notes)
 
 
 def test_the_later_run_has_its_own_flags_though_the_first_was_killed(tmp_path):

@@ -76,7 +76,8 @@ def test_ranks_that_print_in_turns_are_kept_apart(tmp_path):
         for rank, case in enumerate(["gating.cpu", "mixed.cpu"])
     ]
     log = write(tmp_path / "log", "".join(chain.from_iterable(zip_longest(*ranks, fillvalue=""))))
-    assert contents(load(log)) == contents(load(paths("mixed.cpu")[1]))
+    assert contents(load(log)) == contents(load(paths("gating.cpu")[1]))
+    assert contents(load(log, rank=1)) == contents(load(paths("mixed.cpu")[1]))
 
 
 def test_a_log_at_level_one_still_gives_the_settings(tmp_path):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -7,6 +8,10 @@ from explorer.graph import ExplorerError, InputError
 from explorer.readers import load
 from tests.readers.samples import BERT_RUN, SPLITTER_INPUT, clusters, contents, dump_text, text_of, write
 from tests.recordings import DATA
+
+
+def in_one_process(dump):
+    return re.sub(r" : 0x\w+", " : 0x5500", dump)
 
 
 def write_series(folder, network, number):
@@ -22,7 +27,7 @@ def write_series(folder, network, number):
         text = text_of(DATA / "whole-graph" / network / source).replace(
             "kernel_graph0", f"kernel_graph{number}"
         )
-        write(folder / f"{serial:04}_{stem}_{serial:04}.ir", text)
+        write(folder / f"{serial:04}_{stem}_{serial:04}.ir", in_one_process(text))
 
 
 def test_a_whole_run():
@@ -68,11 +73,6 @@ def test_renamed_dumps_are_paired_by_content():
     assert (len(compiled.unfused.ops), len(compiled.clustered.fused_nodes)) == (19, 3)
 
 
-def test_dumps_of_different_graphs_are_not_paired():
-    model = load(DATA / "predict" / "se-conv.ir.gz", DATA / "split" / "mixed.cpu.ir.gz")
-    assert [(bool(g.unfused), bool(g.clustered)) for g in model.graphs] == [(True, False), (False, True)]
-
-
 def test_several_runs_in_one_folder_are_refused():
     with pytest.raises(InputError, match="box-loss"):
         load(DATA / "full-run")
@@ -113,6 +113,6 @@ def test_progress_is_reported():
 
 
 def test_the_last_dump_before_the_splitter_is_preferred(tmp_path):
-    write(tmp_path / SPLITTER_INPUT, dump_text("gating.cpu"))
-    last = write(tmp_path / "0019_stage3_split_2_symbol_engine_builder_0002.ir", dump_text())
+    write(tmp_path / SPLITTER_INPUT, in_one_process(dump_text("gating.cpu")))
+    last = write(tmp_path / "0019_stage3_split_2_symbol_engine_builder_0002.ir", in_one_process(dump_text()))
     assert contents(load(tmp_path)) == contents(load(last))

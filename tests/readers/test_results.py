@@ -140,7 +140,8 @@ def test_an_op_that_is_on_no_list_is_explained_in_a_final_graph():
 
 def test_a_final_graph_without_kernels_says_that_fusion_may_have_been_off(tmp_path):
     run = fx.fuse(write(tmp_path / "graph_build_0_0001.ir", text_of(of_run("*stage0_preprocess_7*"))))
-    assert run.fidelity == "predicted" and any("fusion was off" in note for note in run.notes)
+    assert run.kernels.empty and any("fusion was off" in note for note in run.notes)
+    assert len(run.rerun("ascend-dvm", flags="--opt_level=2").kernels) == 3
 
 
 def test_names_are_counted_afresh_along_the_graph():

@@ -21,12 +21,15 @@ _MARKERS = {
     "all flags: ": "flags",
     CLUSTER_START: "start",
     "use py split model": "python",
+    "[split_with_json] with input json: ": "gpu_request",
     "SplitByCostModel] Litegraph: ": "listing",
     "able pattern": "known_pattern",
     "Run pattern ": "pattern",
     "] Area <": "match",
     "Split node completed": "end",
-    "_graph_kernel_splitter i": "pass",
+    "_graph_kernel_splitter i": "split_pass",
+    "Run graph kernel pass ": "finished_pass",
+    "Status record: end compile graph": "compiled",
 }
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
 _AREA = r"<\d{1,9}:output_\d{1,9}(?:-output_\d{1,9})*+>"
@@ -36,6 +39,8 @@ _MATCH = re.compile(
 _STAMP = re.compile(r"(\w+),[^)]*\):([-\d:.]+)")
 """The thread and the time, which follow the process."""
 _RANK_TAG = re.compile(r"\[rank\d+\]|\[\d+,\d+\]<|^ *\d+: ")
+_BESIDE_THE_FUSION_PASSES = "/ms_backend/runtime/"
+"""Source files in this folder log under the same module, and so at the same level, as the fusion passes."""
 _LONGEST_MESSAGE = 29_000
 """MindSpore cuts a message off a little past this many characters."""
 
@@ -45,9 +50,13 @@ class LoggedCluster:
     name: str
     line: int
     is_late: bool = False
-    """Split in stage 6, for dynamic shapes."""
+    """It was split in stage 6, which handles dynamic shapes."""
+    graph: int = 0
+    """The number of split passes that ended before it. The clusters of one graph share that number."""
     listing: list[tuple[int, str]] = field(default_factory=list)
-    """Numbered lines. All but the first may still carry a launcher's prefix."""
+    """The lines that list its ops, each with its number. All but the first may carry a launcher's prefix."""
+    gpu_request: str = ""
+    """The cluster as JSON, which is logged in place of a listing on GPU. MindSpore may have cut it off."""
     patterns: list[str] = field(default_factory=list)
     matches: list[RecordedMatch] = field(default_factory=list)
     has_all_matches: bool = True
@@ -59,33 +68,49 @@ class Log:
     """What one run of one process logged."""
 
     file: Path
+    process: int = 0
+    rank: int | None = None
+    """From a launcher's prefix on its lines, where several ranks write to one file."""
+    time: str = ""
+    """When its last message about fusion was written, in a form that sorts by time."""
+    passes: list[str] = field(default_factory=list)
+    """The fusion passes that ran, in order, by their full names. Releases before 2.4 do not log them."""
+    split_graphs: int = 0
+    """The number of split passes whose end is logged."""
+    compiled_a_graph: bool = False
     clusters: list[LoggedCluster] = field(default_factory=list)
     flags: dict[str, Any] | None = None
-    """The values in force for the first cluster."""
+    """The value of every flag when the first cluster was split."""
     flags_text: str = ""
     flags_line: int = 0
     """Where in MindSpore's source the flags were logged."""
     flags_changed: bool = False
     known_patterns: set[str] = field(default_factory=set)
-    """Enabled or not."""
+    """Every pattern that the splitter named, whether it was enabled or not."""
     devices: set[str] = field(default_factory=set)
     open_cluster: LoggedCluster | None = None
     open_pass: int | None = None
     """The line at which a split pass began that has not ended."""
     is_in_late_pass: bool = False
+    used_python_splitter: bool = False
+    """Either split pass used the splitter that only GPU has."""
     began_in_cpp: bool = False
     """The split of stage 3 used the C++ splitter, as it never does on GPU."""
     stamp: tuple[str, str] = ("", "")
     """The thread and the time of the latest flags or cluster."""
     new_flags: tuple[dict[str, Any], str] | None = None
-    """Values and text that were logged since the latest cluster."""
+    """The values and the text of the flags, if they were logged again since the latest cluster."""
+
+    @property
+    def had_fusion_off(self) -> bool:
+        return self.compiled_a_graph and not (self.passes or self.clusters or self.split_graphs)
 
     @property
     def has_late_split(self) -> bool:
         return any(cluster.is_late for cluster in self.clusters)
 
     def of_stage(self, late: bool) -> Log:
-        """With the clusters of only one of the two split passes."""
+        """Returns a copy that has only the clusters of the first split pass, or only those of the second."""
         return replace(self, clusters=[cluster for cluster in self.clusters if cluster.is_late == late])
 
     def check_complete(self) -> None:
@@ -98,7 +123,7 @@ class Log:
 
 
 def read_logs(file: Path, progress: Progress = silent) -> list[Log]:
-    """One for each run and process that logged anything about fusion."""
+    """Returns a `Log` for each run and process in the file that says anything about fusion."""
     reader, first = _Reader(file), 1
     for block in read_blocks(file, limits.LOG_BYTES, progress):
         if reader.listings or any(marker in block for marker in _MARKERS):
@@ -115,7 +140,7 @@ class _Reader:
         self._current: dict[str, Log] = {}
         self.devices: set[str] = set()
         self.listings: dict[str, list[tuple[int, str]]] = {}
-        """Those still being printed, by rank tag: only a message's first line names its process."""
+        """The listings that are still being printed, by rank tag: only the first line names the process."""
         self._file = file
         self._kept = 0
 
@@ -129,16 +154,20 @@ class _Reader:
                 self._keep(number, line)
                 self.listings[tag].append((number, line.rstrip()))
         if marker and (message := MESSAGE.search(line, 0, marker.start())):
-            self._keep(number, line)
             kind, rest = _MARKERS[marker[0]], line[marker.end() :].strip()
+            if kind == "compiled" and _BESIDE_THE_FUSION_PASSES not in line:
+                return
+            self._keep(number, line)
             self._read_message(self._log_of(message, kind, rest), kind, number, line, rest)
 
     def _log_of(self, message: re.Match[str], kind: str, rest: str) -> Log:
         log = self._current.get(message[1])
-        found = _STAMP.match(message.string, message.end()) if kind in ("flags", "start") else None
-        stamp = (found[1], found[2]) if found else None
+        found = _STAMP.match(message.string, message.end())
+        stamp = (found[1], found[2]) if found and kind in ("flags", "start") else None
         if log is None or (stamp and _is_new_run(log, stamp, rest if kind == "start" else None)):
-            earlier, log = log, Log(self._file, devices=self.devices)
+            ranks = re.findall(r"\d{1,9}", _rank_tag(message.string))
+            rank = int(ranks[-1]) if ranks else None
+            earlier, log = log, Log(self._file, int(message[1][:18]), rank, devices=self.devices)
             if earlier and kind == "start":
                 log.open_pass, log.is_in_late_pass = earlier.open_pass, earlier.is_in_late_pass
                 log.flags, log.flags_text = earlier.new_flags or (None, "")
@@ -146,6 +175,7 @@ class _Reader:
             self._current[message[1]] = log
             self.logs.append(log)
         log.stamp = stamp or log.stamp
+        log.time = found[2] if found else log.time
         return log
 
     def _read_message(self, log: Log, kind: str, number: int, line: str, rest: str) -> None:
@@ -153,20 +183,20 @@ class _Reader:
             _read_flags(log, number, line, rest)
         elif kind == "known_pattern":
             log.known_patterns.add(rest.rpartition(" ")[2])
-        elif kind == "pass":
-            if "stage3_split" in line or LATE_SPLITTER in line:
-                log.open_pass = number if rest.startswith("s enabled") else None
-                log.is_in_late_pass = LATE_SPLITTER in line
+        elif kind == "compiled":
+            log.compiled_a_graph = True
+        elif kind in ("split_pass", "finished_pass"):
+            _read_pass(log, kind, number, line, rest)
         elif kind == "start":
             if log.open_cluster:
                 cause = f"lines are missing: the split of {log.open_cluster.name} has no end"
                 raise InputError(cause, log.file, number)
             log.flags_changed |= bool(log.new_flags and log.new_flags[0] != log.flags)
             log.new_flags = None
-            log.open_cluster = LoggedCluster(rest, number, log.is_in_late_pass)
+            log.open_cluster = LoggedCluster(rest, number, log.is_in_late_pass, log.split_graphs)
             log.clusters.append(log.open_cluster)
         elif log.open_cluster is None:
-            if kind != "python":
+            if kind not in ("python", "gpu_request"):
                 raise InputError(
                     "lines are missing: no cluster's split began before this one", log.file, number
                 )
@@ -183,7 +213,10 @@ class _Reader:
 
 
 def _is_new_run(log: Log, stamp: tuple[str, str], cluster: str | None) -> bool:
-    """In a container every run has the same process id. `cluster` is the one that starts, if one does."""
+    """Whether a message starts another run with the same process id, as every run in a container has.
+
+    `cluster` names the cluster whose split the message starts. It is None for the line of flags.
+    """
     if not log.clusters:
         return False
     is_other_thread, is_earlier = stamp[0] != log.stamp[0], stamp[1] < log.stamp[1]
@@ -209,12 +242,23 @@ def _read_flags(log: Log, number: int, line: str, rest: str) -> None:
         log.new_flags = values, text
 
 
+def _read_pass(log: Log, kind: str, number: int, line: str, rest: str) -> None:
+    if kind == "finished_pass":
+        log.passes.append(rest.partition(" ")[0])
+    if "_graph_kernel_splitter i" in line and ("stage3_split" in line or LATE_SPLITTER in line):
+        log.open_pass = number if rest.startswith("s enabled") else None
+        log.split_graphs += "_graph_kernel_splitter in " in line
+        log.is_in_late_pass = LATE_SPLITTER in line
+
+
 def _read_step(log: Log, cluster: LoggedCluster, kind: str, number: int, rest: str) -> None:
     if kind == "end":
         log.open_cluster = None
         log.began_in_cpp |= bool(log.open_pass) and not (cluster.is_late or cluster.uses_python_splitter)
     elif kind == "python":
-        cluster.uses_python_splitter = True
+        cluster.uses_python_splitter = log.used_python_splitter = True
+    elif kind == "gpu_request":
+        cluster.gpu_request = rest
     elif kind == "pattern":
         cluster.patterns.append(rest)
         log.known_patterns.add(rest)

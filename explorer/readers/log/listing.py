@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from explorer.graph import Graph, InputError, Op, Tensor
+from explorer.graph import Graph, InputError, Op, Shape, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.readers import limits
 from explorer.readers.ir.syntax import (
@@ -17,22 +19,53 @@ from explorer.readers.ir.syntax import (
     parse_shape,
     split_items,
 )
+from explorer.readers.kernel_json.composite import read_composite
 from explorer.readers.log.debug_log import LoggedCluster
+from explorer.readers.text import parse_json
 
 _TYPED = r"\[([-\d,]*)\]\{(\w+?)x([A-Z]\w*)\}"
 _TENSOR = re.compile(rf"(\w+){_TYPED}")
 _OP = re.compile(rf"(output_\d+){_TYPED} = (\w+)\(")
+_JSON_INPUT = re.compile(
+    r'"data_type":"(\w+)","format":"\w+","shape":\[([-\d,]*)\],"tensor_name":"input_\d+"}'
+)
 _HEADER = re.compile(r"([^\s(]*)\(([^()]*)\) -> (.*) \{")
 _END = re.compile(r"(?:^|[\s:|>\]])\}$")
 
 
-def listed_ops(cluster: LoggedCluster) -> list[tuple[str, str]]:
-    """The type and the printed shape of each op, as far as the listing goes."""
-    return [(op[5], op[2]) for _, line in cluster.listing[1:] if (op := _OP.search(line))]
+class ListedOp(NamedTuple):
+    type: str
+    dtype: str
+    shape: Shape
+
+
+def listed_ops(cluster: LoggedCluster) -> list[ListedOp]:
+    """Returns the cluster's ops, as far as the listing goes."""
+    ops = (_OP.search(line) for _, line in cluster.listing[1:])
+    return [ListedOp(op[5], dtype_name(op[3]), _lengths(op[2])) for op in ops if op]
+
+
+def listed_inputs(cluster: LoggedCluster) -> set[tuple[str, Shape]]:
+    """Returns the dtype and shape of each tensor that the cluster reads, as far as the log shows them."""
+    tensors = (found for _, line in cluster.listing[1:] for found in _TENSOR.finditer(line))
+    listed = {(dtype_name(each[3]), each[2]) for each in tensors if each[1].startswith("input_")}
+    listed.update(_JSON_INPUT.findall(cluster.gpu_request))
+    return {(dtype, _lengths(shape)) for dtype, shape in listed}
+
+
+def _lengths(shape: str) -> Shape:
+    """Unlike `parse_shape`, it accepts a damaged shape, which then simply fits no dump."""
+    return tuple(map(int, re.findall(r"-?\d{1,18}", shape)[: limits.RANK]))
 
 
 def read_cluster(cluster: LoggedCluster, file: Path, names: UniqueNames) -> Op:
-    """The cluster as a fused node. Only a complete listing is accepted."""
+    """Returns the cluster as a fused node. Only a complete listing, or complete JSON, is accepted."""
+    if cluster.gpu_request:
+        try:
+            request = parse_json(cluster.gpu_request[: cluster.gpu_request.rfind("}. flag") + 1])
+        except InputError:
+            raise _not_listed(cluster, file) from None
+        return replace(read_composite(request, file, cluster.line, names), name=names.claim(cluster.name))
     header = _HEADER.fullmatch(cluster.listing[0][1]) if cluster.listing else None
     end = next((i for i, (_, line) in enumerate(cluster.listing) if _is_end(line)), None)
     if header is None or end is None:
@@ -63,7 +96,9 @@ def _is_end(line: str) -> bool:
 
 
 def _not_listed(cluster: LoggedCluster, file: Path) -> InputError:
-    if cluster.uses_python_splitter:
+    if cluster.gpu_request:
+        cause = f"MindSpore cut off the JSON of {cluster.name}"
+    elif cluster.uses_python_splitter:
         cause = "the GPU splitter does not list its clusters in the log"
     else:
         cause = f"the listing of {cluster.name} is cut off after {len(listed_ops(cluster))} ops"

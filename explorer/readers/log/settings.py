@@ -17,21 +17,22 @@ _SET_BY_MINDSPORE = ("cpu_refer_thread_num", "kernel_generator")
 """These follow the machine and the target unless the user sets them."""
 
 
-def logged_target(log: Log) -> str | None:
+def logged_targets(log: Log) -> tuple[str, ...]:
+    """Returns the targets that the splitter's lines fit, or none if the log has no such lines."""
     for target, patterns in _OWN_PATTERNS.items():
         if patterns & log.known_patterns:
-            return target
+            return (target,)
     used_python = any(cluster.uses_python_splitter for cluster in log.clusters)
     if used_python and all(cluster.uses_python_splitter for cluster in log.clusters):
-        return "gpu"
+        return ("gpu",)
     if "isolate_reshape" not in log.known_patterns:
-        return "gpu" if used_python else None
+        return ("gpu",) if used_python else ()
     # The CPU's patterns are also the GPU's for dynamic shapes, which need a flag.
-    if not used_python and log.flags and not log.flags.get("enable_dynamic_shape_fusion"):
-        return "cpu"
-    if used_python or "GPU" in log.devices:
-        return "gpu-dynamic"
-    return "cpu" if "CPU" in log.devices or log.began_in_cpp else None
+    if not log.used_python_splitter and log.flags and not log.flags.get("enable_dynamic_shape_fusion"):
+        return ("cpu",)
+    if log.used_python_splitter or "GPU" in log.devices:
+        return ("gpu-dynamic",)
+    return ("cpu",) if "CPU" in log.devices or log.began_in_cpp else ("cpu", "gpu-dynamic")
 
 
 def logged_flags(log: Log, target: str | None) -> str | None:

@@ -17,14 +17,16 @@ SPLITTER_INPUT = "*stage3_split_*_shape_ops_splitter*.ir"
 LAST_BEFORE_THE_SPLITTER = ("shape_ops_splitter", "symbol_engine_builder", "shrink_only_shape_needed")
 """The later two run only with DVM, and add the names of unknown dimensions."""
 
-_PASS_FILE = re.compile(r"stage(\d+)_[a-z0-9]+_(\d+)_(\w+?)(?:_\d+)?\.ir")
+_PASS = r"stage(\d{1,3})_[a-z0-9]+_(\d{1,3})_(\w+?)"
+_PASS_FILE = re.compile(rf"{_PASS}(?:_\d+)?\.ir")
+_SERIAL = re.compile(r"(\d{4,9})_stage")
 _JUST_BEFORE_THE_SPLITTER = ("extend_output_for_update_state", "convert_input_to_attr")
 
 
 class Role(Enum):
     UNFUSED = auto()
     BETWEEN = auto()
-    """From expansion up to the splitter's input."""
+    """A dump from between expansion and the splitter's input."""
     INPUT = auto()
     RESULT = auto()
     LATER = auto()
@@ -37,6 +39,12 @@ class Pass(NamedTuple):
     stage: int
     position: int
     name: str
+
+    @classmethod
+    def named(cls, full_name: str) -> Pass | None:
+        """Reads a name such as `stage3_split_1_shape_ops_splitter`."""
+        match = re.fullmatch(_PASS, full_name)
+        return cls(int(match[1]), int(match[2]), match[3]) if match else None
 
     @property
     def is_splitter_input(self) -> bool:
@@ -68,13 +76,19 @@ class Pass(NamedTuple):
 class Chosen(NamedTuple):
     found: Found
     role: Role | None
-    """None where only the content can tell."""
+    """None if the file has lost MindSpore's name for it, so that only its content can tell."""
 
 
 def pass_of(file: Path) -> Pass | None:
     """A dump's text does not say which pass wrote it, but the name that MindSpore gave it does."""
     match = _PASS_FILE.search(file.name)
     return Pass(int(match[1]), int(match[2]), match[3]) if match else None
+
+
+def serial_of(file: Path) -> int | None:
+    """Returns the number at the start of a dump's name: that of the passes which the process ran before."""
+    match = _SERIAL.match(file.name)
+    return int(match[1]) if match else None
 
 
 def is_final(file: Path) -> bool:
@@ -85,15 +99,15 @@ def is_late_input(found: Found) -> bool:
     return bool((made_by := pass_of(found.path)) and made_by.is_late_input)
 
 
-def choose_dumps(files: Sequence[Found], log_has_late_split: bool, notes: list[str]) -> list[Chosen]:
-    """Of each graph's series, one dump for each role; those that the user named come before a folder's."""
+def choose_dumps(files: Sequence[Found], log_has_late_split: bool) -> list[Chosen]:
+    """Picks one dump of each graph for each role. A dump that the user named wins over one in a folder."""
     if not log_has_late_split:
         files = _without_unsplit_inputs(files)
     series: dict[tuple[str, Path | None], list[tuple[Pass, Found]]] = defaultdict(list)
     for found in files:
         if made_by := pass_of(found.path):
             series[found.entry, found.path.parent if found.is_named else None].append((made_by, found))
-    chosen = [each for dumps in series.values() for each in _of_one_graph(dumps, notes)]
+    chosen = [each for dumps in series.values() for each in _of_one_graph(dumps)]
     named = {(each.found.entry, each.role) for each in chosen if each.found.is_named}
     chosen = [each for each in chosen if each.found.is_named or (each.found.entry, each.role) not in named]
     others = [found for found in files if not pass_of(found.path)]
@@ -117,7 +131,7 @@ def _without_unsplit_inputs(files: Sequence[Found]) -> Sequence[Found]:
     return [found for found in files if not is_late_input(found)]
 
 
-def _of_one_graph(series: Sequence[tuple[Pass, Found]], notes: list[str]) -> list[Chosen]:
+def _of_one_graph(series: Sequence[tuple[Pass, Found]]) -> list[Chosen]:
     _refuse_several_runs([found for made_by, found in series if made_by.role is not Role.BETWEEN])
     passes = sorted({made_by for made_by, _ in series})
     roles: dict[Role, Pass] = {
@@ -134,19 +148,15 @@ def _of_one_graph(series: Sequence[tuple[Pass, Found]], notes: list[str]) -> lis
         *((each.role, each) for each in passes if each.role is Role.BETWEEN),
     ):
         candidates = [found for made_by, found in series if made_by == wanted]
-        chosen.append(Chosen(newest := max(candidates, key=freshness), role))
-        if len(candidates) > 1 and role in (Role.UNFUSED, Role.INPUT):
-            notes.append(
-                f"The folder has dumps of {newest.entry} from several runs; {newest.path.name} is the newest."
-            )
+        chosen.append(Chosen(max(candidates, key=freshness), role))
     return chosen
 
 
-def freshness(found: Found) -> tuple[bool, int]:
-    return found.is_named, found.path.stat().st_mtime_ns
+def freshness(found: Found) -> tuple[bool, float]:
+    return found.is_named, found.modified
 
 
 def _refuse_several_runs(files: Sequence[Found]) -> None:
     if len(folders := sorted({found.path.parent for found in files if not found.is_named})) > 1:
-        cause = f"this folder and {folders[1]} are of different runs or ranks; give one of them, with its log"
+        cause = f"this folder and {folders[1]} are of different runs; give one of them, with its log"
         raise InputError(cause, folders[0])

@@ -244,7 +244,8 @@ def _doubts(listing: Listing, graph: Graph) -> list[str]:
         doubts.append(f"{name} has {len(others)} control-flow subgraphs, which have dumps of their own.")
     if is_final(listing.file) and _role_by_content(listing) is Role.UNFUSED:
         doubts.append(
-            f"{name} has no fused kernel: fusion was off, or found nothing. This is what it would do."
+            f"{name} has no fused kernel: fusion was off, or found nothing. "
+            "To see what it would do, give the flag --opt_level=2."
         )
     is_guess = not pass_of(listing.file) and _role_by_content(listing) is Role.INPUT
     bodies = (node.body for node in graph.fused_nodes if node.body and is_guess)

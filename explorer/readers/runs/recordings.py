@@ -6,61 +6,24 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from math import prod
 
-from explorer.graph import Graph, InputError, Op, RecordedSplit
+from explorer.graph import CompiledGraph, Graph, Op, RecordedSplit
 from explorer.graph.graph import own_name
-from explorer.graph.progress import Progress
-from explorer.readers.log.debug_log import Log, LoggedCluster, read_logs
-from explorer.readers.log.listing import listed_ops
-from explorer.readers.runs.survey import EXPECTED, Found
+from explorer.readers.log.debug_log import Log, LoggedCluster
+from explorer.readers.log.listing import listed_inputs, listed_ops
 
 
-def logs_in(files: Sequence[Found], progress: Progress) -> list[Log]:
-    logs = []
-    for found in files:
-        processes = read_logs(found.path, progress)
-        if found.is_named and not processes:
-            hint = 'A log needs MS_SUBMODULE_LOG_v="{RUNTIME_FRAMEWORK:0,ME:1}" and fusion switched on'
-            raise InputError(f"nothing about fusion is in it: expected {EXPECTED}. {hint}", found.path)
-        logs += processes
-    return logs
-
-
-def choose_log(logs: Sequence[Log], clusters: Sequence[Op], notes: list[str]) -> Log | None:
-    if not logs:
-        return None
-    log = _best_log(logs, clusters)
-    log.check_complete()
-    if (count := sum(bool(each.clusters) for each in logs)) > 1:
-        notes.append(
-            f"{count} runs or processes logged splits; the one at {log.file}:{log.clusters[0].line} is used."
-        )
-    if log.flags_changed:
-        notes.append("The flags changed during the run; those of the first split are used.")
-    if len({cluster.uses_python_splitter for cluster in log.clusters}) > 1:
-        notes.append("This run split its static clusters as target gpu, and its dynamic ones as gpu-dynamic.")
-    return log
-
-
-def _best_log(logs: Sequence[Log], clusters: Sequence[Op]) -> Log:
-    """The process that split most of these clusters. Among equals the last, since it overwrote the dumps."""
-
-    def merit(log: Log) -> tuple[int, bool, bool]:
-        return len(_pairs(log, clusters)), bool(log.clusters), log.flags is not None
-
-    return max(reversed(logs), key=merit)
+def clusters_in(graphs: Sequence[CompiledGraph]) -> list[Op]:
+    """Returns the clusters that entered the real splitter, without those that we rejoined from kernels."""
+    inputs = (each.clustered for each in graphs if not each.result or each.result.shows == "split")
+    return [node for graph in inputs if graph for node in graph.fused_nodes]
 
 
 def recorded_in_log(log: Log, clusters: Sequence[Op], notes: list[str]) -> dict[str, RecordedSplit]:
+    """Returns the splitter's logged decisions, by the name of their cluster."""
     if not log.clusters or not clusters:
         return {}
-    pairs = _pairs(log, clusters)
-    unpaired = {own_name(node.name) for node in clusters if node.name not in pairs}
-    paired = {logged.line for logged in pairs.values()}
-    for logged in log.clusters:
-        if logged.line not in paired and (logged.name in unpaired or not pairs):
-            cause = f"the log and the dump are not of the same run: the dump has no such {logged.name}"
-            raise InputError(cause, log.file, logged.line)
-    if unpaired:
+    pairs = paired(log, clusters)
+    if len(clusters) > len(pairs):
         notes.append(f"{log.file.name} has no record of {len(clusters) - len(pairs)} of the clusters.")
     if len(log.clusters) > len(pairs):
         notes.append(f"{len(log.clusters) - len(pairs)} clusters in {log.file.name} have no dump here.")
@@ -74,18 +37,16 @@ def recorded_in_log(log: Log, clusters: Sequence[Op], notes: list[str]) -> dict[
 
 
 def recorded_in_split_dump(
-    records: Sequence[tuple[Op, RecordedSplit]], clusters: Sequence[Op], notes: list[str]
+    records: Sequence[tuple[Op, RecordedSplit]], clusters: Sequence[Op]
 ) -> dict[str, RecordedSplit]:
     """The split dump names kernels, not nodes, so clusters are matched by their ops and wiring."""
     by_structure = {_structure(node.body): split for node, split in records if node.body}
     found = {node.name: by_structure.get(_structure(node.body)) for node in clusters if node.body}
-    recorded = {name: split for name, split in found.items() if split}
-    if records and len(recorded) < len(clusters):
-        notes.append(f"The GPU split dump has no record of {len(clusters) - len(recorded)} of the clusters.")
-    return recorded
+    return {name: split for name, split in found.items() if split}
 
 
-def _pairs(log: Log, clusters: Sequence[Op]) -> dict[str, LoggedCluster]:
+def paired(log: Log, clusters: Sequence[Op]) -> dict[str, LoggedCluster]:
+    """Returns the log's record of each cluster that it has, by the cluster's name."""
     waiting: dict[str, list[LoggedCluster]] = defaultdict(list)
     for logged in log.clusters:
         waiting[logged.name].append(logged)
@@ -101,15 +62,15 @@ def _pairs(log: Log, clusters: Sequence[Op]) -> dict[str, LoggedCluster]:
 
 
 def _agrees(logged: LoggedCluster, body: Graph) -> bool:
+    if logged.gpu_request:
+        read = {(tensor.dtype, prod(tensor.shape)) for op in body.ops for tensor in op.inputs}
+        return all((dtype, prod(shape)) in read for dtype, shape in listed_inputs(logged))
     listed = listed_ops(logged)
     return len(listed) <= len(body.ops) and all(
-        op_type == op.type and (op.output.is_dynamic or (shape or "1") == _printed_shape(op))
-        for (op_type, shape), op in zip(listed, body.ops, strict=False)
+        (theirs.type, theirs.dtype) == (op.type, op.output.dtype)
+        and (op.output.is_dynamic or (theirs.shape or (1,)) == (op.output.shape or (1,)))
+        for theirs, op in zip(listed, body.ops, strict=False)
     )
-
-
-def _printed_shape(op: Op) -> str:
-    return ",".join(map(str, op.output.shape)) or "1"
 
 
 def _structure(body: Graph) -> Hashable:

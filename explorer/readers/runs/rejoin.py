@@ -14,8 +14,8 @@ from explorer.fusion.editing import fused_node, needed_ops, rebound
 from explorer.graph import Graph, Op, Tensor
 from explorer.graph.graph import FUSED, PLUMBING, UniqueNames
 
-_PIECE = re.compile(r"(?:Fused_)?(.+?)(?:_\d{6,})?_(\d{1,5})")
-"""On GPU, a hash stands before the number."""
+PIECE = re.compile(r"(?:Fused_)?(.+?)(?:_\d{6,})?_(\d{1,5})")
+"""A kernel's `node_name`: its cluster's label, on GPU a hash, and its number in that cluster."""
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ def _groups(graph: Graph, basic: Collection[Op], picked: Mapping[Tensor, Tensor]
     """Neighbours join, unless their marks show that they are of different clusters."""
     group_of: dict[Op, _Cluster] = {}
     for op in graph.ops:
-        if piece := op.body and _PIECE.fullmatch(op.node_attrs.get("node_name", "")):
+        if piece := op.body and PIECE.fullmatch(op.node_attrs.get("node_name", "")):
             group_of[op] = _Cluster([op], piece[1], {piece[2]})
         elif op in basic and op.output not in picked:
             group_of[op] = _Cluster([op], None, set())

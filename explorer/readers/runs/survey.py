@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from explorer.graph import ExplorerError, InputError
+from explorer.graph import ExplorerError, Help, InputError
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress, silent
 from explorer.readers import limits
@@ -62,6 +63,11 @@ class Found:
     entry: str = ""
     """The name of a dump's main graph."""
 
+    @cached_property
+    def modified(self) -> float:
+        """When the file was last written, in seconds."""
+        return self.path.stat().st_mtime
+
 
 @dataclass
 class Survey:
@@ -74,7 +80,7 @@ class Survey:
     """The archive that each scratch folder stands for."""
 
     def as_given(self, text: str) -> str:
-        """With each scratch folder's path turned into its archive's."""
+        """Returns the text with the path of each scratch folder replaced by that of its archive."""
         for folder, archive in self.archives.items():
             text = text.replace(str(folder), str(archive))
         return text
@@ -85,7 +91,7 @@ class Survey:
 
 @contextmanager
 def survey(paths: Sequence[AnyPath], progress: Progress = silent) -> Iterator[Survey]:
-    """An archive counts as a folder. Its files are there until the block ends."""
+    """Finds the files among the paths. An archive is unpacked, and its files exist until the block ends."""
     if not paths:
         raise ExplorerError(f"Give a run's folder, or {EXPECTED}.")
     result = Survey()
@@ -96,7 +102,11 @@ def survey(paths: Sequence[AnyPath], progress: Progress = silent) -> Iterator[Su
             yield result
         except InputError as error:
             file = error.file and Path(result.as_given(str(error.file)))
-            raise InputError(result.as_given(error.cause), file, error.line) from None
+            help = [Help(text, result.as_given(paste)) for text, paste in error.message.help]
+            cause, notes = result.as_given(error.cause), error.message.notes
+            raise InputError(
+                cause, file, error.line, code=error.message.code, notes=notes, help=help
+            ) from None
 
 
 def _opened(path: Path, scratch: ExitStack, result: Survey, progress: Progress) -> Path:
