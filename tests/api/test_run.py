@@ -87,7 +87,7 @@ def test_a_rerun_changes_only_what_it_is_given(run):
 
 def test_a_dump_alone_says_what_was_assumed():
     path = DATA / "split/se-conv.cpu.ir.gz"
-    assert "Assumed target cpu and default flags" in repr(fx.fuse(path))
+    assert "Assumed default flags" in repr(fx.fuse(path))
     assert fx.fuse(path, "cpu", flags="").notes == []
 
 

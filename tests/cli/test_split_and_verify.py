@@ -43,7 +43,7 @@ def test_the_limit_wins_over_the_flags_and_the_flags_over_the_log():
 
 def test_split_says_what_it_assumed_and_tells_the_steps():
     output = run("split", DUMP, "--steps").output
-    assert "Assumed target cpu and default flags" in output
+    assert "Assumed default flags" in output
     assert "elemwise_broadcast_fwd_depth: Area" in output
 
 
