@@ -123,7 +123,7 @@ class NotModelled(Reason):
 
 
 def check_flags(settings: Settings, model: Model | None = None) -> tuple[Reason, ...]:
-    """Every finding on the flags. The model's own op types, such as custom ops, count as known names."""
+    """Lists all that is wrong or idle in the flags. The model's own op types count as known names."""
     given, target = settings.flags.given, settings.target.name
     idle: dict[str, Reason] = {
         flag: WrongTarget(flag, target) for flag in given if target not in _ONLY_ON.get(flag, TARGETS)

@@ -1,9 +1,9 @@
-"""Holds our splits against the compiler's own result. Where the two differ, the compiler's stands."""
+"""Puts the kernels of the real run, as the input gives them, into the form of our own splits."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -18,7 +18,7 @@ from explorer.graph.graph import FUSED
 from explorer.graph.records import RecordedKernel, Shows
 
 WANTED = "*stage3_split_*_shape_ops_splitter*.ir, which MS_DEV_SAVE_GRAPHS=2 writes"
-"""The file that tells what a result does not."""
+"""The dump of the splitter's input, which messages ask for when a result alone is not enough."""
 
 _LACKS: Mapping[Shows, str] = {
     "split": "our splitter does not reproduce this cluster",
@@ -43,7 +43,7 @@ class Recorded(Reason):
 
 
 def own_settings(model: Model, settings: Settings) -> Settings:
-    """Returns the settings of the real run. Where the input leaves a choice, `settings` make it."""
+    """Returns the real run's settings. A target or release that the input lacks comes from `settings`."""
     asked = settings.target.name, settings.release.name
     closest = min(model.candidates, key=lambda own: (own[0] != asked[0], own[1] != asked[1]), default=None)
     target, release = closest or (asked[0], model.release or asked[1])
@@ -73,7 +73,7 @@ def _kernels_by_cluster(model: Model) -> dict[Graph, list[RecordedKernel]]:
 
 
 def differing(model: Model, splits: Iterable[Split]) -> tuple[Split, ...]:
-    """Those whose kernels are not the compiler's."""
+    """Returns the splits whose kernels are not those that the compiler made."""
     known = recorded_kernels(model)
     return tuple(
         split
@@ -81,16 +81,6 @@ def differing(model: Model, splits: Iterable[Split]) -> tuple[Split, ...]:
         if split.graph in known
         and {frozenset(kernel.ops) for kernel in known[split.graph]} != kernel_ops(split)
     )
-
-
-def misses_under_own_settings(
-    model: Model, settings: Settings, split: Callable[[Op, Settings], Split]
-) -> tuple[str, ...]:
-    """Worked out once for a model, however many other settings are tried on it."""
-    own = own_settings(model, settings)
-    nodes = (node for each in model.graphs if each.result for node in each.latest.fused_nodes)
-    splits = (split(node, own) for node in nodes)
-    return model.memo("misses", own, lambda: tuple(each.name for each in differing(model, splits)))
 
 
 def kernel_ops(split: Split) -> set[frozenset[Op]]:
@@ -105,7 +95,7 @@ def names_by_ops(model: Model, kernels: Iterable[Kernel]) -> dict[Kernel, str]:
 
 
 def names_by_label(model: Model, kernels: Sequence[Kernel]) -> dict[Kernel, str]:
-    """Where a dump gives only names, a kernel has one if no other shares its label."""
+    """Matches kernels to the names in a late dump by their labels, where a label is unique."""
     names = [name for each in model.graphs for name in each.final_names if f"/{FUSED}_" in name]
     stems = [name.rpartition(f"/{FUSED}_")[2].rpartition("-op")[0] for name in names]
     by_label, counts = dict(zip(stems, names, strict=True)), Counter(stems)
@@ -129,7 +119,7 @@ def as_recorded(split: Split, kernels: Sequence[RecordedKernel]) -> Split:
 
 
 def unsplit(name: str, outline: Graph, settings: Settings) -> Split:
-    """An outline has no shapes for the splitter to go by."""
+    """Makes one area of a cluster whose shapes are unknown, so that it cannot be split."""
     op_class = max(op_classes(settings.release).get(op.type, OPAQUE) for op in outline.ops)
     ops = tuple(reversed(range(len(outline.ops))))
     areas = (AreaState(ops[0], ops, op_class, "composite"),)

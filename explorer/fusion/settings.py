@@ -51,10 +51,7 @@ class Settings:
         flags: str | None = None,
         limit: int | None = None,
     ) -> Settings:
-        """Takes what the caller asks for, else what the input says, else the likeliest or the default.
-
-        `limit` wins over `flags`. `candidates.settled` checks whether the likeliest is safe to assume.
-        """
+        """Takes each setting from the caller, else the input, else the default. `limit` beats `flags`."""
         target, flags = target or model.target, model.flags if flags is None else flags
         fitting = model.candidates_with(target, release)
         has_open_release = len({each for _, each in fitting}) > 1
@@ -69,7 +66,7 @@ class Settings:
         flags: str | None = None,
         limit: int | None = None,
     ) -> Settings:
-        """These settings with those replaced that are given."""
+        """Returns these settings, with each that is given replaced."""
         given = {"target": target, "release": release, "flags": flags}
         text = self.flags.text if flags is None else flags
         settings = Settings.of(target or self.target.name, release or self.release.name, text)
@@ -111,7 +108,7 @@ class Settings:
         return values
 
     def to_json(self) -> dict[str, str]:
-        """As `of` takes them."""
+        """Returns the target, release and flags, as `Settings.of` takes them."""
         return {"target": self.target.name, "release": self.release.name, "flags": self.flags.text}
 
     def __getitem__(self, flag: str) -> Any:
@@ -119,7 +116,7 @@ class Settings:
 
     @property
     def generator(self) -> str:
-        """Whose op lists apply. MindSpore treats any name that it does not know as AKG."""
+        """The code generator whose op lists apply. MindSpore treats an unknown name as AKG."""
         name: str = self["kernel_generator"]
         return name if name in ("AKG_V2", "DVM") else "AKG"
 

@@ -76,7 +76,7 @@ def unknown_name(kind: str, word: str, known: Iterable[str]) -> ExplorerError:
 
 
 def look_up(kind: str, name: object, table: Mapping[str, _Entry]) -> _Entry:
-    """The entry that a user has named."""
+    """Returns the table's entry for a name that a user gave, or raises an error that suggests others."""
     if not isinstance(name, str):
         raise ExplorerError(f"Give the {kind} as a string, such as {next(iter(table))!r}, not {name!r}.")
     if name not in table:
@@ -85,12 +85,12 @@ def look_up(kind: str, name: object, table: Mapping[str, _Entry]) -> _Entry:
 
 
 def user_path(given: object) -> Path:
-    """A path as a user gives it, perhaps with `~`."""
+    """Turns what a user gave into a path, with `~` expanded."""
     if not isinstance(given, str | PathLike) or given == "":
         raise ExplorerError(f"Expected the path of a file or folder, not {given!r}.")
     return Path(expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def is_whole(given: object) -> bool:
-    """A whole number of any kind, such as NumPy's, but no bool."""
+    """Whether the value is an integer of any kind, such as NumPy's, and not a bool."""
     return hasattr(given, "__index__") and not isinstance(given, bool)

@@ -21,13 +21,13 @@ class CompiledGraph:
     """One graph that MindSpore compiled, at the stages for which we have it. At least one is present."""
 
     unfused: Graph | None = None
-    """Before expansion."""
+    """The graph before any op is expanded."""
     clustered: Graph | None = None
-    """As it enters the splitter: each fused node is a cluster."""
+    """The graph as it enters the splitter: each fused node is a cluster."""
     result: Result | None = None
     """What the compiler made of `clustered`."""
     final_names: tuple[str, ...] = ()
-    """The nodes of a late dump that cannot be traced to these ops, where there is no `result`."""
+    """The node names of a late dump that could not be traced to these ops to give a `result`."""
     dumps: tuple[PassDump, ...] = ()
     """The graph after each pass from expansion up to `clustered`. Only `verify` asks for them."""
 
@@ -53,7 +53,7 @@ class RecordedMatch:
 class RecordedArea:
     ops: tuple[int, ...]
     mode: Literal["basic", "composite"] | None
-    """None where the record does not show it."""
+    """Whether the area became a kernel (composite) or plain ops (basic), if the record shows it."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class RecordedSplit:
     patterns: tuple[str, ...] = ()
     """The patterns that it ran, in order."""
     matches: tuple[RecordedMatch, ...] | None = None
-    """From a debug log."""
+    """The matches of its patterns, if the record is a debug log."""
     areas: tuple[RecordedArea, ...] | None = None
-    """From a GPU split dump."""
+    """The final areas, if the record is a GPU split dump."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,13 +79,13 @@ class Model:
     flags: str | None = None
     release: str | None = None
     recorded: Mapping[str, RecordedSplit] = field(default_factory=dict)
-    """By cluster name."""
+    """What the real splitter logged or dumped of each cluster, by the cluster's name."""
     target_info: Mapping[str, Any] | None = None
     """The machine description in the run's own kernel JSON. It is part of a kernel's hash."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was read."""
     is_built: bool = False
-    """Made in Python, so there is no real run whose target and flags could be mistaken."""
+    """The model was built in Python, so there is no real run whose target and flags must be guessed."""
     lesson: str | None = None
     """What an example from the gallery is meant to show."""
     constants: frozenset[float] = frozenset()
@@ -126,14 +126,14 @@ class Model:
 
     @property
     def is_outline(self) -> bool:
-        """Its kernels are known by little more than their names, so nothing can be replayed."""
+        """Whether little more than the kernels' names is known, so that nothing can be replayed."""
         return any(
             each.result and each.result.shows in ("labels", "names", "clusters") for each in self.graphs
         )
 
     @property
     def is_loose(self) -> bool:
-        """It has the compiler's kernels, but not which reads which."""
+        """Whether the input has the compiler's kernels, but not which kernel reads which."""
         return any(
             each.result and each.result.shows in ("bodies", "names", "clusters") for each in self.graphs
         )
@@ -162,7 +162,7 @@ class Model:
 
     @classmethod
     def of_graph(cls, graph: Graph, *, cluster: bool) -> Model:
-        """The graph as one cluster, or as a whole graph that has yet to be expanded and clustered."""
+        """Makes a model of the graph: as one cluster, or as a graph yet to be expanded and clustered."""
         if cluster:
             return cls.of_clusters(graph.name, [graph.as_node(graph.name)], is_built=True)
         return cls(graph.name, (CompiledGraph(unfused=graph),), is_built=True)
@@ -191,5 +191,8 @@ class GraphBuilder(OpBuilder):
     _checks_calls = True
 
     def build(self, *outputs: Value, cluster: bool = True) -> Model:
-        """The ops that the outputs need: as one cluster, or as a graph to be expanded and clustered first."""
+        """Makes a model of the ops that the outputs need.
+
+        They form one cluster, or with `cluster=False` a whole graph that is first expanded and clustered.
+        """
         return Model.of_graph(self._graph(outputs), cluster=cluster)

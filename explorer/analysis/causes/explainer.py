@@ -23,7 +23,7 @@ from explorer.graph import Op
 
 
 class Explainer:
-    """Everything here is worked out on first use and kept, so that later questions are cheap."""
+    """Answers why ops of one run are apart. It keeps what it works out, so later questions are cheap."""
 
     def __init__(self, fusion: Fusion) -> None:
         self.fusion = fusion
@@ -40,7 +40,7 @@ class Explainer:
         return Lineage(self.fusion)
 
     def follow(self, other: Explainer, op: Op) -> tuple[Op, ...]:
-        """What an op of another run of the model is in this one."""
+        """Returns the ops of this run that correspond to an op of another run of the same model."""
         if op in self.placement.places:
             return (op,)
         return self.lineage.follow(op, other.lineage.forms[other.placement.places[op].graph])
@@ -54,7 +54,7 @@ class Explainer:
         return self._clusters[split]
 
     def merged(self, ops: Sequence[Op]) -> Cause | None:
-        """If these are a single op in a kernel, which simplification made out of several."""
+        """Returns the cause if `ops` is one op in a kernel, which simplification made out of several."""
         if len(ops) != 1 or not self.placement.kernel(ops[0], ops[0]):
             return None
         if (rewrite := self.lineage.merger(ops[0])) is None:
@@ -88,7 +88,7 @@ class Explainer:
         return cause
 
     def outsider(self, *ops: Op) -> Cause | None:
-        """Why the first of the ops that is in no cluster is not. None if all are in clusters."""
+        """Returns why the first of these ops that is in no cluster was left out, if there is such an op."""
         for op in ops:
             if self.placement.places[op].split is None:
                 rule = self._refusal(op)
@@ -109,7 +109,7 @@ class Explainer:
         return [op for op in outside if not isinstance(self._refusal(op), LoneAssign)]
 
     def _edge_outside(self, edge: Edge) -> Cause:
-        """For an edge that is not inside a cluster."""
+        """Returns why an edge is cut whose ends are not in one cluster."""
         placement = self.placement
         outsiders = filter(None, map(self.outsider, edge[:2]))
         if cause := next((each for each in outsiders if not isinstance(each.rule, LoneAssign)), None):
@@ -163,7 +163,7 @@ class Explainer:
         return replace(cause, rule=InTheWay(third.name, cause.rule), text=text, blame=blame)
 
     def _is_mendable(self, edge: Edge, cause: Cause) -> tuple[bool, bool]:
-        """Orders the cuts on a path: one that a splitter's flag would mend is not what is in the way."""
+        """A sort key for the cuts on a path. Cuts that a flag of the splitter would mend come last."""
         return cause.rule.is_flag, self.placement.cluster(edge.producer, edge.consumer) is not None
 
 

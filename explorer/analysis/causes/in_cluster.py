@@ -23,7 +23,10 @@ UNLIMITED = -1
 
 
 class ClusterCauses:
-    """The refusal on record is not always the cause, so the cluster is also split with the flags lifted."""
+    """Finds the causes of the cuts in one cluster.
+
+    The recorded refusal is not always the cause, so the cluster is also split with the flags lifted.
+    """
 
     def __init__(self, split: Split, placement: Placement, resplits: Resplits) -> None:
         self._split, self._placement, self._resplits = split, placement, resplits
@@ -50,7 +53,7 @@ class ClusterCauses:
         return refusal
 
     def attempts(self, producer: Op, consumer: Op) -> list[tuple[str, Cause]]:
-        """Each pattern's last word of each kind, in the order of the steps."""
+        """Returns each pattern's last refusal of each kind on this edge, in the order of the steps."""
         history, steps = self._own.history, self._steps
         rejections = history.rejections(*self._numbers(producer, consumer))
         last = {(steps[each.step].pattern, each.rule.code): each for each in rejections}
@@ -68,7 +71,7 @@ class ClusterCauses:
         return None if is_fused else self._refusal(lifted, producer, consumer)
 
     def flag_behind(self, first: Op, second: Op, apparent: Cause) -> Cause | None:
-        """The size limit or a disabled pattern, if the two are fused without it."""
+        """Returns the size limit or a disabled pattern as the cause, if the two are fused without it."""
         pair = self._numbers(first, second)
         for settings in self._liftings():
             lifted = self._lifted(settings)
@@ -126,7 +129,7 @@ class ClusterCauses:
         return Cause(rule, text or str(rule), tuple(dict.fromkeys(blame)), self._split.name, step)
 
     def _refusal(self, index: SplitIndex, producer: Op, consumer: Op) -> Cause:
-        """What the steps themselves say."""
+        """Returns the cause of a cut as the recorded steps give it, without trying other flags."""
         pair, history = self._numbers(producer, consumer), index.history
         if index.grouping.shared(*pair):
             return self._cause(NoKernel(), (producer, consumer), index.joins.step(*pair))
@@ -148,7 +151,7 @@ class ClusterCauses:
     def _by_class(
         self, index: SplitIndex, cause: Cause, op: Op, op_class: OpClass, edge: tuple[Op, Op]
     ) -> Cause:
-        """`op` is in too heavy an area. "No pattern can" is said only after trying the two alone."""
+        """Words the cause where `op`'s area is too heavy. It tries the two alone before saying "never"."""
         label, cite = self._placement.label, self._placement.cite
         dominant, other, pair = cause.blame[0], edge[op is edge[0]], self._numbers(*edge)
         nobody = "the patterns do not"
@@ -169,7 +172,7 @@ class ClusterCauses:
     def _closest(
         self, history: History, rejections: Sequence[Rejection], producer: Op, consumer: Op
     ) -> Cause:
-        """The first rejection. A difference in shape is told with what became of the way round it."""
+        """Words the closest rejection. For a broadcast, it adds why moving the value did not work either."""
         closest, name = rejections[0], self._placement.label(producer)
         cause = self._word(history, closest, producer, consumer)
         shape = next((each for each in rejections if each.rank is Rank.SHAPE), None)
@@ -234,7 +237,7 @@ class ClusterCauses:
 
     @cached_property
     def _undone_trims(self) -> Mapping[int, tuple[int, int]]:
-        """For each final area, the first trim at its border whose cut lasted, and is gone without a limit."""
+        """For each final area, the first trim at its border that is the only thing keeping a cut there."""
         own, unlimited = self._own, self._lifted(self._no_limit)
         found: dict[int, tuple[int, int]] = {}
         for number, dropped in self._trims():
@@ -245,7 +248,7 @@ class ClusterCauses:
         return found
 
     def _missing_pattern(self, lifted: SplitIndex, pair: tuple[int, int], *, limit_too: bool) -> Cause:
-        """The disabled pattern that joins the two, or else one that prepares the way for another."""
+        """Names the disabled pattern that would join the two, or else one that would lead up to it."""
         joined = lifted.joins.step(*pair)
         kernel = lifted.grouping.kernel(*pair)
         assert joined is not None and kernel is not None

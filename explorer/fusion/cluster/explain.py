@@ -55,8 +55,8 @@ class CircleCut(Detour):
 
     def __str__(self) -> str:
         return (
-            f"one cluster of the two would both feed {_called(self.in_the_way)} and wait for it, "
-            "so the cluster pass cut them apart"
+            f"{_called(self.in_the_way)} has to run after the one and before the other, "
+            "so the cluster pass cannot put the two into one cluster"
         )
 
 
@@ -83,7 +83,7 @@ class NotRevisited(Apart):
     code: ClassVar[str] = "cluster-not-revisited"
 
     def __str__(self) -> str:
-        return "a circle kept them apart when the later cluster formed, and the pass does not look again"
+        return "another op lay between them when the later cluster formed, and the pass does not look again"
 
 
 @dataclass(frozen=True, slots=True)

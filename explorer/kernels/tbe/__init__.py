@@ -5,9 +5,9 @@ from explorer.kernels.tbe.fusion_json import fusion_kernel
 from explorer.kernels.tbe.kernel import TbeKernel, name_differences
 from explorer.kernels.tbe.op_json import REQUEST_KINDS, op_kernel
 from explorer.kernels.tbe.options import TUNE_MODES, TbeOptions
-from explorer.kernels.tbe.outcomes import Build, OpBuild, ScopeBuild
+from explorer.kernels.tbe.outcomes import Build, ScopeBuild
 from explorer.kernels.tbe.refusals import Refusal
-from explorer.kernels.tbe.registry import LAYOUTS, Registry
+from explorer.kernels.tbe.registry import LAYOUTS
 from explorer.kernels.tbe.scopes import form_scopes
 from explorer.kernels.tbe.steps import BufferFusion, Drop, Match
 from explorer.kernels.tbe.view import TbeGraph
@@ -22,9 +22,7 @@ __all__ = [
     "Compiler",
     "Drop",
     "Match",
-    "OpBuild",
     "Refusal",
-    "Registry",
     "ScopeBuild",
     "SimulatedCompiler",
     "TbeGraph",
