@@ -25,6 +25,8 @@ _CELL = "from explorer.widgets.app_page import show\nshow()"
 
 
 class _View(NamedTuple):
+    """All that a reload needs to show the page as it was."""
+
     model_file: str
     settings: Settings
     traits: dict[str, Any]
@@ -67,7 +69,10 @@ def write_app(
 
 
 def show() -> Any:
-    """Runs in the page's kernel, which starts in the notebook's folder."""
+    """Builds the app's widget on the view that the address names, and saves that view after each change.
+
+    This is the one cell of the app's notebook. Its kernel starts in the notebook's folder.
+    """
     from explorer.widgets.explorer import SHARED, Explorer  # the command that writes the app needs no widgets
     from explorer.widgets.shelf import Shelf, Shelved
 
@@ -106,7 +111,7 @@ def _load(path: Path) -> tuple[Model, Settings]:
 
 
 def _store(path: Path, value: object) -> None:
-    """Whole or not at all, since a reload ends the kernel at any moment."""
+    """Writes the file whole or not at all, since a reload can end the kernel at any moment."""
     unfinished = path.with_suffix(".partial")
     unfinished.write_bytes(pickle.dumps(value))
     unfinished.replace(path)

@@ -30,12 +30,12 @@ from explorer.widgets.views.viewer import Viewer
 _PROGRESS_INTERVAL = 0.1
 SHARED = ("cluster", "step", "selected", "tab", "predict")
 _PLACE = ("cluster", "step", "predict")
-"""Whoever gives one of these means the stepper."""
+"""If the caller sets one of these traits, the widget opens on the stepper."""
 _SAVED_PICTURE = """<div data-fx-saved="{widget}"><style>
-.jp-OutputArea-child:has(+ * [data-fx-saved]):has(.jupyter-widgets:not(:has(*))):not(:has(.fx-app)) {{
-  display: none;
+.jp-OutputArea-child:has(+ * [data-fx-saved]) > .jupyter-widgets:not(:has(*)) {{
+  display: none !important;
 }}</style><p><i>This is a saved picture. Run the cell to explore the model.</i></p>{still}</div>"""
-"""Its style hides the "model not found" that JupyterLab shows for a widget whose kernel has gone."""
+"""The output that follows the widget. Its style hides the "model not found" of a widget without a kernel."""
 _CHANGES = ("open", "configure", "restore", "upload-begin", "upload-end")
 
 
@@ -46,7 +46,7 @@ class _Cancelled(Exception):  # noqa: N818
 class _Channel(ipywidgets.Widget):  # type: ignore[misc]
     """Carries all that passes between the page and the kernel.
 
-    anywidget drops every message to a widget whose script took over 2 s to load. A plain one has none.
+    anywidget drops every message to a widget whose script took over 2 s to load. This one has no script.
     """
 
     run: Any = traitlets.Dict().tag(sync=True)
@@ -68,7 +68,7 @@ class Explorer(anywidget.AnyWidget):
     _session = traitlets.Instance(Session)
 
     cluster = traitlets.Int(1, help="Counted from 1, as on the page.")
-    step = traitlets.Int(0, help="Likewise. -1 is the result; 0 the first that is shown.")
+    step = traitlets.Int(0, help="Counted from 1. -1 is the result, and 0 the first step shown.")
     selected = traitlets.Unicode("", help="The selected op's full name.")
     tab = traitlets.Unicode("steps")
     predict = traitlets.Bool(False, help="Hide each verdict until the reader has guessed it.")

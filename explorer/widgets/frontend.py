@@ -12,7 +12,10 @@ _IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
 
 @cache
 def script(entry: str) -> str:
-    """One module with the default export of `entry`. The files stay real modules: the loader links them."""
+    """Packs all JavaScript files into one module, whose default export is that of the file `entry`.
+
+    Each file travels as text, and loader.js turns it back into a module in the browser.
+    """
     sources = {path.name: path.read_text(encoding="utf-8") for path in sorted(_PAGE.glob("*.js"))}
     order = TopologicalSorter({name: _IMPORT.findall(text) for name, text in sources.items()}).static_order()
     modules = json.dumps([(name, sources[name]) for name in order if name != "loader.js"])

@@ -1,4 +1,4 @@
-"""A run as HTML that needs no kernel: the report, and a still for where no script can run."""
+"""A run as HTML that needs no kernel: the report, and a picture with a table for static viewers."""
 
 import base64
 import gzip
@@ -62,7 +62,10 @@ def report_html(fusion: Fusion, progress: Progress = silent) -> bytes:
 
 
 def _answers(fusion: Fusion, progress: Progress) -> Iterator[str]:
-    """In pieces of JSON. Each part has its own viewer, so that what one keeps is gone before the next."""
+    """Yields the JSON text of every question that the report can ask, each with its answer.
+
+    Each group of questions gets a viewer of its own, so that its cache is freed before the next group.
+    """
     parts = (_of_clusters, _of_ops, _of_panels)
     count, done = sum(1 for part in parts for _ in part(Viewer(fusion))), 0
     for part in parts:
@@ -99,7 +102,7 @@ def _of_panels(viewer: Viewer) -> Iterator[_Question]:
 
 
 def _pieces(value: Any) -> Iterator[str]:
-    """Its JSON, with long lists a stretch at a time. `iterencode` does so too, but far more slowly."""
+    """Yields the value's JSON text in pieces, to save memory. `iterencode` would too, but far more slowly."""
     if isinstance(value, dict) and value:
         for number, (key, item) in enumerate(value.items()):
             yield ("," if number else "{") + _compact(str(key)) + ":"
@@ -114,7 +117,7 @@ def _pieces(value: Any) -> Iterator[str]:
 
 
 def still_html(fusion: Fusion) -> str:
-    """A picture of the largest cluster, and the kernels."""
+    """Returns HTML without scripts: a picture of the largest cluster, and a table of the kernels."""
     title = (
         f"<b>{escape(fusion.model.name)}</b>: {escape(headline(fusion))} ({escape(settings_line(fusion))})"
     )

@@ -23,7 +23,7 @@ _UPLOADED = "uploaded files"
 
 @dataclass(frozen=True)
 class Session:
-    """Immutable, so that a request that fails leaves the page on the session that it had."""
+    """The run on show. A change makes a new session, so a request that fails leaves the page as it was."""
 
     viewer: Viewer
     serial: int = 0
@@ -36,14 +36,14 @@ class Session:
         return self.viewer.fusion
 
     def with_model(self, model: Model, progress: Progress) -> "Session":
-        """The user's own patterns and interpreter stay."""
+        """Returns a session on another model. It keeps the user's own patterns and interpreter."""
         opened = replace(self.viewer.opened, model=model, settings=Settings.for_model(model), kept={})
         return Session(
             Viewer(opened.fuse(opened.settings, progress), opened), self.serial + 1, self.opening + 1
         )
 
     def configured(self, changes: Mapping[str, Any], progress: Progress) -> "Session":
-        """`changes` may hold target, release, flags and limit."""
+        """Returns a session on the same model with another target, release, flags or limit."""
         if not isinstance(changes.get("limit", 0), int):
             raise ExplorerError("The limit must be a whole number; a negative one means no limit.")
         opened = self.viewer.opened
@@ -76,7 +76,7 @@ class Uploads:
         self._folder = Path(self._scratch.name).resolve() / "none" / _UPLOADED
 
     def begin(self) -> str:
-        """Give up any earlier upload, and name a new one."""
+        """Deletes any earlier upload, starts a new one, and returns its id."""
         shutil.rmtree(self._folder.parent, ignore_errors=True)
         self._folder = Path(mkdtemp(dir=self._scratch.name)).resolve() / _UPLOADED
         return self._folder.parent.name
@@ -85,7 +85,10 @@ class Uploads:
         return upload == self._folder.parent.name
 
     def append(self, name: str, piece: bytes | memoryview, modified: float) -> None:
-        """`name` may hold folders. The file keeps its time, in ms, by which the newest run is told."""
+        """Adds a piece to the file `name`, which may include folders.
+
+        The file gets its original time, `modified` in ms, since the reader finds the newest run by it.
+        """
         path = (self._folder / name).resolve()
         if self._folder not in path.parents:
             raise ExplorerError(f"Cannot upload {name!r}: it is not a plain file name.")
@@ -98,7 +101,7 @@ class Uploads:
             raise ExplorerError(f"Cannot store {name!r}: {error.strerror}.") from error
 
     def read(self, progress: Progress) -> Model:
-        """Several files are read as their folder would be, so those that do not matter are passed over."""
+        """Loads the upload and deletes it. Several files are read as a folder, which skips unknown ones."""
         folder = self._folder
         entries = list(folder.glob("*"))
         try:

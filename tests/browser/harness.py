@@ -109,6 +109,7 @@ class Explorer:
         self.selected = self.root.locator(".fx-node.fx-selected")
         self.changed = self.root.locator(".fx-changed")
         self.error = self.root.locator(".fx-error")
+        self.saved = []
         self.settle()
 
     def settle(self):
@@ -158,4 +159,5 @@ class Explorer:
     def download(self, button):
         with self.page.expect_download() as saved:
             self.press(button)
+        self.saved.append(saved.value.suggested_filename)
         return saved.value.path().read_text()

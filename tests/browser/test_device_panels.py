@@ -85,6 +85,19 @@ def test_a_click_fails_a_kernel_and_the_second_build_hits_the_cache(explorer, tm
     expect(column(explorer, "share a name", 3).first).to_have_text('"tanh"')
 
 
+def test_the_build_stays_on_its_result_when_the_scopes_change(explorer):
+    explorer.example("buffer-fusion")
+    explorer.tab("TBE build")
+    explorer.press("First build")
+    explorer.press("Result")
+    expect(column(explorer, "Scopes", 1)).to_have_count(4)
+    explorer.tab("TBE scopes")
+    explorer.type("fusion types", "Exp-op0=OPAQUE")
+    explorer.tab("TBE build")
+    expect(column(explorer, "Scopes", 1)).to_have_count(3)
+    expect(explorer.side.locator(".fx-chip[aria-current]")).to_have_text("Result")
+
+
 def test_selection_shows_the_rows_tried_and_the_error(explorer):
     explorer.example("kernel-selection")
     expect(explorer.side).to_contain_text("v0.5")

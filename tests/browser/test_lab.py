@@ -64,6 +64,22 @@ def lab(browser, folder, sources, height=1100, slow=False):
         yield server, page
 
 
+def undo_stays_inside_and_escape_leaves(page, explorer):
+    cell = page.locator(".jp-Notebook .cm-content").nth(1)
+    cell.click()
+    page.keyboard.press("End")
+    page.keyboard.type(" # mine")
+    for control in (explorer.root.locator(".fx-canvas"), explorer.field("find an op")):
+        control.click()
+        for _ in range(3):
+            page.keyboard.press("Control+z")
+        expect(control).to_be_focused()
+        expect(cell).to_have_text("'idle' # mine")
+    page.keyboard.press("Escape")
+    page.keyboard.press("j")  # the notebook's key for the next cell
+    page.wait_for_function(f"({NOTEBOOK}).active === 1")
+
+
 def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp_path):
     course = tmp_path / "course"
     with lab(browser, tmp_path, CELLS) as (server, page):
@@ -83,6 +99,7 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         page.wait_for_function("!window.jupyterapp.shell.currentWidget.model.dirty")
         explorer.node("Tanh-op0").click()
         expect(explorer.details).to_contain_text("float32[32, 256]")
+        undo_stays_inside_and_escape_leaves(page, explorer)
         explorer.type("limit", 3)
         expect(explorer.headline).not_to_contain_text("(1 kernel)")
         assert in_kernel(page, "widget.run.flags") == "'--composite_op_limit_size=3'"
@@ -98,6 +115,14 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         expect(explorer.root).to_have_attribute("data-model", "gelu")
         page.evaluate(f"{KERNEL}.restart()")
         expect(explorer.root.locator(".fx-loss")).to_contain_text("run this cell again")
+        saved = page.get_by_text("This is a saved picture. Run the cell")
+        expect(saved).to_be_hidden()
+        page.evaluate("window.jupyterapp.commands.execute('docmanager:save').then(() => null)")
+        page.reload()
+        expect(page.get_by_text("model not found")).to_be_attached()
+        expect(page.get_by_text("model not found")).to_be_hidden()
+        expect(saved).to_be_visible()
+        expect(page.get_by_alt_text("The areas of the largest cluster")).to_be_visible()
         family = psutil.Process(server.pid).children(recursive=True)
     assert server.returncode == 0
     assert [process for process in family if process.is_running() and process.status() != "zombie"] == []

@@ -59,7 +59,7 @@ def test_the_tune_panel_recommends_and_its_chart_sets_the_limit(explorer, tmp_pa
     expect(explorer.side).to_contain_text(advice.advice)
     current = explorer.side.locator("tr[aria-current]")
     expect(current).to_contain_text("200")
-    expect(current).to_be_in_viewport()
+    expect(explorer.side.locator(".fx-lead")).to_be_in_viewport()
     measured = tmp_path / "measured.json"
     times = {"compile_seconds": 12.5, "total_seconds": 14.0, "step_seconds": 0.0006, "real_kernels": 17}
     measured.write_text(json.dumps({"format": 1, "measurements": [{"limit": 50, **times}]}))
@@ -103,6 +103,19 @@ def test_compare_sets_two_runs_side_by_side(explorer):
     explorer.press("Swap A and B")
     expect(explorer.field("target")).to_have_value("gpu")
     expect(explorer.field("B: target")).to_have_value("cpu")
+    explorer.field("release").first.select_option("2.10")
+    expect(explorer.side.get_by_label("release")).to_have_value("2.10")
+    expect(explorer.field("B: target")).to_have_value("cpu")
+
+    explorer.type("flags", "--kernel_generator=DVM")
+    explorer.field("B: target").select_option("ascend-akg")
+    flags.fill("--kernel_generator=DVM")
+    flags.press("Enter")
+    expect(explorer.side.locator(".fx-warning").first).to_contain_text("ascend-akg conflicts with the flag")
+    explorer.press("Remove that flag")
+    expect(explorer.field("B: target")).to_have_value("ascend-akg")
+    explorer.field("target").select_option("ascend-akg")
+    expect(explorer.error).to_contain_text("conflicts with the flag --kernel_generator=DVM")
 
 
 def test_an_op_is_followed_from_its_expansion_to_its_kernel(explorer):
@@ -116,6 +129,10 @@ def test_an_op_is_followed_from_its_expansion_to_its_kernel(explorer):
     expect(explorer.root.locator(".fx-tag")).to_be_in_viewport()
     explorer.page.keyboard.press("End")
     expect(explorer.side).to_contain_text("These steps are predicted")
+    for stage in ("cluster", "simplify"):
+        explorer.tab(stage)
+        expect(explorer.selected).to_contain_text("Tanh")
+        expect(explorer.selected).to_be_in_viewport()
     explorer.side.locator("summary", has_text="Tanh").click()
     explorer.side.locator("tr", has_text="Kernel 10.").click()
     explorer.is_on("kernels")

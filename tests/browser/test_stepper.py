@@ -40,6 +40,9 @@ def test_buttons_keys_slider_and_play_move_through_the_steps(explorer):
     merges = sorted(set(run.decisions.query("verdict == 'taken'").step))
     explorer.field("show").select_option(label="merges")
     expect(explorer.position).to_contain_text(f"step {merges[0]} of")
+    slider = explorer.field("step")
+    expect(slider).to_have_value(str(merges[0] - 1))
+    expect(explorer.position).to_contain_text(f"of {slider.get_attribute('max')}")
     explorer.press("Next")
     expect(explorer.story).to_contain_text(run.explain(merges[1]).partition(": ")[2])
     expect(explorer.root.locator(".fx-tag")).to_have_text(["✓ taken", "● visited"])
@@ -101,7 +104,7 @@ def test_settings_change_the_result_and_a_trim_leads_to_its_step(explorer):
     explorer.field("target").select_option("gpu")
     expect(explorer.root.locator(".fx-chips")).to_contain_text("elemwise_depth")
     explorer.type("flags", "--composite_op_limit=3")
-    expect(explorer.root.locator(".fx-remark")).to_contain_text("composite_op_limit_size?")
+    expect(explorer.root.locator(".fx-notes .fx-warning")).to_contain_text("composite_op_limit_size?")
 
 
 def test_a_run_that_arrives_leaves_half_typed_flags_alone(explorer):
@@ -230,6 +233,12 @@ def test_predict_mode_hides_the_verdict_until_it_is_guessed(explorer):
     explorer.field("predict").check()
     expect(explorer.story).to_contain_text("Tick the neighbours")
     expect(explorer.root.locator(".fx-tag")).to_have_text(["● visited"])
+    explorer.tab("Fusion JSON")
+    expect(explorer.details).to_contain_text("would give the answers away")
+    explorer.node("Exp-op0").click()
+    explorer.tab("Op")
+    expect(explorer.details).to_contain_text("ELEMWISE")
+    expect(explorer.details).not_to_contain_text(re.compile("ends in|Follow this op"))
     explorer.story.get_by_role("checkbox").check()
     explorer.press("Check")
     expect(explorer.story).to_contain_text("Right. 1 of 1")
@@ -240,11 +249,24 @@ def test_predict_mode_hides_the_verdict_until_it_is_guessed(explorer):
 
 def test_a_step_exports_as_svg_and_dot_and_a_table_as_csv(explorer):
     picture = ElementTree.fromstring(explorer.download("SVG"))
-    assert "Rsqrt" in "".join(picture.itertext())
+    drawn = ElementTree.fromstring(
+        pygraphviz.AGraph(string=explorer.download("DOT")).draw(format="svg", prog="dot")
+    )
+    for words in ("Rsqrt", "✕ refused", "● visited", "does not merge with"):
+        assert words in "".join(picture.itertext()) and words in "".join(drawn.itertext())
     explorer.press("Last")
     expect(explorer.position).to_have_text("result")
     assert len(pygraphviz.AGraph(string=explorer.download("DOT")).subgraphs()) == 4
     assert explorer.download("CSV").splitlines()[1] == '0,"composite","REDUCE",1,"ReduceSum"'
+    explorer.type("limit", 2)
+    explorer.download("SVG")
+    assert explorer.saved == [
+        "layer-norm-cluster1-step24.svg",
+        "layer-norm-cluster1-step24.dot",
+        "layer-norm-cluster1-result.dot",
+        "layer-norm-Areas.csv",
+        "layer-norm-limit_200_2-cluster1-result.svg",
+    ]
 
 
 def test_a_recomputed_op_is_shown_in_both_kernels(explorer):

@@ -8,6 +8,7 @@ import explorer as fx
 from explorer.graph.progress import silent
 from explorer.kernels.composite import composite_files
 from explorer.widgets.session import Session
+from explorer.widgets.views.changed import pasted_flags
 from explorer.widgets.views.overview import PLAN
 from explorer.widgets.views.panels import PANELS, TABS
 from explorer.widgets.views.viewer import Viewer
@@ -127,7 +128,7 @@ def test_a_users_pattern_stays_through_other_models_and_targets():
     session = session_of("softmax", patterns=[mine]).with_model(fx.example("layer-norm"), silent)
     on_gpu = session.configured({"target": "gpu"}, silent)
     assert "mine" in [pattern.name for pattern in on_gpu.fusion.splits[0].patterns]
-    assert "mine runs last" in on_gpu.view()["remarks"][0]
+    assert "mine runs last" in on_gpu.view()["remarks"][0]["headline"]
     assert on_gpu.configured({"target": "cpu"}, silent).fusion.splits[0].patterns[0].name == "mine"
 
 
@@ -138,3 +139,31 @@ def test_a_final_graph_shows_its_kernels_but_makes_up_no_json():
     area = {"cluster": 0, "step": 0, "area": split.areas[0].id, "form": "composite"}
     assert of_kind([*shown["blocks"], *session.viewer.answer("json", area)], "json") == []
     assert "Recorded:" in words(session.viewer.answer("cluster", {"cluster": 0})["result"])
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "'--opt_level=2 --enable_expand_ops=A,B'",
+        "“--opt_level=2 --enable_expand_ops=A,B”",
+        'export MS_DEV_GRAPH_KERNEL_FLAGS="--opt_level=2 --enable_expand_ops=A,B"',
+        'graph_kernel_flags="--opt_level=2 --enable_expand_ops=A,B",',
+        '"--opt_level=2" "--enable_expand_ops=A,B"',
+    ],
+)
+def test_flags_are_read_however_they_were_copied(pasted):
+    assert pasted_flags(pasted) == "--opt_level=2 --enable_expand_ops=A,B"
+
+
+def test_the_page_welcomes_only_a_user_who_names_nothing():
+    assert [fx.explore(**given).tab for given in ({}, {"limit": 3}, {"step": 2})] == [
+        "welcome",
+        "steps",
+        "steps",
+    ]
+
+
+def test_the_plain_ops_of_the_whole_graph_add_up_to_the_totals():
+    run = fx.fuse(fx.example("bert-layer"))
+    _, plain = of_kind(ask(Session(Viewer(run.fusion)), "model")["blocks"], "table")
+    assert sum(count for _, count, _ in plain["rows"]) == run.totals.plain_ops

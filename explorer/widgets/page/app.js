@@ -1,4 +1,4 @@
-// The page: one run and one state, from which all that is shown or saved comes.
+// The page. It holds one run and one state, and draws everything from those two.
 import { Changes } from "./changes.js";
 import { h, put } from "./dom.js";
 import { Finder } from "./finder.js";
@@ -37,8 +37,7 @@ import { Toolbar } from "./toolbar.js";
  * @property {string} name
  * @property {string} lesson
  * @property {string} headline
- * @property {string[]} remarks Warnings about the run.
- * @property {string[]} facts
+ * @property {import("./message.js").Message[]} remarks Warnings and notes about the run.
  * @property {import("./changed.js").Change | null} change
  * @property {string} target
  * @property {string} release
@@ -82,7 +81,7 @@ const LOSS_IN_NOTEBOOK = "The connection to the kernel is lost. Once a kernel ru
 export class App {
   status = new Status();
   changes = new Changes(this.status, () => this.#toolbar.update());
-  /** Counts the requests to bring the selection into view, which it may have left. */
+  /** Counts the requests to bring the selected op into view. A graph that sees it rise moves to that op. */
   aims = 0;
   /** @type {Set<string>} The titles of the folds that the user has opened. They stay open when drawn again. */
   openFolds = new Set();
@@ -178,7 +177,7 @@ export class App {
   }
 
   /**
-   * The change of state that gives a panel these options besides those it has.
+   * Returns the argument for `set` that adds these options to those of a panel.
    * @param {string} panel
    * @param {Options} options
    */

@@ -11,6 +11,7 @@ import { pasteLine, withCode } from "./words.js";
  * @typedef {object} Message See `message` in views/blocks.py.
  * @property {string} label
  * @property {string} code
+ * @property {string} story What `explain` says about the code.
  * @property {string} tone
  * @property {string} headline
  * @property {string[]} figures
@@ -50,8 +51,12 @@ export function quote({ place, file, text, link }, remark, host) {
  * @returns {HTMLElement}
  */
 export function message(block, host) {
-  const { label, code, tone, headline, figures, sources, moreSources, notes, help } = block;
+  const { label, code, story, tone, headline, figures, sources, moreSources, notes, help } = block;
   const more = moreSources > 0 && `and ${counted(moreSources, "more line")}`;
+  const explanation = h("p.explanation", { hidden: true }, withCode(story));
+  const toggle = () => codeButton.setAttribute("aria-expanded", String(!explanation.toggleAttribute("hidden")));
+  const about = { title: "What does this code mean?", "aria-expanded": "false", onclick: toggle };
+  const codeButton = h("button.message-code", about, `[${code}]`);
   return h(
     `article.message.${tone}`,
     { "data-code": code },
@@ -60,9 +65,10 @@ export function message(block, host) {
       null,
       h("p.said", null, label && [h("span.kind", null, label), " "], withCode(headline)),
       figures.length > 0 && h("span.muted", null, figures.join(" · ")),
-      label && h("code.message-code", { title: `fusion-explorer explain ${code} tells more` }, code),
+      story && codeButton,
       actionButton(block, host),
     ),
+    explanation,
     sources.map((line, index) => quote(line, index === sources.length - 1 && more, host)),
     notes.map((note) => h("p.note", null, withCode(note))),
     help.map((step) => [

@@ -1,8 +1,8 @@
 // The top of the page: what is open, and under which settings.
 import { changeBar } from "./changed.js";
-import { download, field, h, iconButton, put, select } from "./dom.js";
+import { counted, download, field, h, iconButton, put, select } from "./dom.js";
+import { message } from "./message.js";
 import { Opener } from "./opener.js";
-import { withCode } from "./words.js";
 
 /** @typedef {{ target: HTMLInputElement }} Edit */
 
@@ -43,13 +43,13 @@ export class Toolbar {
   update() {
     const { run, changes } = this.#app;
     this.headline.textContent = run.headline;
-    const remarks = run.remarks.map((remark) => h("p.remark", null, withCode(remark)));
+    const remarks = run.remarks.map((remark) => message(remark));
     const more = remarks.splice(REMARKS_SHOWN);
     put(
       this.#notes,
-      h("p.lesson", null, [run.lesson, ...run.facts].filter(Boolean).join(" ")),
+      h("p.lesson", null, run.lesson),
       remarks,
-      more.length > 0 && h("details", null, h("summary", null, `${more.length} more`), more),
+      more.length > 0 && h("details", null, h("summary", null, counted(more.length, "more note")), more),
     );
     put(this.#change, run.change && changeBar(run.change, () => this.#app.restore(run.source)));
     if (!this.#inputs || changes.isBusy) return; // the controls show what is on its way

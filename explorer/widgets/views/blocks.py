@@ -11,12 +11,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from explorer.analysis.explain import stories
 from explorer.drawing.colours import HUES
 from explorer.graph import ExplorerError, Frame, Message
 
 Json = dict[str, Any]
 MOST_ROWS = 5_000
-"""Of a table that grows with the ops. Python and the command line give all."""
+"""The most rows in a table that grows with the model. Python and the command line give all rows."""
 Tone = Literal["plain", "lead", "muted", "good", "warning", "bad"]
 Scene = Literal["ops", "replayed", "kernels", "unfused"]
 State = Literal["visited", "taken", "refused", "trimmed"]
@@ -51,11 +52,13 @@ def message(
     for step in content.help:
         target, label = (help_actions or {}).get(step.paste, (None, ""))
         steps.append(step._asdict() | {"link": target, "action": label})
+    is_labelled, story = content.kind not in _UNLABELLED, stories().get(content.code)
     return {
         "kind": "message",
         "tone": tone,
-        "label": "" if content.kind in _UNLABELLED else content.kind,
+        "label": content.kind if is_labelled else "",
         "code": content.code,
+        "story": f"{story.title}. {story.text}" if story and is_labelled else "",
         "headline": content.headline,
         "figures": figures,
         "sources": [quote(line, (source_links or {}).get(line)) for line in quoted],
@@ -92,7 +95,7 @@ def table(
     links: Sequence[Json | None] = (),
     current: int | None = None,
 ) -> Json:
-    """The rows' keys are the columns. `links` has one for each row; the `current` row is marked."""
+    """A table whose columns are the rows' keys. `links` has a link for each row; row `current` is marked."""
     columns = list(rows[0]) if rows else []
     cells = [[row[column] for column in columns] for row in rows]
     return {
@@ -106,7 +109,7 @@ def table(
 
 
 def long_title(title: str, rows: int) -> str:
-    """For a table that is cut to `MOST_ROWS`."""
+    """Returns the title of a table that has `rows` rows, and says in it if only `MOST_ROWS` are shown."""
     return f"{title} (the first {MOST_ROWS:,} of {rows:,})" if rows > MOST_ROWS else title
 
 
@@ -121,17 +124,17 @@ def json_file(name: str, content: str, pieces: Iterable[tuple[str, Sequence[str]
 
 
 def chart(svg: str) -> Json:
-    """The one block that is markup. A click on an element with `data-limit` sets the limit."""
+    """A chart. This is the only block that holds markup. A click on a `data-limit` sets the limit."""
     return {"kind": "chart", "svg": svg}
 
 
 def fold(title: str, blocks: Sequence[Json], mark: str = "") -> Json:
-    """The page remembers by its title whether it is open. A `mark` is a badge after the title."""
+    """Blocks under a title that a click opens. A `mark` is a badge after the title."""
     return {"kind": "fold", "title": title, "blocks": blocks, "mark": mark}
 
 
 def folded_if_long(block: Json) -> Json:
-    """A table that would push what follows it out of sight."""
+    """Puts a long table into a fold, so that it does not push what follows it out of sight."""
     count = len(block["rows"])
     return fold(f"{block['title']} ({count:,})", [block]) if count > _SHORT_TABLE else block
 
@@ -205,7 +208,7 @@ class Panel:
     picks: Sequence[str] = ()
     """The options that clicks on the graph fill in turn with an op's name."""
     options: Json | None = None
-    """Replace the user's, where two controls set the same thing and must agree."""
+    """Options that replace those which the user has set, where two controls must agree."""
 
     def to_json(self) -> Json:
         return vars(self) | {"frames": vars(self.frames) if self.frames and self.frames.count > 1 else None}

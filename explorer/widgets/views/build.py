@@ -182,7 +182,7 @@ class _View:
         return {"options": {"fail": " ".join(sorted({*_failing(self.context)} ^ {kernel.name}))}}
 
     def _comparison(self, scope: ScopeBuild, kernel: TbeKernel) -> Iterator[Json]:
-        """With the scope that the user chose; else with one of the same ops, whose other name is a puzzle."""
+        """Shows why this kernel's name differs from that of the chosen scope, or else of the most similar."""
         firsts: dict[str, tuple[int, TbeKernel]] = {}
         for each in self.build.scopes:
             if each.kernel and each.kernel.name != kernel.name:

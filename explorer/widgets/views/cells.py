@@ -1,4 +1,4 @@
-"""The model by Cell, as a tree that folds."""
+"""The By Cell panel: launches, kernels and bytes for each Cell of the model, as a tree that folds."""
 
 from collections import Counter
 

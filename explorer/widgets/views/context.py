@@ -20,13 +20,13 @@ Option = TypeVar("Option", str, int, float, bool)
 
 @dataclass(frozen=True)
 class Opened:
-    """What stays for as long as a model is open, whatever the settings."""
+    """The open model, and all that the page keeps about it while the user changes its settings."""
 
     model: Model
     settings: Settings
-    """Those that it came with."""
+    """The settings that the model was opened with."""
     patterns: Sequence[CustomPattern] = ()
-    """The user's own."""
+    """The patterns that the user wrote."""
     kept: dict[Hashable, Any] = field(default_factory=dict)
     python: str | None = None
     """The interpreter with MindSpore that the user gave at the start. Without it no compiler is started."""
@@ -49,7 +49,7 @@ class Opened:
 class Context:
     fusion: Fusion
     options: Mapping[str, Any]
-    """The panel's controls as the user set them, with `frame`, and what its line in panels.py reads."""
+    """The values of the panel's controls, its `frame`, and the shared state that its `Entry` reads."""
     progress: Progress
     _kept: dict[Hashable, Any]
     opened: Opened
@@ -57,7 +57,7 @@ class Context:
     """False for a report, which has no controls and only some panels."""
 
     def option(self, name: str, default: Option) -> Option:
-        """An option, of the default's type."""
+        """Returns an option's value, converted to the type of the default."""
         value = self.options.get(name)
         if value is None or (value == "" and not isinstance(default, str)):
             return default
@@ -68,18 +68,18 @@ class Context:
             raise ExplorerError(f"“{name}” must be {kind}, not {value!r}.") from None
 
     def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
-        """Opens that cluster in the stepper: at a step, counted from 1, or else at the result."""
+        """Returns a link to that cluster in the stepper: to a step, counted from 1, or to the result."""
         numbers = self.fusion.cluster_numbers
         if cluster is None or cluster not in numbers:
             return None
         return {"cluster": numbers[cluster] - 1, "step": step or -1, "op": op}
 
     def frame(self, count: int, default: int) -> int:
-        """The frame asked for, kept among the `count` that there are."""
+        """Returns the number of the frame that the page asks for, clamped to the `count` that exist."""
         return max(0, min(self.option("frame", default), count - 1))
 
     def frames(self, steps: int, phases: Sequence[tuple[str, int]] = (), has_start: bool = False) -> Frames:
-        """Perhaps a start, then a frame for each step, and last the result, on which the panel opens."""
+        """Makes a frame for the start if wanted, one for each step, and one for the result (the default)."""
         last = steps + has_start
         current = self.frame(last + 1, last)
         step = current + 1 - has_start
@@ -87,7 +87,7 @@ class Context:
         return Frames(last + 1, current, [*phases, ("Result", last)] if phases else (), label)
 
     def kept(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """Work something out once for this run."""
+        """Returns what `make` gives, and calls it only once for this run and key."""
         if key not in self._kept:
             self._kept[key] = make()
         value: Value = self._kept[key]

@@ -23,7 +23,7 @@ _Row = tuple[str, str, Json | None]
 
 
 def way_of(op: Op, context: Context) -> Json:
-    """`op` is one of the run's, or one of the model's before expansion."""
+    """Returns the table "Follow this op", for an op of the run or of the model before expansion."""
     fusion, lineage = context.fusion, explainer_of(context.fusion).lineage
     heirs = {heir.name for heir in (lineage.heirs(op) if op in lineage.other_ops else [op])}
     rows: list[_Row] = [("source", f"{op.source}  {op.source.text}".strip(), None)] if op.source else []
@@ -70,7 +70,7 @@ def _rows_before_split(op: Op, context: Context) -> Iterator[_Row]:
 
 
 def _relatives(name: str, events: Sequence[Event]) -> set[str]:
-    """The op, those that it was made from, and those that were made from it."""
+    """Returns the names of the op, of the ops that it was made from, and of those made from it."""
     earlier, later = {name}, {name}
     rewrites = [(set(names_in(step.ops)), set(names_in(step.made))) for _, _, step in events if step.made]
     for old, new in reversed(rewrites):

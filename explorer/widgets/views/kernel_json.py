@@ -38,7 +38,7 @@ def written_blocks(written: CompositeJson) -> list[Json]:
 
 
 def file_block(name: str, text: str, document: Mapping[str, Any], positions: Mapping[str, int]) -> Json:
-    """`positions` gives each op's index in the document's list of ops."""
+    """Shows a kernel's file. `positions` gives each op's index in its list of ops, to mark the selection."""
     names: dict[int | None, list[str]] = {}
     for op, position in positions.items():
         names.setdefault(position, []).append(op)
@@ -63,7 +63,7 @@ def _inline(value: Any) -> str:
 
 
 def _is_plain(value: Any) -> bool:
-    """Holds no object."""
+    """Whether the value holds no JSON object, and so can stand on one line."""
     return all(map(_is_plain, value)) if isinstance(value, list | tuple) else not isinstance(value, Mapping)
 
 

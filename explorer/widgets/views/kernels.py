@@ -45,7 +45,9 @@ def panel(context: Context) -> Panel:
     if not context.fusion.model.is_outline:
         count += f", of which {len(set(_identities(context).values())):,} distinct"
     step_link = context.step_link(chosen.split.name, op=chosen.body.ops[-1].name)
-    elsewhere = [blocks.text("The selected op is in no kernel.", "muted")] if selected and not holders else []
+    elsewhere = (
+        [blocks.text("The selected op is in no fused kernel.", "muted")] if selected and not holders else []
+    )
     return Panel(
         [
             *elsewhere,
@@ -128,7 +130,7 @@ def _compile(built: Built) -> str:
 
 
 def area_blocks(context: Context, split: Split, step: int, area: int, form: str) -> list[Json]:
-    """The area as that step finds it. `form` is composite, or the layout of TBE JSON."""
+    """Shows the JSON of an area as it is before that step. `form` is "composite" or a TBE layout."""
     if split.graph.is_outline:
         return [blocks.text(_NO_SHAPES, "muted")]
     is_finished = step >= len(split.steps)
@@ -155,7 +157,7 @@ def area_blocks(context: Context, split: Split, step: int, area: int, form: str)
 
 
 def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
-    """The file is the one that the `kernels` command writes."""
+    """Shows the JSON file of a finished kernel, exactly as the `kernels` command writes it."""
     if kernel.body.is_outline:
         yield blocks.text(_NO_SHAPES, "muted")
         return
@@ -176,7 +178,7 @@ def _finished_blocks(kernel: Kernel, context: Context) -> Iterator[Json]:
             lambda: {identities[k]: k for k in reversed(fusion.kernels) if k.name not in packed},
         )
         if (first := firsts[identities[kernel]]) is not kernel:
-            note = f"It repeats kernel {first.short_name}. Their one file names that kernel's ops."
+            note = f"It repeats kernel {first.short_name}, so it shares that kernel's file and op names."
             yield blocks.text(note, "muted")
             written = replace(composite_json(first, fusion), positions=written.positions)
     yield from written_blocks(written)

@@ -1,4 +1,4 @@
-"""The model as a whole: its graph after the split, with kernels collapsed; and a summary."""
+"""The panels Whole graph, which draws each kernel as one node, and Counts."""
 
 from collections import Counter
 from itertools import islice
@@ -6,14 +6,19 @@ from itertools import islice
 from explorer.analysis.summary import headline, settings_line
 from explorer.analysis.sweep.counts import LABELS, counts_of
 from explorer.analysis.tables import kernel_row, trim_rows
+from explorer.analysis.totals import launches_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
-from explorer.graph.graph import PLUMBING
 from explorer.kernels.composite import distinct_kernels
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
 from explorer.widgets.views.why import boundary_block
+
+_COUNTS_NOTE = (
+    "This table counts only what is inside the clusters. Boundary bytes are all the bytes that the areas "
+    "read and write, and a trim is a step at which the size limit drops a neighbour."
+)
 
 
 def panel(context: Context) -> Panel:
@@ -30,14 +35,14 @@ def panel(context: Context) -> Panel:
     counts = {
         "kernels": f"{len(fusion.kernels):,}, of which {distinct_kernels(fusion):,} distinct",
         "areas": sum(len(split.areas) for split in fusion.splits),
-        "unfused ops": sum(row["count"] for row in unfused),
+        "plain ops": sum(row["count"] for row in unfused),
     }
     return Panel(
         [
             blocks.text(_lead(fusion), "lead"),
             blocks.facts(counts),
             blocks.table("Kernels", [{column: row[column] for column in columns} for row in rows], links),
-            blocks.table("Unfused ops", unfused, [{"why": [row["for example"], ""]} for row in unfused]),
+            blocks.table("Plain ops", unfused, [{"why": [row["for example"], ""]} for row in unfused]),
         ],
         scene="kernels",
         groups=groups,
@@ -54,7 +59,8 @@ def _lead(fusion: Fusion) -> str:
 
 
 def _unfused(fusion: Fusion) -> list[Json]:
-    ops = [op for graph in fusion.final_graphs for op in graph.ops if not op.body and op.type not in PLUMBING]
+    """Counts by type the ops that run outside any kernel. The counts add up to the totals' plain ops."""
+    ops = [each.node for each in launches_of(fusion) if not each.node.body]
     first = {op.type: op.name for op in reversed(ops)}
     counts = Counter(op.type for op in ops).most_common()
     return [{"type": kind, "count": count, "for example": first[kind]} for kind, count in counts]
@@ -67,7 +73,7 @@ def summary(context: Context) -> Panel:
         [
             blocks.text(f"{fusion.model.name}: {headline(fusion)} ({settings_line(fusion)}).", "lead"),
             blocks.table("", [{label: getattr(counts, name) for name, label in LABELS.items()}]),
-            blocks.text("Boundary bytes are all that the areas read and write, inputs included.", "muted"),
+            blocks.text(_COUNTS_NOTE, "muted"),
             _trims(context),
             boundary_block(context, opens_stepper=True),
         ]

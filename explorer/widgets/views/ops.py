@@ -31,7 +31,10 @@ def drawn_ops(context: Context) -> Mapping[str, _Place]:
 
 
 def place_of(name: str, context: Context) -> _Place | None:
-    """Of an op of this run; or of what it made of an op of the model, or of that op's expansion elsewhere."""
+    """Finds the op of this run that a name stands for, with its cluster and its number there.
+
+    The name may be that of an op before expansion, or come from another run that expanded that op.
+    """
     ops = drawn_ops(context)
     if name in ops:
         return ops[name]
@@ -47,14 +50,14 @@ def _written_ops(context: Context) -> Mapping[str, Op]:
 
 
 def ops_named(name: str, context: Context) -> list[str]:
-    """For Find: those that the name means to `why`, which also knows Cells, kernels and Python's names."""
+    """Returns the ops that `why` would take this name for. It can be a Cell, a kernel or a Python name."""
     with suppress(ExplorerError):
         return [op.name for named in find_ops(context.fusion, name) for op in named.ops]
     return []
 
 
 def search_list(context: Context) -> list[list[str]]:
-    """For Find: each op's name, then its type, the type that it was expanded from, and its source line."""
+    """Lists what Find searches: each op's name, type, type before expansion, and source line."""
     return [
         [op.name, *(str(part) for part in (op.type, op.node_attrs.get("expand_from"), op.source) if part)]
         for op, _, _ in drawn_ops(context).values()
@@ -62,7 +65,7 @@ def search_list(context: Context) -> list[list[str]]:
 
 
 def op_blocks(name: str, context: Context) -> list[Json]:
-    """A heading comes first. A name that this run does not have gives nothing."""
+    """Returns a heading and then the facts of the op, or no blocks if this run has no op of that name."""
     place = drawn_ops(context).get(name)
     shown = [] if place is None else list(_facts(*place))
     if place and place[0].source:
@@ -82,7 +85,9 @@ def _facts(op: Op, split: Split | None, number: int) -> Iterator[Json]:
     if split and split.patterns:  # not one of which only the result is known
         kernels = split.result.holders.get(number, ())
         facts["class"] = split.start[number].op_class.name
-        facts["area"] = f"starts as {number}, ends in " + " and ".join(f"{a.id} ({a.mode})" for a in kernels)
+        facts["area"] = f"starts as area {number}, and ends in area " + " and ".join(
+            f"{a.id} ({a.mode})" for a in kernels
+        )
     facts |= {f"operand {slot}": _tensor(tensor) for slot, tensor in enumerate(op.operands)}
     facts["attributes"] = ", ".join(f"{k} = {v}" for k, v in op.attrs.items() if k not in _HIDDEN_ATTRS)
     facts["expanded from"] = op.node_attrs.get("expand_from")

@@ -24,7 +24,7 @@ from explorer.widgets.views.blocks import Panel
 from explorer.widgets.views.context import Context
 
 TABS = {"overview": "Overview", "steps": "Steps", "why": "Why not?", "tune": "Tune", "kernels": "Kernels"}
-"""Each opens on the panel of its own name."""
+"""The title of each tab. A tab opens on the panel that has the same name."""
 _OLDER = "older releases:"
 
 
@@ -33,15 +33,15 @@ class Entry(NamedTuple):
     name: str
     title: str
     present: Callable[[Context], Panel] | None
-    """None for the splitter's steps, which the page replays itself."""
+    """Makes the panel. It is None for the splitter's steps, which the page replays itself."""
     reads: tuple[Literal["cluster", "selected"], ...] = ()
-    """What it is given, among its options, of the state that all panels share."""
+    """The parts of the page's shared state that are added to this panel's options."""
     builds_on: str | None = None
-    """A panel whose options it is given too."""
+    """Another panel, whose options are added to this panel's."""
     in_report: bool = False
-    """A report holds it as it opens, with no option set."""
+    """Whether a report includes this panel. It holds only the view with no option set."""
     note: str = ""
-    """Stands before the titles of those that have it."""
+    """A label in the row of panels, shown once before the first panel that has it."""
 
 
 _ENTRIES = (

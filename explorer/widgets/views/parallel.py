@@ -20,7 +20,7 @@ from explorer.widgets.views.kernel_json import written_blocks
 
 _MOST_TAGS = 40
 _MOST_CHIPS = 12
-_EXAMPLE, _OFFER = "parallel-heads", "A model with branches side by side fills this panel."
+_EXAMPLE, _OFFER = "parallel-heads", "To see kernels packed, try an example with independent branches."
 
 
 def panel(context: Context) -> Panel:
@@ -74,7 +74,7 @@ def faults(parallel: ParallelFusion) -> list[str]:
 
 
 def switched_on(settings: Settings) -> dict[str, str]:
-    """The target and flags nearest to these under which the pass runs."""
+    """Returns the target and flags that switch parallel fusion on with the least change to these."""
     if settings.target.device == "CPU":
         settings = settings.changed(target="gpu")
     if settings["opt_level"] == 0:
@@ -101,7 +101,7 @@ def _name(parallel: ParallelFusion, node: Op) -> str:
 
 @dataclass(frozen=True)
 class _View:
-    """Frame 0 is the analysis graph, so a step's frame is its number counted from 1."""
+    """Draws the frames of the panel. Frame 0 is the analysis graph, and frame N is step N."""
 
     context: Context
     record: ParallelFusion
@@ -124,7 +124,7 @@ class _View:
         feeds = counted(sum(len(graph.cuts) for graph in graphs), "side feed")
         changes = f"it looks through {bridged} and cuts off {feeds}"
         about = (
-            "A side feed is an unforked chain that hangs off an op with no producer, such as the load of a "
+            "A side feed is a chain of ops without branches that starts from nothing, such as the load of a "
             "weight. Its last edge (✂) is ignored while the search looks for branches that run side by side."
         )
         rows = [{"from": _name(self.record, tail), "to": _name(self.record, head)} for tail, head in cuts]
@@ -162,7 +162,7 @@ class _View:
             rows = [self._candidate_row(node, branch_of[node], step.window) for node in front]
             shown.append(blocks.table("Candidates, heaviest first", rows, [{"op": n.name} for n in front]))
             shown.append(
-                blocks.text(f"Weights and blocks are the {record.cost_model} cost model's.", "muted")
+                blocks.text(f"The weights and blocks come from the {record.cost_model} cost model.", "muted")
             )
         if step.kind == "pack" and step.window:
             shown += self._launch_blocks(step.window)
@@ -229,7 +229,7 @@ class _View:
         return blocks.text(f"{name} is in launch {launch}.", "good", link, "Go to that step")
 
     def _beside(self, step: PackingDecision, window: Window) -> tuple[Op, ...]:
-        """A drop changes the front, so there only the pair that was tried is known."""
+        """Returns the candidates of this step's round. For a drop, only the kernels tried are recorded."""
         assert step.round is not None
         if step.kind == "drop":
             return (*window.members, *filter(None, [window.refused]))

@@ -48,7 +48,7 @@ def panel(context: Context) -> Panel:
 
 
 def chosen_fusion(context: Context) -> BufferFusion:
-    """The scopes under this panel's controls, which the build panel inherits."""
+    """Runs buffer fusion as this panel's controls say. The TBE build panel starts from the same result."""
     layout, types = context.option("layout", LAYOUTS[0]), context.option("fusion types", "")
     file, graph = chosen_path(context, "registrations"), context.option("graph", 0) or None
     return context.kept(
@@ -58,10 +58,10 @@ def chosen_fusion(context: Context) -> BufferFusion:
 
 
 def empty_blocks(fusion: BufferFusion, example: str) -> Iterator[Json]:
-    """Why there is no scope, and a model that has some."""
+    """Says why this model has no scope, and offers an example that has some."""
     if fusion.why_no_match:
         yield blocks.text(" ".join(fusion.why_no_match))
-    offer = "A small convolutional network fills this panel."
+    offer = "To see scopes, try an example with a small convolutional network."
     yield blocks.text(offer, "plain", {"example": example}, f"Open {example}")
 
 
@@ -71,7 +71,7 @@ def chosen_path(context: Context, option: str) -> Path | None:
 
 
 def version_of(path: Path | None) -> Hashable:
-    """Changes when the file does. Its reader reports a path that cannot be read."""
+    """Returns a cache key that changes when the file does. A bad path is left for its reader to report."""
     with suppress(OSError):
         return path and (path, path.stat().st_mtime_ns)
     return path
@@ -99,7 +99,7 @@ def _controls(context: Context) -> list[Json]:
 def _subject_blocks(
     context: Context, fusion: BufferFusion, scopes: Scopes, step: Step | None
 ) -> Iterator[Json]:
-    """A step shows its own scope. The result shows that of the op last clicked."""
+    """Shows the JSON of the step's scope or, at the result, of the scope of the op last clicked."""
     ops, name = fusion.view.graph.ops, context.option("op", "")
     picked = next((number for number, op in enumerate(ops) if op.name == name), None)
     scope = step.scope if step else next((s for s in scopes if picked is None or picked in scopes[s]), None)

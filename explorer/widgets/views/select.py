@@ -1,4 +1,4 @@
-"""The GPU selection panel: op by op, the rows that are tried and the kernel that is found."""
+"""The GPU selection panel: for each op, the registered dtypes that are tried and the kernel that is found."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _COLOURS = {"native": 0, "AKG": 1, "none": None}
 
 def panel(context: Context) -> Panel:
     model, capability = context.fusion.model, context.option("compute capability", FULL_HALF_CAPABILITY)
-    hint = "The GPU's major number. float16 needs 6"
+    hint = "The major version of the GPU's compute capability; float16 needs 6 or more"
     control = blocks.control("compute capability", "compute capability", capability, hint=hint)
     try:
         record = context.kept(("selection", capability), lambda: select_kernels(model, capability))
@@ -74,7 +74,7 @@ def _op_blocks(each: OpSelection, record: Selection) -> Iterator[Json]:
 
 
 def type_rows(each: OpSelection) -> Iterator[Json]:
-    """Every registered row of the op's type, in the order of trying, with what became of it."""
+    """Lists the dtypes that are registered for the op's type, in the order tried, each with its verdict."""
     verdicts = [str(attempt.mismatch or "selected") for attempt in each.attempts]
     for place, row in enumerate(rows_of(each.request.op)):
         more = ", …" * row.repeats

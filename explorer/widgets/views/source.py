@@ -21,7 +21,10 @@ from explorer.widgets.views.context import Context
 
 ALL = "all"
 _SHOWN_KERNELS = 40
-_LEGEND = "Lines with one tag share a kernel. A dashed tag is a plain op. At ✂ a value goes through memory."
+_LEGEND = (
+    "Each tag is a kernel, so lines with the same tag are fused together. A dashed tag is an op outside any "
+    "kernel. ✂ counts the values that a line passes on through memory; click it to see why."
+)
 
 
 def panel(context: Context) -> Panel:
@@ -34,7 +37,7 @@ def panel(context: Context) -> Panel:
     rows = [] if fusion.model.is_outline else boundaries(fusion)
     lines = source_lines(fusion, rows, {op for op, place in placed.items() if phase in (ALL, place[0])})
     if not lines and phase in (ALL, *phases[:1]):
-        way_out = "Dumps have them under MS_DEV_DUMP_IR_FORMAT=2, which `capture` sets."
+        way_out = "MindSpore writes them into its dumps if MS_DEV_DUMP_IR_FORMAT=2 is set, as `capture` does."
         return Panel([blocks.text(f"This input quotes no source lines. {way_out}", "lead")])
     repeats = {uses[0]: uses for line in lines for uses in line.kernels}
     colours = {first: number % len(HUES) for number, first in enumerate(repeats)}

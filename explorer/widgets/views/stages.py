@@ -1,4 +1,4 @@
-"""The stages around the splitter: the steps of their passes, whichever those are."""
+"""The stages around the splitter: expand, cluster, simplify and afterwards, each step by step."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,7 +51,10 @@ def panel(phase: str, context: Context) -> Panel:
 
 
 def replayed(context: Context) -> tuple[Prepared, ...]:
-    """The run up to the splitter. Where its clusters are the compiler's, a prediction of how they arose."""
+    """Returns the passes before the splitter, with their steps.
+
+    If the run took its clusters from the compiler's dump, it has no such steps, so they are predicted here.
+    """
     fusion = context.fusion
     pairs = list(zip(fusion.model.graphs, fusion.prepared, strict=True))
     if not any(graph.unfused and prepared.exact for graph, prepared in pairs):
@@ -86,7 +89,7 @@ def names_in(nodes: Sequence[Op]) -> list[str]:
 
 
 def _groups(events: Sequence[Event], current: int) -> list[Json]:
-    """A click on an op leads to a step about it. What a step made has a colour from that step on."""
+    """Links each op in the graph to a step about it, and colours the ops that the steps so far made."""
     plain, coloured = [], []
     for frame, _, step in events:
         nodes, link = names_in((*step.ops, *step.made)), {"frame": frame}
@@ -98,7 +101,7 @@ def _groups(events: Sequence[Event], current: int) -> list[Json]:
 
 
 def _tags(step: Step) -> list[Json]:
-    """On whichever the graph shows: what the step found, or what it left."""
+    """Tags the step's first op from before and after it, since the graph shows only one of the two."""
     names = dict.fromkeys(name for nodes in (step.ops, step.made) for name in names_in(nodes)[:1])
     return [blocks.tag(name, "visited", "● this step") for name in names]
 
@@ -131,8 +134,11 @@ def _result_blocks(phase: str, events: Sequence[Event], context: Context) -> Ite
         return
     yield blocks.text(f"This stage takes {counted(len(events), 'step')}.", "lead")
     if phase in BEFORE_SPLIT and replayed(context) is not fusion.prepared:
-        note = "These steps are predicted. The split starts from the compiler's own clusters, where some ops"
-        yield blocks.text(f"{note} have other names.", "muted")
+        note = (
+            "These steps are predicted, since MindSpore's dumps hold only their result. The split uses that "
+            "result, in which some ops have other names than here."
+        )
+        yield blocks.text(note, "muted")
     counts = Counter(event.scheduled.name for event in events)
     rows = [
         {"pass": _short(each), "steps": counts[each.name], "does": each.definition.summary}

@@ -46,7 +46,10 @@ def cluster_view(fusion: Fusion, index: int) -> Json:
 
 
 class StepPages:
-    """A page needs the areas as all earlier steps left them, so the next page goes on from the last."""
+    """Puts steps into words, `PAGE_SIZE` at a time.
+
+    A page needs all earlier steps replayed, so the replay is kept for the page that follows.
+    """
 
     def __init__(self) -> None:
         self._next: dict[tuple[Split, int], Iterator[Account]] = {}
@@ -60,7 +63,7 @@ class StepPages:
 
 
 def _replay(split: Split) -> Json:
-    """In one pass, as the steps of a large cluster are unpacked for each."""
+    """Lists what the page needs to replay the split. It reads the steps once, as they may be compressed."""
     place = {pattern.name: number for number, pattern in enumerate(split.patterns)}
     patterns, areas, kinds, changes = [], [], [], []
     for number, step in enumerate(split.steps):
@@ -116,7 +119,7 @@ def _result_blocks(split: Split) -> list[Json]:
     outcome = f"Done: {counted(len(split.graph.ops), 'op')} in {counted(len(split.areas), 'area')}"
     if kernels == len(split.areas):
         return [blocks.text(f"{outcome}; each area becomes a kernel.", "lead"), _area_table(split)]
-    basic = f"{counted(kernels, 'kernel')}; the ops of basic areas run as plain operators"
+    basic = f"{counted(kernels, 'kernel')}; the other areas run as plain ops"
     return [blocks.text(f"{outcome}, which give {basic}.", "lead"), _area_table(split)]
 
 

@@ -4,8 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.analysis.summary import headline, op_types, remarks
-from explorer.analysis.times import times_of
+from explorer.analysis.summary import headline, messages, op_types
 from explorer.drawing.layout import scene_view
 from explorer.drawing.sketch import sketch_model
 from explorer.fusion.flags import LIMIT
@@ -13,9 +12,10 @@ from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
 from explorer.fusion.split.trace import Split
 from explorer.fusion.targets import RELEASES, TARGETS
-from explorer.graph import Graph
+from explorer.graph import Graph, Message
 from explorer.graph.progress import Progress, silent
 from explorer.kernels.unfused import unfused_graphs
+from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.changed import change_view
 from explorer.widgets.views.context import Context, Opened
@@ -31,7 +31,7 @@ _TYPES_LENGTH = 44
 
 class Viewer:
     def __init__(self, fusion: Fusion, opened: Opened | None = None, *, is_live: bool = True) -> None:
-        """Unless it is live, the answers are for a report, which can ask no more."""
+        """With `is_live=False`, the answers are for a report, and offer nothing that needs a kernel."""
         self.fusion = fusion
         self.opened = opened or Opened(fusion.model, fusion.settings, fusion.custom)
         self._is_live = is_live
@@ -42,7 +42,7 @@ class Viewer:
         return Context(self.fusion, options, progress, self._kept, self.opened, self._is_live)
 
     def answer(self, question: str, details: Mapping[str, Any], progress: Progress = silent) -> Any:
-        """JSON for the page."""
+        """Returns the JSON that the page has asked for. Each case below is one kind of question."""
         splits, context = self.fusion.splits, self.context(details.get("options", {}), progress)
         match question, details:
             case "cluster", {"cluster": int(index)}:
@@ -68,21 +68,15 @@ class Viewer:
         raise ValueError(f"The page asked an unknown question: {question} {details}")
 
     def run_view(self) -> Json:
-        """The frame of the page: the settings, the headline, the tabs and the list of clusters."""
+        """Returns what stands around the panels: the settings, the headline, the tabs and the clusters."""
         fusion = self.fusion
         settings, splits, largest = fusion.settings, fusion.splits, fusion.largest_split
         panels = [each for each in PANELS.values() if self._is_live or each.in_report]
-        misplaced = [
-            f"Your pattern {each.name} runs last: this splitter has no {each.before} to put it before."
-            for each in self.opened.misplaced(settings)
-        ]
-        facts = times.notes[:1] if (times := times_of(fusion)) else []  # the share of fused kernels
         return {
             "name": fusion.model.name,
             "lesson": fusion.model.lesson,
             "headline": headline(fusion),
-            "remarks": [*misplaced, *(each for each in remarks(fusion) if each not in facts)],
-            "facts": facts,
+            "remarks": self._remarks(),
             "change": change_view(self.context({})),
             **settings.to_json(),
             "targets": list(TARGETS),
@@ -93,6 +87,19 @@ class Viewer:
             "clusters": [_cluster(split) for split in splits],
             "largest": splits.index(largest) if largest else 0,
         }
+
+    def _remarks(self) -> list[Json]:
+        """The run's warnings, and then its notes. A note is a plain fact, and is not styled as a warning."""
+        found = [
+            Message(
+                "warning",
+                "pattern-runs-last",
+                f"Your pattern {each.name} runs last: this splitter has no {each.before} to put it before.",
+            )
+            for each in self.opened.misplaced(self.fusion.settings)
+        ]
+        found = sorted([*found, *messages(self.fusion)], key=lambda each: each.kind != "warning")
+        return [blocks.message(each, "warning" if each.kind == "warning" else "muted") for each in found]
 
 
 def _graphs(scene: str, context: Context) -> Sequence[Graph]:

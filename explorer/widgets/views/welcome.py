@@ -26,7 +26,7 @@ def panel(context: Context) -> Panel:
         "verdict": blocks.later({"verdict": True}),
         "learn": {"example": FIRST_EXAMPLE, "panel": "steps", "options": {"details": "guide"}},
         "open": {"example": _REAL_EXAMPLE, "panel": "overview"},
-        "ask": {"example": _WHY_EXAMPLE, "why": ["Add", "Softmax"]},
+        "ask": {"example": _WHY_EXAMPLE, "why": ["Add-op0", "Softmax"]},
     }
     return Panel([welcome])
 
