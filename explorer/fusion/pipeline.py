@@ -63,10 +63,6 @@ class Fusion:
         return self.real_run.kernel_names
 
     @property
-    def replayed(self) -> tuple[Split, ...]:
-        return self.real_run.replayed
-
-    @property
     def misses(self) -> tuple[str, ...]:
         return self.real_run.misses
 

@@ -60,7 +60,7 @@ def test_what_is_reused_is_what_a_fresh_split_gives(run):
     model = load(run_folder(run))
     for limit in (200, 9, 14, 8, 3, 4, 0, 12):
         fusion = fuse(model, Settings.for_model(model, limit=limit))
-        for split in fusion.replayed:
+        for split in fusion.real_run.replayed:
             fresh = split_cluster(split.graph.as_node(split.name), fusion.settings)
             assert (split.areas, split.trims, split.next_limit) == (
                 fresh.areas,

@@ -47,7 +47,7 @@ class Explainer:
 
     def within(self, split: Split) -> ClusterCauses:
         if split not in self._clusters:
-            if reason := self.fusion.unexplained(split):
+            if reason := self.fusion.real_run.unexplained(split):
                 self._clusters[split] = RecordedCauses(split, self.placement, reason)
             else:
                 self._clusters[split] = ClusterCauses(split, self.placement, self.resplits)

@@ -50,8 +50,8 @@ class SplitIndex:
         return builders
 
 
-class Outcome(NamedTuple):
-    """What is kept of a trial. Its steps would take too much memory."""
+class Resplit(NamedTuple):
+    """What is kept of a cluster's split under other settings. Its steps would take too much memory."""
 
     grouping: Grouping
     next_limit: int | None
@@ -63,22 +63,22 @@ class Resplits:
     def __init__(self, fusion: Fusion) -> None:
         self.fusion = fusion
         self._indexes: dict[tuple[Split, str], SplitIndex] = {}
-        self._outcomes: dict[tuple[Split, str], Outcome] = {}
+        self._outcomes: dict[tuple[Split, str], Resplit] = {}
         self._patterns: dict[object, str | None] = {}
 
     def index(self, split: Split, settings: Settings | None = None) -> SplitIndex:
-        """It may be that of an equal cluster, so go by the numbers of its ops."""
+        """Returns the indexed split. It may be that of an equal cluster, so name ops by their numbers."""
         split, settings = self._stand_ins.get(split, split), settings or self.fusion.settings
         if (key := (split, settings.flags.text)) not in self._indexes:
             again = self._split(split, settings)
             self._indexes[key] = SplitIndex(again, Grouping(again.areas), self._sides(split))
         return self._indexes[key]
 
-    def outcome(self, split: Split, settings: Settings) -> Outcome:
+    def outcome(self, split: Split, settings: Settings) -> Resplit:
         split = self._stand_ins.get(split, split)
         if (key := (split, settings.flags.text)) not in self._outcomes:
             again = self._split(split, settings)
-            self._outcomes[key] = Outcome(Grouping(again.areas), again.next_limit)
+            self._outcomes[key] = Resplit(Grouping(again.areas), again.next_limit)
         return self._outcomes[key]
 
     def pattern_for(self, split: Split, pair: tuple[int, int], settings: Settings) -> str | None:
@@ -98,7 +98,7 @@ class Resplits:
 
     @cached_property
     def _stand_ins(self) -> Mapping[Split, Split]:
-        """The first of equal clusters serves for all, unless its steps may name its ops."""
+        """For each split, the first equal one, which explains both. It is empty if steps may name ops."""
         may_name_ops = self.fusion.custom or self.fusion.settings.target.device == "GPU"
         return {} if may_name_ops else first_equals(self.fusion.splits, self.fusion.model)
 

@@ -30,7 +30,7 @@ def sweep(
     if fusion.model.is_outline:
         raise ExplorerError(f"No other limit can be tried, as the input has no shapes. Add {WANTED}.")
     wanted = None if cluster is None else find_cluster(fusion, cluster).name
-    splits = tuple(split for split in fusion.replayed if wanted in (None, split.name))
+    splits = tuple(split for split in fusion.real_run.replayed if wanted in (None, split.name))
     bound = _bound(fusion.settings, max_limit)
     repeats = distinct(splits, fusion.model)
     steps = every_limit(fusion, list(repeats), bound, tally, progress)
