@@ -50,7 +50,7 @@ class Tbe(Result):
 
     @property
     def decisions(self) -> tuple[tbe.Match | tbe.Drop, ...]:
-        """The steps as values: a match has `thefts`, and a drop has its `circle`."""
+        """The steps as values: a match has `reassignments`, and a drop has its `circle`."""
         return self._fusion.steps
 
     def kernel(self, subject: Subject, kind: RequestKind = "build") -> tbe.TbeKernel:

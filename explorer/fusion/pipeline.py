@@ -12,7 +12,6 @@ from explorer.fusion.parallel.record import ParallelFusion
 from explorer.fusion.passes import PassRun
 from explorer.fusion.prepare import Prepared
 from explorer.fusion.reconciler import Reconciler
-from explorer.fusion.recorded import Recorded
 from explorer.fusion.runner import FinishedGraph, SplitGraph, form_clusters, split_clusters
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
@@ -69,9 +68,6 @@ class Fusion:
     @property
     def late_names(self) -> Mapping[Kernel, str | None]:
         return self.real_run.late_names
-
-    def unexplained(self, split: Split) -> Recorded | None:
-        return self.real_run.unexplained(split)
 
     @cached_property
     def cluster_numbers(self) -> Mapping[str, int]:

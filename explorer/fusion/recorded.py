@@ -43,7 +43,7 @@ class Recorded(Reason):
 
 
 def own_settings(model: Model, settings: Settings) -> Settings:
-    """Returns the real run's settings. A target or release that the input lacks comes from `settings`."""
+    """Returns the settings of the real run. Where the input leaves a choice, `settings` make it."""
     asked = settings.target.name, settings.release.name
     closest = min(model.candidates, key=lambda own: (own[0] != asked[0], own[1] != asked[1]), default=None)
     target, release = closest or (asked[0], model.release or asked[1])

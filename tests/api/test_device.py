@@ -85,10 +85,12 @@ def test_selection_works_on_the_ops_before_expansion():
     assert selection.parameters.set_index("parameter")["set by"]["weight"] == "MatMul-op0"
 
 
-def test_scopes_show_the_theft_and_the_drop():
+def test_scopes_show_the_reassignment_and_the_drop():
     tbe = run_of("buffer-fusion").tbe()
-    *_, thief, drop = tbe.decisions
-    assert [(theft.name, theft.scope) for theft in thief.thefts] == [("ReLU-op0", 2)]
+    *_, later, drop = tbe.decisions
+    assert [(reassignment.name, reassignment.scope) for reassignment in later.reassignments] == [
+        ("ReLU-op0", 2)
+    ]
     assert drop.circle.names == ("MatMul-op0", "ReduceMax-op0", "Sub-op0")
     assert list(tbe.scopes) == tbe.table["scope"].tolist() == [1, 2, 4, 5]
     assert tbe.kernel(tbe.scopes[4]).name == tbe.kernel(4).name == tbe.json(4)["fusion_op"]["fusion_op_name"]

@@ -6,7 +6,7 @@ import pytest
 from explorer.examples.device import buffer_fusion
 from explorer.kernels.tbe import LAYOUTS, BuildProcess, Drop, Match, TbeGraph, form_scopes
 from explorer.kernels.tbe.refusals import UnknownShape
-from explorer.kernels.tbe.steps import Theft
+from explorer.kernels.tbe.steps import Reassignment
 from tests.kernels.tbe_graphs import IMAGE, Net, op_list, training_step
 
 
@@ -126,14 +126,14 @@ def test_the_newer_layout_skips_a_graph_with_an_unknown_shape():
     assert form_scopes(g.view(y, layout="v0.5")).kernel(1) == fusion.skipped_because
 
 
-def test_only_the_older_layout_steals_a_matrix_product():
+def test_only_the_older_layout_takes_over_a_matrix_product():
     g = Net()
     x = g.input("x", (16, 16))
     product = x @ x
     results = g.op("Abs", product), g.op("Neg", product)
     assert form_scopes(g.view(*results)).scopes == {1: (0, 2)}
     older = form_scopes(g.view(*results, layout="v0.5"))
-    assert older.steps[1].thefts == (Theft(0, "MatMul-op0", 1, (2,)),)
+    assert older.steps[1].reassignments == (Reassignment(0, "MatMul-op0", 1, (2,)),)
     assert [older.scopes_after(n) for n in range(3)] == [{}, {1: (0, 2)}, {1: (2,), 2: (0, 1)}]
 
 
@@ -185,8 +185,8 @@ def test_a_built_graph_has_no_cycle(layout, seed):
     assert nx.is_directed_acyclic_graph(nx.DiGraph([(a, b) for a, b in edges if a != b]))
 
 
-def test_the_example_shows_several_passes_a_theft_and_a_circle():
+def test_the_example_shows_several_passes_a_reassignment_and_a_circle():
     *found, last = form_scopes(TbeGraph(buffer_fusion().graphs[0].latest)).steps
     assert len({step.pass_name for step in found}) == 4
-    assert any(step.thefts for step in found)
+    assert any(step.reassignments for step in found)
     assert isinstance(last, Drop)

@@ -35,10 +35,10 @@ def test_every_frame_leads_with_a_sentence(example, target):
 
 def test_a_step_shows_the_scope_as_it_is_then():
     viewer = viewer_of("buffer-fusion")
-    before_theft = of_kind(ask(viewer, "scopes", frame=1), "json")[0]
-    after_theft = of_kind(ask(viewer, "scopes", op="Conv2D-op1"), "json")[0]
-    assert [ops for _, ops in before_theft["pieces"] if ops] == [["Conv2D-op1"], ["ReLU-op0"]]
-    assert [ops for _, ops in after_theft["pieces"] if ops] == [["Conv2D-op1"]]
+    before_reassignment = of_kind(ask(viewer, "scopes", frame=1), "json")[0]
+    after_reassignment = of_kind(ask(viewer, "scopes", op="Conv2D-op1"), "json")[0]
+    assert [ops for _, ops in before_reassignment["pieces"] if ops] == [["Conv2D-op1"], ["ReLU-op0"]]
+    assert [ops for _, ops in after_reassignment["pieces"] if ops] == [["Conv2D-op1"]]
 
 
 def test_a_kernel_that_is_left_out_links_to_the_step_that_refused_it():

@@ -82,7 +82,7 @@ class LoneOp(Reason):
     op: str
 
     def __str__(self) -> str:
-        return f"thefts have left only {self.op} in it"
+        return f"later passes have left only {self.op} in it"
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ class Role:
     is_tuple: bool = False
     """Whether it feeds the next op through a tuple item."""
     second_input_is_kernel: bool = False
-    may_be_stolen: bool = False
+    may_be_reassigned: bool = False
     is_use_counted: bool = False
     """v0.5 notes how often its outputs are used, even if the rest of the chain then fails."""
     least: int = 1
@@ -55,7 +55,7 @@ def _links(least: int, most: int) -> Role:
 
 
 def _any_of(*ops: str) -> Role:
-    return Role(ops=ops, may_be_stolen=True, is_use_counted=True)
+    return Role(ops=ops, may_be_reassigned=True, is_use_counted=True)
 
 
 def _around(fusion_type: str) -> Chain:
@@ -63,7 +63,7 @@ def _around(fusion_type: str) -> Chain:
 
 
 _BN_UPDATE = replace(_any_of("BNTrainingUpdate"), is_tuple=True)
-_ANY_ADD = Role(ops=("Add",), may_be_stolen=True)
+_ANY_ADD = Role(ops=("Add",), may_be_reassigned=True)
 
 _V05 = (
     Pass(

@@ -13,7 +13,7 @@ from explorer.kernels.tbe.options import TbeOptions
 from explorer.kernels.tbe.passes import PASSES, Chain, Pass, Role
 from explorer.kernels.tbe.refusals import UnknownShape
 from explorer.kernels.tbe.registry import Layout, Registry
-from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Step, Theft, apply_step
+from explorer.kernels.tbe.steps import BufferFusion, Drop, Match, Reassignment, Step, apply_step
 from explorer.kernels.tbe.view import TbeGraph
 from explorer.kernels.unfused import unfused_graphs
 
@@ -69,8 +69,10 @@ class _Matcher:
             if members := self._follow(chain, anchor):
                 scope = len(self.steps) + 1
                 names = tuple(self.view.node(number).name for number in members)
-                thefts = self._thefts(members)
-                self._record(Match(fusion_pass.name, fusion_pass.summary, scope, members, names, thefts))
+                reassignments = self._reassignments(members)
+                self._record(
+                    Match(fusion_pass.name, fusion_pass.summary, scope, members, names, reassignments)
+                )
                 self._scope_of.update(dict.fromkeys(members, scope))
                 return
 
@@ -120,7 +122,7 @@ class _Matcher:
         return self._producer(number, slot) is not None
 
     def _fits(self, role: Role, number: int) -> bool:
-        if number in self._scope_of and not role.may_be_stolen:
+        if number in self._scope_of and not role.may_be_reassigned:
             return False
         node = self.view.node(number)
         op = node.registration.op
@@ -134,10 +136,10 @@ class _Matcher:
             and (not role.second_input_is_kernel or self._is_from_kernel(number, 1))
         )
 
-    def _thefts(self, members: tuple[int, ...]) -> tuple[Theft, ...]:
-        thefts = []
+    def _reassignments(self, members: tuple[int, ...]) -> tuple[Reassignment, ...]:
+        reassignments = []
         for place, number in enumerate(members, 1):
             if scope := self._scope_of.get(number):
                 left = tuple(each for each in self.scopes[scope] if each not in members[:place])
-                thefts.append(Theft(number, self.view.node(number).name, scope, left))
-        return tuple(thefts)
+                reassignments.append(Reassignment(number, self.view.node(number).name, scope, left))
+        return tuple(reassignments)

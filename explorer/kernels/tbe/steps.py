@@ -17,8 +17,8 @@ Scopes = Mapping[int, tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
-class Theft(Reason):
-    code = "theft"
+class Reassignment(Reason):
+    code = "reassignment"
     op: int
     name: str
     scope: int
@@ -40,7 +40,7 @@ class Match:
     scope: int
     members: tuple[int, ...]
     names: tuple[str, ...]
-    thefts: tuple[Theft, ...]
+    reassignments: tuple[Reassignment, ...]
 
     @property
     def anchor(self) -> int:
@@ -49,7 +49,7 @@ class Match:
 
     def __str__(self) -> str:
         found = f"{self.pass_name} forms scope {self.scope} from {listed(list(self.names))}: {self.summary}."
-        return " ".join([found, *(f"{theft}." for theft in self.thefts)])
+        return " ".join([found, *(f"{reassignment}." for reassignment in self.reassignments)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,9 +139,9 @@ class BufferFusion:
             passes = len(PASSES[self.view.options.layout])
             return f"None of the {passes} passes finds its pattern, so every op is built singly."
         members = counted(sum(map(len, self.scopes.values())), "op")
-        thefts = sum(len(step.thefts) for step in self.steps if isinstance(step, Match))
+        reassignments = sum(len(step.reassignments) for step in self.steps if isinstance(step, Match))
         drops = sum(isinstance(step, Drop) for step in self.steps)
-        events = [f"a later pass steals {counted(thefts, 'op')}"] if thefts else []
+        events = [f"a later pass takes over {counted(reassignments, 'op')}"] if reassignments else []
         events += [f"the circle check drops {counted(drops, 'scope')}"] if drops else []
         text = f"The passes leave {counted(len(self.scopes), 'scope')} with {members}."
         return f"{text} On the way, {listed(events)}." if events else text
@@ -151,9 +151,9 @@ def apply_step(step: Step, scopes: dict[int, tuple[int, ...]]) -> None:
     if isinstance(step, Drop):
         del scopes[step.scope]
         return
-    for theft in step.thefts:
-        if theft.left:
-            scopes[theft.scope] = theft.left
+    for reassignment in step.reassignments:
+        if reassignment.left:
+            scopes[reassignment.scope] = reassignment.left
         else:
-            del scopes[theft.scope]
+            del scopes[reassignment.scope]
     scopes[step.scope] = step.members

@@ -111,7 +111,7 @@ def _split_rows(split: Split, number: int, context: Context) -> Iterator[_Row]:
                 merges.append((step.pattern, index, f"area {area} {verb}"))
                 area = change.area
     cluster = context.fusion.cluster_numbers[split.name]
-    if unexplained := context.fusion.unexplained(split):
+    if unexplained := context.fusion.real_run.unexplained(split):
         yield "split", f"Recorded: {unexplained}.", context.step_link(split.name, op=name)
     elif not merges:
         yield "split", f"No pattern merges it in cluster {cluster}.", context.step_link(split.name, op=name)

@@ -144,11 +144,16 @@ def _tags(step: Step, fusion: BufferFusion) -> list[Json]:
         between = [fusion.view.graph.ops[number].name for number in step.circle.path[1:-1]]
         return [*_losses(step, fusion), *(blocks.tag(name, "refused", "✕ circle") for name in between)]
     anchor = blocks.tag(fusion.view.graph.ops[step.anchor].name, "taken", "✓ new scope")
-    return [*([] if any(t.op == step.anchor for t in step.thefts) else [anchor]), *_losses(step, fusion)]
+    return [
+        *([] if any(t.op == step.anchor for t in step.reassignments) else [anchor]),
+        *_losses(step, fusion),
+    ]
 
 
 def _losses(step: Step, fusion: BufferFusion) -> list[Json]:
     ops = fusion.view.graph.ops
     if isinstance(step, Drop):
         return [blocks.tag(ops[n].name, "refused", f"✕ scope {step.scope} dropped") for n in step.members]
-    return [blocks.tag(ops[each.op].name, "trimmed", f"stolen from {each.scope}") for each in step.thefts]
+    return [
+        blocks.tag(ops[each.op].name, "trimmed", f"taken from {each.scope}") for each in step.reassignments
+    ]

@@ -25,7 +25,7 @@ _HAS_CANDIDATES, _MERGES, _TRIMS = 1, 2, 4
 
 def cluster_view(fusion: Fusion, index: int) -> Json:
     split = fusion.splits[index]
-    unexplained = fusion.unexplained(split)
+    unexplained = fusion.real_run.unexplained(split)
     return {
         "scene": scene_view(sketch_cluster(split.graph, split.broadcast_edges)),
         "producers": split.graph.producers,
