@@ -167,3 +167,14 @@ def test_the_boundaries_with_a_fix_that_pays():
         ("Neg", "Div"),
     ]
     assert {fix.words for fix in fixes.values()} == {"let Div into clusters"}
+
+
+def test_a_collective_is_never_forced_in():
+    answer = fx.fuse(chain("Exp", "AllReduce", "Neg"), "ascend-dvm").why("AllReduce")
+    assert (answer.reason.code, answer.proposals) == ("collective", ())
+
+
+@pytest.mark.parametrize("flags", ["", None])
+def test_an_optimizers_ops_get_one_answer_whether_or_not_they_are_expanded(flags):
+    answer = fx.fuse(run_folder("encoder-adam.cpu.2.10"), flags=flags).why("AdamWeightDecay")
+    assert answer.fused == (flags is None) and "fits 12 ops" in answer.notes[0]

@@ -15,17 +15,18 @@ from explorer.graph.progress import Progress, silent
 def paying_fixes(fusion: Fusion, progress: Progress = silent) -> Mapping[tuple[Op, Op], Proposal]:
     """Returns a fix that pays for each boundary that has one, under the boundary's producer and consumer.
 
-    Boundaries with the same reason and op types share one search, for the costliest of them. Each fix is then
-    checked on every boundary. So no boundary is marked wrongly, but one that needs other flags can be missed.
+    Boundaries with the same reason, op types and source lines share one search. Each fix is then checked on
+    every boundary. So no boundary is marked wrongly, but one that needs other flags can be missed.
     """
     return fusion.model.memo("paying fixes", fusion, lambda: _paying_fixes(fusion, progress), keep=4)
 
 
 def _paying_fixes(fusion: Fusion, progress: Progress) -> dict[tuple[Op, Op], Proposal]:
     rows = [] if fusion.model.is_outline else boundaries(fusion)
-    kinds: dict[tuple[str, ...], list[Boundary]] = {}
+    kinds: dict[tuple[object, ...], list[Boundary]] = {}
     for row in (row for row in rows if not isinstance(row.reason.rule, Recorded)):
-        kinds.setdefault((row.reason.code, row.producer.type, row.consumer.type), []).append(row)
+        ends = ((op.type, op.source) for op in (row.producer, row.consumer))
+        kinds.setdefault((row.reason.code, *ends), []).append(row)
     trials, checked, found = Trials(fusion), set[str](), dict[tuple[Op, Op], Proposal]()
     for done, alike in enumerate(kinds.values()):
         progress("Looking for fixes", done / len(kinds))
@@ -41,6 +42,5 @@ def _paying_fixes(fusion: Fusion, progress: Progress) -> dict[tuple[Op, Op], Pro
 
 
 def _is_joined(own: Trial, trial: Trial, row: Boundary) -> bool:
-    placement = trial.explainer.placement
-    links = placement.links(trial.follow(own, row.producer), trial.follow(own, row.consumer))
-    return any(not placement.is_cut(link[2]) for link in links)
+    ends = (trial.follow(own, op) for op in (row.producer, row.consumer))
+    return trial.explainer.placement.share_a_kernel(*ends)

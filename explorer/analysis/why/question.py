@@ -51,7 +51,7 @@ def why(fusion: Fusion, a: str, b: str | None = None, *, apart: bool = False) ->
 def _shared_answer(explainer: Explainer, name: str) -> Answer | None:
     """Where a name fits several ops that all get the same answer, returns that answer.
 
-    Ops in clusters must also come from one line, since their answers turn on their neighbours.
+    Ops in clusters must also come from one line, if their lines are sure, since their neighbours matter.
     """
     found = find_ops(explainer.fusion, name)
     if len(found) < 2 or not all(each.kind == "op" and each.ops for each in found):
@@ -59,7 +59,8 @@ def _shared_answer(explainer: Explainer, name: str) -> Answer | None:
 
     def essence(answer: Answer) -> tuple[object, ...]:
         op = answer.subjects[0]
-        line = op.source if explainer.placement.places[op].split else None
+        has_sure_line = op.source is not None and not op.source.is_uncertain
+        line = op.source if has_sure_line and explainer.placement.places[op].split else None
         return answer.fused, answer.reason.code, line, [each.type for each in (op, *answer.reason.blame)]
 
     answer = _about_named(explainer, found[0])

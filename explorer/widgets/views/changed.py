@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from explorer.analysis.cost import size_text
+from explorer.analysis.search.paste import line_to_paste
 from explorer.analysis.totals import totals_of
-from explorer.fusion.flags import LIMIT, export_line
+from explorer.fusion.flags import LIMIT
 from explorer.fusion.settings import Settings
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
@@ -60,7 +61,7 @@ def change_view(context: Context) -> Json | None:
         "settings": differences,
         "was": before | {"limit": opened.settings[LIMIT]},
         "figures": figures,
-        "line": export_line(after["flags"]) if before["flags"] != after["flags"] else None,
+        "line": line_to_paste(settings) if before["flags"] != after["flags"] else None,
     }
 
 

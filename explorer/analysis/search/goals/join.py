@@ -15,6 +15,7 @@ from explorer.analysis.search.paste import flags_to_paste
 from explorer.analysis.search.proposal import Obstacle, Proposal, Remedy
 from explorer.analysis.search.trials import Trial, Trials
 from explorer.fusion.cluster.admission import Admission, admissions
+from explorer.fusion.cluster.refusals import Collective
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
@@ -202,6 +203,9 @@ class _Join:
         """Yields settings that let all the ops into clusters, each in one of the ways that it has."""
         if not (blockers := {op.type: op for op in ops}):
             return
+        causes = map(trial.explainer.outsider, blockers.values())
+        if any(cause and isinstance(cause.rule, Collective) for cause in causes):
+            return  # no trial on one machine could show that a fused collective is safe
         number = trial.explainer.placement.places[ops[0]].graph
         graph = trial.explainer.placement.graphs[number]
         has_early_dump = trial.fusion.model.graphs[number].unfused is not None
