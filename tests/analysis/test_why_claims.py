@@ -49,7 +49,8 @@ def test_a_fix_that_only_moves_the_boundary_says_so():
     bert = fx.fuse(fx.example("bert-layer"))
     top = bert.boundaries.iloc[0]
     assert any(
-        "only moves the boundary" in each for each in bert.why(top.producer, top.consumer).fixes[0].warnings
+        "only moves the boundary" in each
+        for each in bert.why(top.producer, top.consumer).proposals[0].warnings
     )
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from explorer.analysis.search.admission import admissions
 from explorer.examples import find_example
-from explorer.fusion.cluster.admission import admissions
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from tests.fusion.front_graphs import clusters, predicted, start
@@ -85,7 +85,7 @@ def test_no_flag_clusters_a_product_on_a_gpu():
     g, x = start()
     graph = predicted(x @ g.input("w", (16, 4)), "--enable_cluster_ops=MatMul", "gpu").graph
     assert clusters(graph) == []
-    assert admissions(graph.ops[0], graph, Settings.of("gpu")) == ()
+    assert admissions(graph.ops[0], graph, Settings.of("gpu")) == []
 
 
 @pytest.mark.parametrize(("flags", "ops"), [("--disable_cluster_ops=Exp", 4), ("--opt_level=0", 0)])

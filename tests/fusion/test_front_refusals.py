@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from explorer.analysis.search.admission import admissions
 from explorer.fusion.cluster import refusals as r
-from explorer.fusion.cluster.admission import ForcedOp, admissions
 from explorer.fusion.cluster.explain import (
     CircleCut,
     NotRevisited,
@@ -50,7 +50,7 @@ def test_not_listed_and_every_offered_change_admits_it(op_type, flags, target, e
     op, reason = refusal(output, flags, target)
     assert reason == r.NotListed(op, *evidence)
     offers = admissions(op, predicted(output, flags, target).graph, Settings.of(target, flags=flags))
-    assert offers[0].list == reason.list
+    assert offers[0].stage == reason.list
     for offer in offers:
         assert clusters(predicted(output, offer.settings.flags.text, target).graph)
 
@@ -58,16 +58,15 @@ def test_not_listed_and_every_offered_change_admits_it(op_type, flags, target, e
 def test_offers_keep_the_names_already_given_and_warn_of_forced_ops():
     graph = predicted(unary("Cos")).graph
     [offer] = admissions(graph.ops[0], graph, Settings.of(flags="--enable_cluster_ops=Sin"))
-    assert offer.changes == {"enable_cluster_ops": ("Sin", "Cos")}
-    assert offer.warning == ForcedOp(("Cos",), "AKG", "CPU")
+    assert (offer.settings.flags.text, offer.unusual) == ("--enable_cluster_ops=Sin,Cos", ("Cos",))
 
 
 def test_a_level_is_offered_beside_the_name():
     graph = predicted(unary("ReduceSum"), target="ascend-akg").graph
     offers = admissions(graph.ops[0], graph, Settings.of("ascend-akg"))
-    assert [(offer.changes, offer.warning) for offer in offers] == [
-        ({"enable_cluster_ops": ("ReduceSum",)}, None),
-        ({"fusion_ops_level": 1}, None),
+    assert [(offer.settings.flags.text, offer.unusual) for offer in offers] == [
+        ("--enable_cluster_ops=ReduceSum", ()),
+        ("--fusion_ops_level=1", ()),
     ]
 
 
@@ -84,7 +83,7 @@ def test_pass_off(flags, release, flag):
     op, reason = refusal(unary("Exp"), flags, release=release)
     assert reason == r.PassOff(op, "cluster.graph_kernel_cluster", flag)
     offer = admissions(op, Graph("g", (), (op,), op.outputs), Settings.of("cpu", release, flags))[0]
-    assert offer.settings.flags.text == ("--opt_level=2" if flag == "opt_level" else "")
+    assert offer.settings.flags.text == ""
 
 
 @pytest.mark.parametrize("attrs", [{"primitive_target": "GPU"}, {"skip": True}, {"inplace_group": 0}])

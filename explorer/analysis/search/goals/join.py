@@ -8,13 +8,13 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from explorer.analysis.causes.reasons import AlreadyJoined
-from explorer.analysis.search.edits import SetFlag, SetLimit, TogglePattern, edited, exclusions
+from explorer.analysis.search.admission import Admission, admissions
+from explorer.analysis.search.edits import SetFlag, SetLimit, TogglePattern, changed_flags, edited, exclusions
 from explorer.analysis.search.hazards import lacks_code
 from explorer.analysis.search.limits import higher_limits, lower_limits
 from explorer.analysis.search.paste import flags_to_paste
 from explorer.analysis.search.proposal import Obstacle, Proposal, Remedy
 from explorer.analysis.search.trials import Trial, Trials
-from explorer.fusion.cluster.admission import Admission, admissions
 from explorer.fusion.cluster.refusals import Collective
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
@@ -212,12 +212,11 @@ class _Join:
         ways = {op: len(self._admissions(op, graph, trial.settings)) for op in blockers.values()}
         self._refused |= {op.type: None for op, count in ways.items() if not count}
         for choice in islice(product(*map(range, ways.values())), _MOST_TRIALS):
-            settings, taken = trial.settings, []
+            settings = trial.settings
             for op, way in zip(ways, choice, strict=True):
                 if offered := self._admissions(op, graph, settings):  # else an earlier change admitted it
-                    taken.append(offered[min(way, len(offered) - 1)])
-                    settings = taken[-1].settings
-            if has_early_dump or all(_ADDING_FLAGS.issuperset(each.changes) for each in taken):
+                    settings = offered[min(way, len(offered) - 1)].settings
+            if has_early_dump or _ADDING_FLAGS.issuperset(changed_flags(trial.settings, settings)):
                 yield settings
             else:
                 self._untried[f'"{flags_to_paste(settings)}"'] = None
@@ -226,8 +225,7 @@ class _Join:
         """Returns the ways to admit an op, without those that need code which the generator lacks."""
         usable = []
         for each in admissions(op, graph, settings):
-            forced = each.warning.op_types if each.warning else ()
-            if lacking := next((name for name in forced if lacks_code(name, settings)), None):
+            if lacking := next((name for name in each.unusual if lacks_code(name, settings)), None):
                 part = "" if lacking == op.type else f" (a part of {op.type})"
                 self._without_code.setdefault(op.type, lacking + part)
             else:
