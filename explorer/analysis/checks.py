@@ -23,7 +23,7 @@ _WHAT_IS_MISSING: Mapping[Shows, str] = {
     "labels": "{file} names each kernel's ops, but not how they are wired, so they are shown in a row, "
     "from all its inputs to all its results. "
     "For their dtypes and lines, add graph_kernel_dump/dvm_kernel_*.txt; for reasons, {wanted}.",
-    "names": "A profile has only names and times. For edges, lines, reasons and other flags, add {wanted}.",
+    "names": "{file} has only the kernels' names. For edges, lines, reasons and other flags, add {wanted}.",
     "clusters": "{file} has the clusters before they are split, and no shapes. Each is shown as one area, "
     "though MindSpore may have made several kernels of it. For those, add {wanted}.",
 }

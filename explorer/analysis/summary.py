@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from explorer.analysis.checks import check_notes
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.analysis.totals import totals_of
 from explorer.fusion.flag_check import check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
+from explorer.fusion.targets import TARGETS
 from explorer.graph import Graph, Message
 
 
@@ -19,6 +20,9 @@ def headline(fusion: Fusion) -> str:
     clusters = f"{counted(totals.clusters, 'cluster')}, {ops}"
     if any(each.result and each.result.shows == "clusters" for each in fusion.model.graphs):
         return f"{clusters}, {fusion.fidelity} before the split"
+    profile = fusion.model.profile if fusion.model.is_loose and fusion.model.is_outline else None
+    if profile and (unnamed := sum(each.calls for each in profile.timings if each.is_unnamed_kernel)):
+        return f"{counted(unnamed, 'launch')} of DVM kernels without names, {fusion.fidelity}"
     if totals.is_whole_step:
         return f"{totals}, {fusion.fidelity}"
     known = f"{kernels} of {ops}" if fusion.model.is_outline else f"{clusters} → {kernels}"
@@ -26,10 +30,21 @@ def headline(fusion: Fusion) -> str:
 
 
 def settings_line(fusion: Fusion) -> str:
+    """Names the target, the release and the flags. For an outline, nothing is replayed or assumed."""
     settings = fusion.settings
-    return (
-        f"{settings.target.name}, MindSpore {settings.release.name}, {settings.flags.text or 'default flags'}"
-    )
+    parts = {
+        "target": settings.target.name,
+        "release": f"MindSpore {settings.release.name}",
+        "flags": settings.flags.text or "default flags",
+    }
+    if not (fusion.model.is_outline and settings.assumed):
+        return ", ".join(parts.values())
+    devices = {TARGETS[target].device for target, _ in fusion.model.candidates}
+    known = [text for name, text in parts.items() if name not in settings.assumed]
+    unknown = list(settings.assumed)
+    if "target" in unknown and len(devices) == 1:
+        known, unknown = [*devices, *known], [name for name in unknown if name != "target"]
+    return ", ".join([*known, *[f"{listed(unknown)} not known"] * bool(unknown)])
 
 
 def assumption(fusion: Fusion) -> str | None:
@@ -52,7 +67,7 @@ def messages(fusion: Fusion) -> list[Message]:
         "input-note": fusion.model.notes,
         "prediction-note": [note for prepared in fusion.prepared for note in prepared.notes],
         "real-run-note": check_notes(fusion),
-        "profile-note": times.notes if (times := times_of(fusion)) else [],
+        "profile-note": times.notes if (times := matched_profile(fusion)) else [],
     }
     found = [Message("note", code, text) for code, texts in notes.items() for text in texts if text]
     found += [

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.narration import accounts
 from explorer.analysis.summary import op_types
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.split.size_limit import Offer
@@ -68,7 +68,7 @@ def kernel_rows(fusion: Fusion) -> Iterator[Row]:
 def kernel_facts(kernel: Kernel, fusion: Fusion) -> Row:
     """MindSpore's full name for it and its time in the profile, as far as the input gives them."""
     facts: Row = {"kernel": fusion.kernel_names.get(kernel)}
-    return facts | {"seconds": times.kernels.get(kernel)} if (times := times_of(fusion)) else facts
+    return facts | {"seconds": times.kernels.get(kernel)} if (times := matched_profile(fusion)) else facts
 
 
 def kernel_columns(fusion: Fusion) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from explorer.analysis.clusters import find_cluster
 from explorer.analysis.export import write_file
 from explorer.analysis.narration import narrate
 from explorer.analysis.summary import headline, messages, remarks, settings_line
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.analysis.totals import Totals, totals_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
 from explorer.analysis.why.confirm import Command, Compiler
@@ -83,7 +83,7 @@ class Run:
     @property
     def profile(self) -> dict[str, Any] | None:
         """Of a profile: `seconds`, `fused_share`, `matched_share` and what is `unmatched`."""
-        return times.to_json() if (times := times_of(self.fusion)) else None
+        return times.to_json() if (times := matched_profile(self.fusion)) else None
 
     @property
     def areas(self) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from explorer.analysis.export import JSON_FORMAT
 from explorer.analysis.summary import headline, messages, settings_line
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.analysis.totals import totals_of
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.message import Message, printable
@@ -81,5 +81,5 @@ def run_json(fusion: Fusion, *, of_decisions: bool = False) -> dict[str, Any]:
         "totals": totals_of(fusion).to_json(),
         "notes": [each.text for each in told],
         "messages": [each.to_json() for each in told],
-        **({"profile": times.to_json()} if (times := times_of(fusion)) else {}),
+        **({"profile": times.to_json()} if (times := matched_profile(fusion)) else {}),
     }

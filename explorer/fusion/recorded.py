@@ -25,7 +25,7 @@ _LACKS: Mapping[Shows, str] = {
     "graph": "our replay does not reproduce this cluster",
     "bodies": "the file does not show which kernel reads which",
     "labels": "the file has no shapes for the ops inside kernels",
-    "names": "a profile has only names",
+    "names": "the table has only the kernels' names",
     "clusters": "the file has no shapes",
 }
 

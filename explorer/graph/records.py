@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from explorer.graph.graph import Graph, Op, renumbering
@@ -75,20 +76,36 @@ class Timing(NamedTuple):
 
     @property
     def is_fused(self) -> bool:
-        return self.name.rpartition("/")[2].startswith(("GraphKernel_", "Fused_"))
+        return self.is_unnamed_kernel or self.name.rpartition("/")[2].startswith(("GraphKernel_", "Fused_"))
+
+    @property
+    def is_unnamed_kernel(self) -> bool:
+        """The row stands for any of DVM's kernels, under the name of the program that runs them all."""
+        return self.name.rpartition("/")[2].startswith(("vmain_mix_aiv", "vmain_mix_aic"))
 
 
 @dataclass(frozen=True)
 class Profile:
+    """The rows of a profile, or of a table that lists kernels without times, such as an execution order."""
+
     file: str
     timings: tuple[Timing, ...]
-    """The time of each kernel and plain op, the longest first."""
-    target: str | None = None
+    """The longest first. Without times, they are in the file's order."""
+    targets: tuple[str, ...] = ()
+    """The targets that can have written it, if not all can."""
+    title: str = "a profile"
+    """What the table is, as a sentence would say it."""
+    with_nan: tuple[str, ...] = ()
+    """The kernels and ops whose results hold NaN, according to a statistics dump."""
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         return sum(timing.seconds for timing in self.timings)
 
     @property
+    def has_times(self) -> bool:
+        return self.seconds > 0
+
+    @cached_property
     def fused_share(self) -> float:
         return sum(timing.seconds for timing in self.timings if timing.is_fused) / self.seconds

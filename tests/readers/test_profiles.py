@@ -56,7 +56,16 @@ def test_other_settings_keep_the_times_of_the_kernels_that_stay(folder):
     run = fx.fuse(folder)
     limited = run.rerun(limit=2)
     assert 0 < limited.kernels["seconds"].count() < len(run.kernels)
-    assert limited.profile == run.profile
+    assert limited.profile == run.profile | {"basis": "other settings"}
+
+
+def test_times_of_other_settings_decide_nothing(folder):
+    run = fx.fuse(folder)
+    assert "time" in fx.advise(run.rerun(limit=199)).to_json()["shares"]
+    limited = run.rerun(limit=2)
+    assert "time" not in fx.advise(limited).to_json()["shares"]
+    assert "seconds" not in limited.boundaries
+    assert any("taken under the run's own settings" in note for note in limited.notes)
 
 
 def test_the_splitters_input_is_enough_to_match_it(folder, table):
@@ -103,6 +112,12 @@ SPREADSHEETS = {
     "a title, empty rows and a total": lambda rows: saved(
         [["My run"], [], *rows, [""] * 10, ["Total", *[""] * 4, "18.5"]]
     ),
+    "a pivot table's sums": lambda rows: saved(
+        [
+            *rows,
+            *(["", "", "", name, "", "18.5", *[""] * 4] for name in ("Grand Total", "Host Total", "总计")),
+        ]
+    ),
     "columns moved and added": lambda rows: saved([["", *row[::-1], "x"] for row in rows]),
     "headers retyped": lambda rows: saved(
         [[c.replace("_", " ").title().replace("(", "（") for c in rows[0]], *rows[1:]]
@@ -129,7 +144,8 @@ def test_the_whole_column_decides_the_decimal_mark(times, total, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("times", "line"), [(["7", "1,234"], 3), (["1.5", "1,5"], 3), (["####"], 2), (["-1"], 2), (["nan"], 2)]
+    ("times", "line"),
+    [(["7", "1,234"], 3), (["7", "1.555"], 3), (["1.5", "1,5"], 3), (["####"], 2), (["-1"], 2), (["nan"], 2)],
 )
 def test_a_time_that_is_unclear_is_refused_at_its_line(times, line, tmp_path):
     rows = [["Name", "Type", "Duration(us)"], *(["a", "Add", time] for time in times)]

@@ -12,7 +12,7 @@ from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.advise.survey import Survey
 from explorer.analysis.cost import Cost
 from explorer.analysis.export import JSON_FORMAT
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.message import Message
 from explorer.graph.progress import Progress, silent
@@ -45,7 +45,7 @@ class Advice:
         return self._plan.after
 
     def to_json(self) -> dict[str, Any]:
-        times, shares = times_of(self._survey.fusion), self._survey.shares
+        times, shares = matched_profile(self._survey.fusion), self._survey.shares
         return {
             "format": JSON_FORMAT,
             "findings": [finding.to_json() for finding in self.findings],

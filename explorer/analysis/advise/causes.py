@@ -19,6 +19,7 @@ from explorer.fusion.cluster.explain import CircleCut
 from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import Rank, counted, listed
+from explorer.fusion.settings import Settings
 from explorer.fusion.split.op_classes import OPAQUE
 from explorer.graph import Op
 from explorer.graph.graph import PLUMBING
@@ -57,15 +58,20 @@ class Causes:
         rules = (cause.rule for cause in causes if cause and isinstance(cause.rule, refusals.Refusal))
         return {rule.op: rule for rule in rules if self._can_change(rule)}
 
+    @cached_property
+    def _listed_by_default(self) -> frozenset[str]:
+        """What fusion can affect goes by these types, so a flag that changes no kernel cannot raise it."""
+        settings = self._fusion.settings
+        defaults = Settings.of(settings.target.name, settings.release.name)
+        return _listed(defaults.with_flag("kernel_generator", settings.generator))
+
     def _can_change(self, rule: refusals.Refusal) -> bool:
         if rule.op in self._moves:
             return True
-        if isinstance(rule, refusals.NotListed):
-            return rule.cause in ("disabled", "only") and rule.level is not None
-        if isinstance(rule, refusals.DynamicShape):
-            return any(
-                rule.op.type in OpList.of(n, self._fusion.settings).types for n in ("expand", "cluster")
-            )
+        if rule.op.type not in self._listed_by_default:
+            return False
+        if isinstance(rule, refusals.NotListed | refusals.DynamicShape):
+            return True
         if isinstance(rule, refusals.DvmRefuses):
             return "dtype" in rule.test
         return isinstance(rule, _IN_THE_USERS_HANDS)
@@ -78,6 +84,8 @@ class Causes:
         areas = self._explainer.placement.areas
         outside = (op for op in self._explainer.placement.places if op not in self._refusals)
         closed = {op for op in outside if all(area.op_class == OPAQUE for area in areas(op))}
+        forced = _listed(self._fusion.settings) - self._listed_by_default
+        closed.update(op for op in self._plain if op.type in forced)
         cut = (row for row in boundaries(self._fusion) if not isinstance(row.reason.rule, Recomputed))
         return [row for row in cut if closed.isdisjoint((row.producer, row.consumer))]
 
@@ -156,6 +164,10 @@ class Causes:
     def time_share(self, ops: Iterable[Op]) -> float | None:
         times = self._times
         return times.share(sum(times.plain_ops.get(op, 0) for op in ops)) if times else None
+
+
+def _listed(settings: Settings) -> frozenset[str]:
+    return OpList.of("expand", settings).types | OpList.of("cluster", settings).types
 
 
 def _key_of(rule: refusals.Refusal) -> Hashable:

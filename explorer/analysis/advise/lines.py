@@ -105,7 +105,8 @@ def node_seconds(fusion: Fusion) -> dict[Op, float]:
     """Returns the profile's time for each kernel node and plain op of the graphs after the split."""
     times = times_of(fusion)
     return (
-        {kernel.node: spent for kernel, spent in times.kernels.items()} | dict(times.plain_ops)
+        {kernel.node: spent for kernel, spent in (times.kernels or times.before_fusion).items()}
+        | dict(times.plain_ops)
         if times
         else {}
     )

@@ -70,7 +70,9 @@ def _verdict(fusion: Fusion, shares: dict[str, Share], saved: str) -> tuple[str,
         fused, fusible = (percent(part / sum(time)) for part in time[:2])
         rest = f", and plain ops that could join them {fusible}" if time.fusible else ""
         title = f"Fusion {verdict} here: it can affect {percent(time.reach)} of the time"
-        return title, f"Fused kernels take {fused}{rest}. {saved}".rstrip()
+        is_off = (times := times_of(fusion)) and times.basis == "fusion off"
+        subject = "With fusion off, the ops that it joins" if is_off else "Fused kernels"
+        return title, f"{subject} take {fused}{rest}. {saved}".rstrip()
     reach = sum(share.reach for share in shares.values()) / len(shares)
     verdict = "probably matters little" if reach < _LITTLE_COUNT else "may matter"
     reaches = " and ".join(f"{percent(share.reach)} of the {measure}" for measure, share in shares.items())

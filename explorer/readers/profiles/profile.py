@@ -1,87 +1,76 @@
-"""The times in a profiler's table: MindSpore's `*_op_detail_info_*.csv`, and CANN's for Ascend."""
+"""Reads the kernels' names, and their times if it has any, from a table that `headers` recognises."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from unicodedata import normalize
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress
 from explorer.graph.records import Profile, Timing
 from explorer.readers import limits
+from explorer.readers.profiles.headers import COLUMNS, HOST, STATISTICS, Header, parse_header, plain
 from explorer.readers.text import read_lines
 
-COLUMNS = "a column such as full_op_name, Name or Op Name, or one such as op_total_time(ms) or Duration(us)"
-_NAME_COLUMNS = ("fullopname", "opname", "name")
-_TIME_COLUMN = re.compile(r"(?:optotaltime|taskduration|duration)\((ms|us|μs|ns)\)")
-_SECONDS = {"ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
-_LAUNCHED = re.compile(r"(?:\w+::)*+(.*-op\d+)(?:/[^/]*)?")
-"""Ascend prints `Kernel::KernelLaunch::Default/Add-op0/aclnnAdd`, once for each task of the op."""
+_FULL_NAME = re.compile(r"(?:\w+::)*+(.*?-op\d+)(?:/.*)?")
+"""`kernel_details.csv` joins the launch's name and the device's with a slash, and either may have scopes:
+`Kernel::KernelLaunch::Default/Add-op0/aclnnAdd`, or `Kernel::KernelLaunch::Default/Add-op0/Default/Add-op0`.
+"""
+_TOTAL = re.compile(
+    r"(.* |sub)?totals?( .*)?|summ?e?|gesamt\w*|.*[总總合小][计計]|.*汇总|итого?", re.IGNORECASE
+)
+"""What spreadsheets call a row of sums."""
 _NUMBERS = {
     point: re.compile(rf"(\d+|[1-9]\d{{0,2}}([{group}' \u202f]\d{{3}})+)?(\{point}\d*)?([eE][-+]?\d{{1,2}})?")
     for point, group in (".,", ",.")
 }
-"""By the decimal mark. A spreadsheet may also have grouped the digits."""
-
-
-class _Header(NamedTuple):
-    delimiter: str
-    name: int
-    time: int
-    unit: float
-    calls: int | None
-    width: int
+"""The form of a number for each decimal mark. A spreadsheet may also have grouped the digits."""
+_VALUE_COLUMNS = ("maxvalue", "minvalue", "avgvalue", "l2normvalue")
 
 
 class _Row(NamedTuple):
     line: int
     name: str
-    time: str
-    calls: int
+    cells: list[str]
 
 
-def is_profile(head: str) -> bool:
-    has_time = re.search("duration|total", head[:20_000], re.IGNORECASE)
-    return bool(has_time) and any(map(_header, head.split("\n", 20)[:20]))
+def read_profile(files: Sequence[Path], progress: Progress) -> Profile:
+    """Reads one table. Several files are slices of it, and are added up."""
+    seconds, calls, with_nan = Counter[str](), Counter[str](), dict[str, None]()
+    for file in files:
+        lines = read_lines(file, limits.DUMP_BYTES, progress, strip=" ")
+        if (header := next(filter(None, (parse_header(line) for _, line in lines)), None)) is None:
+            raise InputError(f"the table lacks {COLUMNS}", file)
+        times = _TimeColumn(header, file)
+        for row in _rows(lines, header, file):
+            count = _calls(row, header)
+            times.add(row, count if header.table.has_mean_times else 1)
+            calls[row.name] += count
+            if header.table is STATISTICS and _gives_nan(row, header):
+                with_nan[row.name] = None
+            if len(calls) > limits.MODEL_OPS:
+                raise InputError(f"the table has more names than the limit of {limits.MODEL_OPS:,}", file)
+        seconds.update(times.seconds())
+    assert header is not None
+    if not (any(seconds.values()) if header.table.times else calls):
+        raise InputError("the profile has no times" if header.table.times else "the table has no rows", file)
+    timings = [Timing(name, seconds[name], count) for name, count in calls.items()]
+    if header.table.times:
+        timings.sort(key=lambda timing: (-timing.seconds, timing.name))
+    return Profile(str(files[0]), tuple(timings), _targets(header, timings), header.table.title, (*with_nan,))
 
 
-def _plain(cell: str) -> str:
-    return re.sub(r'[\s"_]', "", normalize("NFKC", cell)).casefold()
+def _targets(header: Header, timings: Iterable[Timing]) -> tuple[str, ...]:
+    if header.table is HOST:  # Ascend and GPU runs write this table too, but they fuse nothing on the host
+        return ("cpu",) * any(timing.is_fused for timing in timings)
+    return ("ascend-dvm",) if any(timing.is_unnamed_kernel for timing in timings) else header.table.targets
 
 
-def _header(line: str) -> _Header | None:
-    for delimiter in ",;\t|":
-        cells = list(map(_plain, line[:10_000].split(delimiter)))
-        name = next((cells.index(each) for each in _NAME_COLUMNS if each in cells), None)
-        times = [
-            (number, time[1]) for number, cell in enumerate(cells) if (time := _TIME_COLUMN.fullmatch(cell))
-        ]
-        if name is not None and times:
-            calls = cells.index("opoccurrences") if "opoccurrences" in cells else None
-            return _Header(delimiter, name, times[0][0], _SECONDS[times[0][1]], calls, len(cells))
-    return None
-
-
-def read_profile(file: Path, progress: Progress) -> Profile:
-    lines = read_lines(file, limits.DUMP_BYTES, progress, strip=" ")
-    if (header := next(filter(None, (_header(line) for _, line in lines)), None)) is None:
-        raise InputError(f"the table lacks {COLUMNS}", file)
-    totals, calls = _summed(_rows(lines, header, file), file)
-    if not any(totals.values()):
-        raise InputError("the profile has no times", file)
-    timings = [Timing(name, total * header.unit, calls[name]) for name, total in totals.items()]
-    timings.sort(key=lambda timing: (-timing.seconds, timing.name))
-    # Other devices count in microseconds. They write this table too, but fuse nothing on the host.
-    is_cpu = header.unit == _SECONDS["ms"] and any(timing.is_fused for timing in timings)
-    return Profile(str(file), tuple(timings), "cpu" if is_cpu else None)
-
-
-def _rows(lines: Iterator[tuple[int, str]], header: _Header, file: Path) -> Iterator[_Row]:
+def _rows(lines: Iterator[tuple[int, str]], header: Header, file: Path) -> Iterator[_Row]:
     number = 0
 
     def texts() -> Iterator[str]:
@@ -89,45 +78,85 @@ def _rows(lines: Iterator[tuple[int, str]], header: _Header, file: Path) -> Iter
         for number, line in lines:  # noqa: B007
             yield line
 
-    fewest = min(max(header.name, header.time + 1, header.calls or 0) + 1, header.width)
+    # A cell must follow the time, or a file that is cut inside a number would pass.
+    last_read = max(header.name, (header.time or 0) + 1, header.columns.get(header.table.calls or "", 0))
+    fewest, filled = min(last_read + 1, header.width), min(len(header.columns.keys() - {""}), 2)
     try:
         for row in csv.reader(texts(), delimiter=header.delimiter, skipinitialspace=True):
             cells = [cell.strip().removeprefix("'") for cell in row]
-            if sum(map(bool, cells)) < 2 or cells[0].casefold() in ("total", "sum"):  # what a reader added
+            if sum(map(bool, cells)) < filled or _is_total(cells[0]):  # a remark or a sum that the user added
                 continue
             if len(cells) < fewest or any(cells[header.width :]):
                 raise InputError(f"the row has {len(cells)} cells, not {header.width}", file, number)
-            name, time = cells[header.name], cells[header.time]
-            is_header = time[-1:] == ")" and _plain(name) in _NAME_COLUMNS
-            if name.casefold() not in ("", "total", "sum") and time != "N/A" and not is_header:
-                calls = "" if header.calls is None else re.sub(r"[.,]0{1,2}$|\D", "", cells[header.calls])
-                launched = _LAUNCHED.fullmatch(name)
-                yield _Row(number, launched[1] if launched else name, time, int(calls[:18] or 1))
+            name = cells[header.name]
+            if found := _FULL_NAME.fullmatch(name):
+                yield _Row(number, _with_last_slash(found[1]), cells)
+            elif name and not _is_total(name) and not (len(name) < 40 and plain(name) in header.table.names):
+                yield _Row(number, name, cells)
     except csv.Error as error:
         raise InputError(f"not a valid table: {error}", file, number) from None
 
 
-def _summed(rows: Iterator[_Row], file: Path) -> tuple[dict[str, float], Counter[str]]:
-    """The rows are streamed, and summed under both decimal marks until a number rules one out."""
-    totals: dict[str, dict[str, float]] = {point: {} for point in _NUMBERS}
-    calls, with_comma = Counter[str](), None
-    for row in rows:
-        for point in list(totals):
-            if (value := _number(row.time, point)) is None:
-                del totals[point]
+def _is_total(cell: str) -> bool:
+    return len(cell) < 200 and bool(_TOTAL.fullmatch(cell.rstrip(":：")))
+
+
+def _with_last_slash(name: str) -> str:
+    """A data dump can print a full name as it stands in a file's name, with underscores for slashes."""
+    return name if "/" in name else name.replace("_GraphKernel_", "/GraphKernel_", 1)
+
+
+def _calls(row: _Row, header: Header) -> int:
+    if header.table.calls not in header.columns:
+        return 1
+    return int(re.sub(r"[.,]0{1,2}$|\D", "", row.cells[header.columns[header.table.calls or ""]])[:18] or 1)
+
+
+def _gives_nan(row: _Row, header: Header) -> bool:
+    cell = {name: row.cells[at].casefold() for name, at in header.columns.items() if at < len(row.cells)}
+    has_nan = any(cell.get(name, "").lstrip("-") == "nan" for name in _VALUE_COLUMNS)
+    return cell.get("io") == "output" and (has_nan or bool(re.match("[1-9]", cell.get("nancount", ""))))
+
+
+class _TimeColumn:
+    """Adds up the times under both decimal marks, until a number rules one of the marks out."""
+
+    def __init__(self, header: Header, file: Path) -> None:
+        self._header, self._file = header, file
+        self._sums: dict[str, dict[str, float]] = {point: {} for point in _NUMBERS}
+        self._first_with: dict[str, tuple[str, int]] = {}
+        """The first time that has a comma, a point, or neither, with its line."""
+
+    def add(self, row: _Row, calls: int) -> None:
+        if self._header.time is None or (time := row.cells[self._header.time]) == "N/A":
+            return
+        for point, sums in list(self._sums.items()):
+            if (value := _number(time, point)) is None:
+                del self._sums[point]
             else:
-                totals[point][row.name] = totals[point].get(row.name, 0.0) + value
-        if not totals:
-            cause = f"the time {row.time[:40]!r} is not a plain number, or has another decimal mark"
-            raise InputError(cause, file, row.line)
-        with_comma = with_comma or (row if "," in row.time else None)
-        calls[row.name] += row.calls
-        if len(calls) > limits.MODEL_OPS:
-            raise InputError(f"the profile has more names than the limit of {limits.MODEL_OPS:,}", file)
-    if with_comma and len(totals) > 1:
-        cause = f"the comma in {with_comma.time!r} may be a decimal mark or group digits"
-        raise InputError(f"{cause}; save the times with a point", file, with_comma.line)
-    return next(iter(totals.values())), calls
+                sums[row.name] = sums.get(row.name, 0.0) + value * calls
+        if not self._sums:
+            cause = f"the time {time[:40]!r} is not a plain number, or has another decimal mark"
+            raise InputError(cause, self._file, row.line)
+        self._first_with.setdefault("," if "," in time else "." if "." in time else "", (time, row.line))
+
+    def seconds(self) -> dict[str, float]:
+        if len(self._sums) > 1:
+            self._refuse_unclear_marks()
+        return {name: time * self._header.unit for name, time in next(iter(self._sums.values())).items()}
+
+    def _refuse_unclear_marks(self) -> None:
+        """The profilers write a point. It is in doubt only among whole numbers, in a file saved anew."""
+        is_point_unclear = self._header.delimiter != "," and "" in self._first_with
+        for mark, name in ((",", "comma"), (".", "point"))[: 1 + is_point_unclear]:
+            if mark in self._first_with:
+                time, line = self._first_with[mark]
+                cause = f"the {name} in {time!r} may be a decimal mark or group digits"
+                raise InputError(
+                    f"{cause}; give the profiler's own file, or save the times with four decimals",
+                    self._file,
+                    line,
+                )
 
 
 def _number(text: str, point: str) -> float | None:

@@ -22,7 +22,7 @@ from explorer.readers.log.debug_log import Log
 from explorer.readers.log.listing import read_cluster
 from explorer.readers.log.settings import logged_flags
 from explorer.readers.outlines import loose_graph, profiled_graph, read_cluster_list
-from explorer.readers.profiles.profile import read_profile
+from explorer.readers.profiles.choice import TableFile, read_best_table
 from explorer.readers.runs import evidence
 from explorer.readers.runs.dump_series import Role, freshness, pass_of
 from explorer.readers.runs.dumps import read_dumps
@@ -111,7 +111,7 @@ class _Loader:
             graphs,
             log,
             certain="gpu" if records else common_target(self._kernels),
-            likely=[common_target(written[:1]), self._profile.target if self._profile else None],
+            likely=[[common_target(written[:1])], self._profile.targets if self._profile else ()],
         )
         capture = self._files.capture_record(known, source)
         if capture:
@@ -137,7 +137,7 @@ class _Loader:
             target_info=common_target_info(self._kernels or written[:1]),
             constants=constants_in(written),
             notes=(*notes, *known.notes),
-            profile=self._profile,
+            profile=self._profile if self._profile and self._profile.has_times else None,
             has_only_clusters=not dumps and not any(each.result for each in graphs),
             rank=self._files.rank,
             ranks=self._files.ranks,
@@ -189,16 +189,13 @@ class _Loader:
         return {kernel.name: kernel for kernel in kernels}
 
     def _read_profile(self) -> Profile | None:
-        """One run's times can stand in several tables, so they are never added up."""
         if not (files := self._found.of_kind(Kind.PROFILE)):
             return None
-        best = max(files, key=lambda f: (f.is_named, "kernel_details" in f.path.name, freshness(f)))
-        if len(files) > 1:
-            self._notes.append(f"Of {len(files)} profiles, {best.path} is used.")
+        tables = [TableFile(file.path, file.is_named, file.modified) for file in files]
         try:
-            profile = read_profile(best.path, self._progress)
+            profile = read_best_table(tables, self._files.rank, self._notes, self._progress)
         except InputError as error:
-            if best.is_named or len(self._found.files) == len(files):
+            if any(file.is_named for file in files) or len(self._found.files) == len(files):
                 raise
             self._notes.append(f"Skipped {error}")
             return None

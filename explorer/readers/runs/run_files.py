@@ -192,18 +192,18 @@ class RunFiles:
         graphs: Sequence[CompiledGraph],
         log: Log | None,
         certain: str | None,
-        likely: Sequence[str | None],
+        likely: Sequence[Sequence[str | None]],
     ) -> Evidence:
         """Joins what all files of the run show of its target and release.
 
-        `certain` is the target that the graphs' own file names. `likely` are those named by files beside it,
-        such as kernel JSON, which may be left from another run.
+        `certain` is the target that the graphs' own file names. `likely` has the targets that fit each
+        file beside it, such as kernel JSON, which may be left from another run.
         """
         known = evidence.of_log(log) if log else Evidence()
         known += evidence.of_targets([certain])
         known += evidence.of_targets([each.result.target for each in graphs if each.result])
-        for target in likely:
-            known += evidence.of_targets([target], is_certain=False)
+        for targets in likely:
+            known += evidence.of_targets(targets, is_certain=False)
         if self._found.of_kind(Kind.DVM_KERNELS):
             known += evidence.of_targets(["ascend-dvm"], is_certain=not self.dumps)
         if not self.dumps:

@@ -22,7 +22,7 @@ from explorer.readers.ir.listing import ENTRY
 from explorer.readers.kernel_json.gpu_dump import RECORD_START
 from explorer.readers.log.debug_log import MESSAGE
 from explorer.readers.outlines import CLUSTER_LIST_START
-from explorer.readers.profiles.profile import COLUMNS, is_profile
+from explorer.readers.profiles.headers import COLUMNS, header_in
 from explorer.readers.runs.unusable import unusable
 from explorer.readers.text import AnyPath, read_head
 
@@ -50,7 +50,7 @@ _MARKS: Mapping[Kind, Callable[[str], object]] = {
     Kind.GPU_SPLIT: RECORD_START.search,
     Kind.CLUSTER_LIST: lambda head: head.startswith(CLUSTER_LIST_START),
     Kind.LOG: MESSAGE.search,
-    Kind.PROFILE: is_profile,
+    Kind.PROFILE: header_in,
 }
 
 

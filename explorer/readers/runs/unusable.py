@@ -23,6 +23,10 @@ _BY_CONTENT = {
         "of the old one, its kernel_meta folder can be read"
     ),
     r'\A\{\s*"(session_and_graph_id|graph_fusion|ub_fusion|graphId)': _GRAPH_ENGINE,
+    r"\A.{0,200}Size\(KB\)\W+Allocation Time": (
+        "this table says how long memory was held, not how long kernels ran. "
+        "Of the same profile, use kernel_details.csv"
+    ),
     r"\Aop_type\W+type_occurrences": f"{_TOTALS} *_op_detail_info_*.csv",
     r"\A.{0,80}OP Type\W+Core Type\W+Count": f"{_TOTALS} kernel_details.csv or op_summary_*.csv",
 }

@@ -8,7 +8,7 @@ from typing import cast
 from explorer.analysis.build.building import cached_build, obstacle
 from explorer.analysis.summary import op_types
 from explorer.analysis.tables import kernel_row
-from explorer.analysis.times import times_of
+from explorer.analysis.times import matched_profile
 from explorer.fusion.kernel import Kernel, kernel_of
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted
@@ -67,7 +67,7 @@ class _View:
     """The kernels, with what a profile and earlier builds say of them."""
 
     def __init__(self, fusion: Fusion) -> None:
-        self._fusion, self._times, self._build = fusion, times_of(fusion), cached_build(fusion)
+        self._fusion, self._times, self._build = fusion, matched_profile(fusion), cached_build(fusion)
         self._seconds = self._times.kernels if self._times else {}
         known = (each for each in (self._build.kernels if self._build else ()) if each.built)
         self._built = {use: each.built for each in known for use in each.uses if each.built}
