@@ -10,6 +10,7 @@ from explorer.analysis.causes.placement import cited, source_lines
 from explorer.graph.graph import PLUMBING
 from explorer.readers import load
 from tests.recordings import DATA, unpacked
+from tests.widgets.test_overview import block
 
 FIRST = [("Mul", 11), ("Add", 11), ("Softmax", 12), ("Mul", 13), ("Add", 13), ("Softmax", 14)]
 FIRST += [("Mul", 15), ("Mul", 16), ("Add", 16)]
@@ -80,3 +81,13 @@ def test_an_uncertain_line_is_marked_and_ranked_last(folder):
     assert set(ranked) == {False, True}
     with pytest.raises(fx.ExplorerError, match=r"uncertain.*_validate_"):
         run.why("repeated_operator.py:12")
+
+
+def test_the_source_panel_marks_uncertain_tags(folder):
+    def plain_tags():
+        (file,) = block(load(folder), "source", "source")["files"]
+        return {line["number"]: name for line in file["lines"] for name, _ in line["plain"]}
+
+    assert plain_tags() == {12: "Softmax", 14: "Softmax"}
+    remove(folder, "*validate*")
+    assert plain_tags() == {14: "Softmax ?"}

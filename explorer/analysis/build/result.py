@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.markup import brief, html_table, paragraphs
@@ -14,6 +13,7 @@ from explorer.analysis.tables import data_frame, kernel_row
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
+from explorer.graph.graph import Frame, distinct_lines
 from explorer.live.kernel_cache import Built
 from explorer.readers.stored.measurements import seconds_text
 
@@ -35,13 +35,16 @@ def _types(kernel: Kernel) -> str:
 
 
 def _sources(uses: Sequence[Kernel]) -> list[str]:
-    return list(
-        dict.fromkeys(map(str, sorted(op.source for use in uses for op in use.body.ops if op.source)))
-    )
+    return list(map(str, _frames(uses)))
+
+
+def _frames(uses: Sequence[Kernel]) -> list[Frame]:
+    lines = distinct_lines(op.source for use in uses for op in use.body.ops)
+    return sorted(lines, key=lambda line: (line.is_uncertain, line))
 
 
 def _lines(uses: Sequence[Kernel]) -> str:
-    names = [PurePath(source).name for source in _sources(uses)]
+    names = [line.short for line in _frames(uses)]
     if len(names) > _NAMED_LINES + 1:
         names[_NAMED_LINES:] = [counted(len(names) - _NAMED_LINES, "other line")]
     return listed(names) if names else ""

@@ -26,7 +26,7 @@ def way_of(op: Op, context: Context) -> Json:
     """Returns the table "Follow this op", for an op of the run or of the model before expansion."""
     fusion, lineage = context.fusion, explainer_of(context.fusion).lineage
     heirs = {heir.name for heir in (lineage.heirs(op) if op in lineage.other_ops else [op])}
-    rows: list[_Row] = [("source", f"{op.source}  {op.source.text}".strip(), None)] if op.source else []
+    rows: list[_Row] = [("source", f"{op.source.long}  {op.source.text}".strip(), None)] if op.source else []
     rows += _rows_before_split(op, context)
     for split in fusion.splits:
         numbers = [number for number, each in enumerate(split.graph.ops) if each.name in heirs]

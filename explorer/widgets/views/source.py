@@ -13,6 +13,7 @@ from explorer.drawing.colours import HUES
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.reason import counted
 from explorer.graph import Message
+from explorer.graph.graph import TRUE_LINES
 from explorer.graph.naming import written_type
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
@@ -25,6 +26,7 @@ _LEGEND = (
     "Each tag is a kernel, so lines with the same tag are fused together. A dashed tag is an op outside any "
     "kernel. ✂ counts the values that a line passes on through memory; click it to see why."
 )
+_UNCERTAIN = f"A tag with ? may belong on another line. {TRUE_LINES}"
 
 
 def panel(context: Context) -> Panel:
@@ -45,8 +47,9 @@ def panel(context: Context) -> Panel:
         {"file": file, "lines": [_line(line, colours, context) for line in own]}
         for file, own in groupby(lines, lambda line: line.frame.file)
     ]
+    legend = [_LEGEND, *[_UNCERTAIN] * any(line.uncertain_ops for line in lines)]
     return Panel(
-        [blocks.text(_LEGEND, "muted"), {"kind": "source", "files": files}],
+        [*(blocks.text(text, "muted") for text in legend), {"kind": "source", "files": files}],
         [blocks.control("phase", "show", phase, [*phases, ALL])]
         if len(phases) > 1 and context.is_live
         else [],
@@ -65,14 +68,15 @@ def _line(line: SourceLine, colours: Mapping[Kernel, int], context: Context) -> 
         cuts.setdefault((written_type(row.producer), written_type(row.consumer), row.reason.code), []).append(
             row
         )
-    plain = {op.type: op for op in reversed(line.plain)}
+    plain = {op.type + " ?" * op.stack_is_approximate: op for op in reversed(line.plain)}
+    certain = own.difference(line.uncertain_ops)
     return {
         "number": line.frame.line,
         "text": line.frame.text,
         "ops": [op.name for op in line.ops],
         "kernels": [
             {
-                "name": uses[0].short_name,
+                "name": uses[0].short_name + " ?" * certain.isdisjoint(uses[0].body.ops),
                 "count": len(uses),
                 "colour": colours[uses[0]],
                 "title": op_types(uses[0].body, range(len(uses[0].body.ops))),
