@@ -20,6 +20,8 @@ from explorer.kernels.composite import composite_json
 _NAMED = 3
 _LEAST_MATCH = 0.5
 """A profile is of this run if that much of its time, and of its fused kernels' time, is found in the run."""
+_TRIFLE = 0.05
+"""Fused kernels that take less of the time than this may all go unmatched."""
 
 Basis = Literal["this run", "fusion off", "other settings", "no match"]
 """What a profile timed, seen from one run. Only the first two may decide what matters in that run."""
@@ -164,7 +166,7 @@ def _with_fusion_off(fusion: Fusion, profile: Profile) -> Times | None:
 def _fits(profile: Profile, unmatched: Sequence[Timing]) -> bool:
     lost = sum(timing.seconds for timing in unmatched) / profile.seconds
     lost_fused = sum(timing.seconds for timing in unmatched if timing.is_fused) / profile.seconds
-    return lost <= 1 - _LEAST_MATCH and lost_fused <= (1 - _LEAST_MATCH) * profile.fused_share
+    return lost <= 1 - _LEAST_MATCH and lost_fused <= max((1 - _LEAST_MATCH) * profile.fused_share, _TRIFLE)
 
 
 def _plain_ops(fusion: Fusion) -> Iterator[Op]:
