@@ -73,7 +73,9 @@ class Release:
 def _release(name: str) -> Release:
     own = table(f"fusion/releases/{name}")
     own = own | {key: _by_name(own[key]) for key in _CATEGORISED if key in own}
-    return Release(name, _merged(_release(own["inherits"]).data, own) if "inherits" in own else own)
+    # A line of MindSpore's source says nothing about the next release, which would win every tie with it.
+    own["signs"] = {"flags_line": "none"} | own.get("signs", {})
+    return Release(name, _merged(_release(own["inherits"]).data if "inherits" in own else {}, own))
 
 
 def _by_name(categories: Mapping[str, Any]) -> dict[str, Any]:
