@@ -117,7 +117,7 @@ def test_the_line_to_paste_follows_the_limit_and_the_advice_does_not():
     advice = fx.sweep(fx.example("size-limit")).recommend().advice
     for limit in (1, 3):
         shown = ask(session.configured({"limit": limit}, silent), "tune")["blocks"]
-        assert of_kind(shown, "code")[0]["text"].endswith(f"--composite_op_limit_size={limit}")
+        assert of_kind(shown, "code")[0]["text"].endswith(f"--composite_op_limit_size={limit} --opt_level=2'")
         assert advice in words(shown)
 
 

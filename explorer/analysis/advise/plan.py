@@ -89,13 +89,13 @@ class Plan:
         if not self.proposal:
             return {}
         flags, device = shlex.quote(self.flags), self.proposal.settings.target.device
-        commands, where = {}, "" if device == "CPU" else " on the device"
+        commands, where = {"To use it": self.proposal.line}, "" if device == "CPU" else " on the device"
         if where:
             capturing = f"fusion-explorer capture --device {device.lower()} --flags={flags}"
             commands[f"To see on any machine that it compiles, run this, adding {ADD_SCRIPT}"] = capturing
         timing = f"fusion-explorer measure --try={flags}"
         commands[f"To time it, run this{where}, adding {ADD_SCRIPT}"] = timing
-        return commands | {"To use it": self.proposal.line}
+        return commands
 
     @property
     def message(self) -> Message:
