@@ -17,7 +17,7 @@ def blocks(example, kind, **options):
 
 
 def test_many_boundaries_are_grouped_by_cause():
-    folds = blocks("bert-layer", "fold")
+    folds = blocks("bert-layer", "fold", fixes=True)
     assert folds[0]["title"].startswith("MatMul is left out of fusion")
     rows = sum(len(fold["blocks"][0]["rows"]) for fold in folds)
     assert len(folds) < rows == len(fx.fuse(fx.example("bert-layer")).boundaries)
@@ -26,7 +26,8 @@ def test_many_boundaries_are_grouped_by_cause():
 def test_fused_ops_get_flags_that_part_them_and_a_command_that_asks_the_same():
     pair = {"a": "Sub", "b": "ops.exp"}
     assert blocks("softmax", "later", **pair)
-    offered = [block["link"]["settings"]["flags"] for block in blocks("softmax", "code", fixes=True, **pair)]
+    steps = [block["help"][0] for block in blocks("softmax", "message", fixes=True, **pair)]
+    offered = [step["link"]["settings"]["flags"] for step in steps]
     how, command = blocks("softmax", "fold", fixes=True, **pair)[0]["blocks"]
     assert "--confirm with your script" in how["text"]
     *words, a, b = shlex.split(command["text"].replace(" example:softmax", ""))[1:]
@@ -40,5 +41,6 @@ def test_a_kernel_shows_its_ops_with_their_dtypes():
 
 
 def test_a_fix_that_is_known_to_fail_stands_out():
-    texts = blocks("bert-layer", "text", a="up-Dense/MatMul-op0", b="up-Dense/BiasAdd-op0", fixes=True)
-    assert ["hung the compiler" in block["text"] for block in texts if block["tone"] == "bad"] == [True]
+    shown = blocks("bert-layer", "message", a="up-Dense/MatMul-op0", b="up-Dense/BiasAdd-op0", fixes=True)
+    (step,) = (block["help"][0] for block in shown if block["tone"] == "bad")
+    assert "hung the compiler" in step["text"] and step["link"] is None

@@ -144,9 +144,12 @@ const KINDS = {
   code: (block, host) => pasteLine(block.text, actionButton(block, host)),
   welcome: (block, host) => welcome(block, host, showBlocks([block.verdict], host)),
   fold,
-  later({ options }, host) {
-    const element = h(".later");
-    host.fetchLater(options).then((content) => put(element, content));
+  later({ options, meanwhile }, host) {
+    const element = h(".later", null, showBlocks(meanwhile, host));
+    host.fetchLater(options).then(
+      (content) => put(element, content),
+      (notice) => element.prepend(notice),
+    );
     return element;
   },
   json: jsonFile,

@@ -149,6 +149,7 @@ export class PanelTab {
   }
 
   /**
+   * Resolves to the slow blocks, or rejects with a notice to show in their place.
    * @param {Options} options
    * @param {AbortController} request
    */
@@ -158,7 +159,7 @@ export class PanelTab {
       if (aside.length && this.#request === request) redraw(this.#aside, showBlocks(aside, this.#app));
       return showBlocks(blocks, this.#app);
     } catch (error) {
-      return this.#failure(error);
+      throw this.#failure(error);
     }
   }
 

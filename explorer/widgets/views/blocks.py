@@ -139,12 +139,13 @@ def folded_if_long(block: Json) -> Json:
     return fold(f"{block['title']} ({count:,})", [block]) if count > _SHORT_TABLE else block
 
 
-def later(options: Json) -> Json:
+def later(options: Json, meanwhile: Sequence[Json] = ()) -> Json:
     """Slow blocks, fetched once the rest is shown, by asking the panel again with these options added.
 
-    If that answer has an `aside`, it replaces the one on show.
+    Until they come, `meanwhile` stands in their place. If that answer has an `aside`, it replaces
+    the one on show.
     """
-    return {"kind": "later", "options": options}
+    return {"kind": "later", "options": options, "meanwhile": meanwhile}
 
 
 def control(

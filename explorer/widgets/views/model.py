@@ -12,8 +12,8 @@ from explorer.fusion.reason import counted
 from explorer.kernels.composite import distinct_kernels
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
+from explorer.widgets.views.boundaries import stepper_table
 from explorer.widgets.views.context import Context
-from explorer.widgets.views.why import boundary_block
 
 _COUNTS_NOTE = (
     "This table counts only what is inside the clusters. Boundary bytes are all the bytes that the areas "
@@ -75,7 +75,7 @@ def summary(context: Context) -> Panel:
             blocks.table("", [{label: getattr(counts, name) for name, label in LABELS.items()}]),
             blocks.text(_COUNTS_NOTE, "muted"),
             _trims(context),
-            boundary_block(context, opens_stepper=True),
+            stepper_table(context),
         ]
     )
 

@@ -1,6 +1,7 @@
 """The Findings panel: whether fusion matters, the findings, and beside them the plan."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from explorer.analysis.advise import Sizes, Survey
 from explorer.analysis.advise.finding import Finding, percent
@@ -8,14 +9,14 @@ from explorer.analysis.advise.plan import Plan
 from explorer.analysis.advise.shares import Share
 from explorer.analysis.advise.sizes import dynamic_inputs
 from explorer.analysis.cost import size_text
-from explorer.graph import ExplorerError, Frame, Message, Op
+from explorer.graph import ExplorerError, Frame, Op
 from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel, Tone
 from explorer.widgets.views.context import Context
 
 PLAN = {"plan": True}
-"""The options that ask for the plan, which comes later."""
+"""The options with which the page asks for the plan, once the rest of the panel is shown."""
 _TONES: dict[str, Tone] = {"problem": "warning", "cause": "plain", "settled": "muted"}
 _PARTS = ("in fused kernels", "could join one", "cannot be fused")
 
@@ -35,7 +36,7 @@ def panel(context: Context) -> Panel:
 
 
 def example_sizes(context: Context) -> tuple[Sizes, list[Json]]:
-    """Sizes that cannot be read are left out, with a block that says why."""
+    """Returns the sizes that the user gave for dynamic shapes, or none and an error block."""
     try:
         return Sizes.of(context.option("sizes", ""), context.fusion.model), []
     except ExplorerError as error:
@@ -86,11 +87,8 @@ def shares_block(shares: Mapping[str, Share]) -> Json:
 
 
 def _finding(finding: Finding, context: Context) -> Json:
-    lines = () if finding.kind == "settled" else tuple(finding.lines)
-    notes = (finding.detail,) if finding.detail else ()
-    kind = "warning" if finding.kind == "problem" else "finding"
     return blocks.message(
-        Message(kind, finding.code, finding.title, lines, notes),
+        replace(finding.message, headline=finding.title),
         _TONES[finding.kind],
         {"why": [op.name for op in finding.pair]} if finding.pair and context.is_live else None,
         "Why?",
@@ -151,7 +149,7 @@ def _plan_blocks(plan: Plan, context: Context) -> Iterator[Json]:
         yield blocks.table("", [{"flag": each.flag, "what it saves": each.effect} for each in plan.changes])
     else:
         yield blocks.text(plan.text, "good" if plan.is_settled else "warning")
-    for purpose, command in plan.commands.items():
+    for purpose, command in sorted(plan.commands.items(), key=lambda each: each[1] != plan.line):
         preview = {"settings": {"flags": plan.flags}} if command == plan.line and can_preview else None
         yield blocks.text(f"{purpose}:", "muted")
         yield blocks.code(command, preview, "Preview")
