@@ -104,8 +104,10 @@ class RefusedEdge:
 
 
 def counted(number: int, noun: str) -> str:
-    """Writes a number with its noun: `1 op`, `2,419 ops`, `3 launches`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("ch", "ss")) else "s")
+    """Writes a number with its noun: `1 op`, `2,419 ops`, `3 launches`, `5 boundaries`."""
+    if number != 1 and noun.endswith("ry"):
+        return f"{number:,} {noun[:-1]}ies"
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("ch", "ss", "x")) else "s")
 
 
 def listed(items: list[str], conjunction: str = "and") -> str:

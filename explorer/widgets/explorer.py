@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import anywidget
@@ -13,8 +14,9 @@ import traitlets
 from IPython.display import display
 
 from explorer.examples.sources import open_source
+from explorer.fusion.candidates import UnsettledError
 from explorer.fusion.pipeline import Fusion
-from explorer.graph import ExplorerError
+from explorer.graph import ExplorerError, Help, Model
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress
 from explorer.widgets import frontend
@@ -22,6 +24,7 @@ from explorer.widgets.report import report_html, still_html
 from explorer.widgets.session import Session, Uploads
 from explorer.widgets.shelf import Shelf
 from explorer.widgets.views import blocks
+from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.changed import pasted_flags, target_conflict
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.panels import PANELS
@@ -36,7 +39,7 @@ _SAVED_PICTURE = """<div data-fx-saved="{widget}"><style>
   display: none !important;
 }}</style><p><i>This is a saved picture. Run the cell to explore the model.</i></p>{still}</div>"""
 """The output that follows the widget. Its style hides the "model not found" of a widget without a kernel."""
-_CHANGES = ("open", "configure", "restore", "upload-begin", "upload-end")
+_CHANGES = ("open", "settle", "configure", "restore", "upload-begin", "upload-end")
 
 
 class _Cancelled(Exception):  # noqa: N818
@@ -80,6 +83,7 @@ class Explorer(anywidget.AnyWidget):
         self._uploads = Uploads()
         self._running: set[str] = set()
         self._changing = ""
+        self._unsettled: Model | None = None
         self._lock = threading.RLock()
         session = Session(Viewer(fusion, opened))
         self._shelf: Shelf = traits.pop("shelf", None) or Shelf()
@@ -147,6 +151,8 @@ class Explorer(anywidget.AnyWidget):
             reply: dict[str, Any] = {"result": self._answer(request, buffers[0] if buffers else b"")}
         except _Cancelled:
             reply = {"cancelled": True}
+        except UnsettledError as error:
+            reply = {"error": _origin_question(error)}
         except ExplorerError as error:
             reply = {"error": blocks.message(self._uploads.without_folder(error.message), "bad")}
         except Exception as error:  # a bug: the page must still get an answer
@@ -180,7 +186,9 @@ class Explorer(anywidget.AnyWidget):
         match question:
             case "open":
                 path = user_path(details["path"].strip().strip("\"'"))
-                changed = session.with_model(open_source([path], progress), progress)
+                changed = self._opened(open_source([path], progress), progress)
+            case "settle" if self._unsettled:
+                changed = session.with_model(self._unsettled, progress, **details)
             case "configure":
                 changed = _configured(session, details, progress)
             case "restore":
@@ -190,12 +198,20 @@ class Explorer(anywidget.AnyWidget):
             case "upload":
                 return uploads.append(details["name"], piece, details["modified"])
             case "upload-end":
-                changed = session.with_model(uploads.read(progress), progress)
+                changed = self._opened(uploads.read(progress), progress)
             case "report":
                 return report_html(session.fusion, progress).decode()
             case _:
                 return session.viewer.answer(question, details, progress)
         return self._show(changed, request)
+
+    def _opened(self, model: Model, progress: Progress) -> Session:
+        """If the user has to name the model's target or release, the model is kept until the answer comes."""
+        try:
+            return self._session.with_model(model, progress)
+        except UnsettledError:
+            self._unsettled = model
+            raise
 
     def _show(self, changed: Session, request: Mapping[str, Any]) -> None:
         """Puts the page on another session, unless the request for it was cancelled meanwhile."""
@@ -207,7 +223,17 @@ class Explorer(anywidget.AnyWidget):
                 self._shelf.source = request["details"]["source"]
             elif changed.opening != self._session.opening:
                 self._shelf.add(changed)
+                self._unsettled = None
             self._session, self._channel.run = changed, view | self._shelf.view()
+
+
+def _origin_question(error: UnsettledError) -> Json:
+    """Asks for the target or release with a button for each answer, where a terminal shows options."""
+    actions = {
+        f"It is for {each.label}.": ({"settle": dict(each.settings)}, "Open") for each in error.answers
+    }
+    steps = (*map(Help, actions), *(step for step in error.message.help if not step.paste))
+    return blocks.message(replace(error.message, help=steps), "bad", help_actions=actions)
 
 
 def _configured(session: Session, typed: Mapping[str, Any], progress: Progress) -> Session:

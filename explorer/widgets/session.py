@@ -10,6 +10,7 @@ from typing import Any
 
 from explorer.examples import gallery
 from explorer.examples.sources import EXAMPLE_PREFIX
+from explorer.fusion.candidates import settled
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Help, Message, Model
@@ -35,9 +36,16 @@ class Session:
     def fusion(self) -> Fusion:
         return self.viewer.fusion
 
-    def with_model(self, model: Model, progress: Progress) -> "Session":
-        """Returns a session on another model. It keeps the user's own patterns and interpreter."""
-        opened = replace(self.viewer.opened, model=model, settings=Settings.for_model(model), kept={})
+    def with_model(self, model: Model, progress: Progress, **origin: str) -> "Session":
+        """Returns a session on another model. It keeps the user's own patterns and interpreter.
+
+        If the kernels depend on a target or release that neither the model nor `origin` gives, it raises
+        `UnsettledError`.
+        """
+        settings = settled(
+            model, Settings.for_model(model, origin.get("target"), origin.get("release")), progress
+        )
+        opened = replace(self.viewer.opened, model=model, settings=settings, kept={})
         return Session(
             Viewer(opened.fuse(opened.settings, progress), opened), self.serial + 1, self.opening + 1
         )
@@ -110,7 +118,7 @@ class Uploads:
             model = load(entries[0] if len(entries) == 1 else folder, progress=progress)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-        return replace(model, notes=tuple(map(self.as_user_knows, model.notes)))
+        return replace(model, paths=(), notes=tuple(map(self.as_user_knows, model.notes)))
 
     def without_folder(self, message: Message) -> Message:
         """The message with each uploaded file under the name that the user knows it by."""

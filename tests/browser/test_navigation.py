@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer as fx
+from tests.readers.samples import of_run
+from tests.readers.test_evidence import STAGE_0
 from tests.recordings import DATA
 
 pytestmark = pytest.mark.browser
@@ -69,6 +71,15 @@ def test_pasted_flags_lose_their_quotes_and_a_copy_button_can_be_used_again(expl
     expect(explorer.field("limit")).to_have_value("200")
     explorer.type("flags", explorer.page.evaluate("navigator.clipboard.readText()"))
     expect(explorer.field("limit")).to_have_value("2")
+
+
+def test_a_dump_that_fits_two_targets_opens_once_the_user_has_chosen(explorer):
+    explorer.upload(of_run(STAGE_0, "acts.ascend.2.10"))
+    expect(explorer.error).to_contain_text("does not show its target")
+    explorer.error.locator(".fx-help", has_text="ascend-dvm").get_by_role("button").click()
+    expect(explorer.field("target")).to_have_value("ascend-dvm")
+    expect(explorer.error).to_be_hidden()
+    expect(explorer.changed).to_have_count(0)
 
 
 def test_an_error_comes_in_parts_and_its_code_explains_itself(explorer):

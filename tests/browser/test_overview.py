@@ -23,7 +23,7 @@ def test_from_a_finding_to_its_line_the_graph_why_not_and_back(explorer):
     marked.locator(".fx-cut-mark").click()
     explorer.press("Why not?")
     explorer.is_on("why")
-    explorer.press("Source")
+    explorer.side.locator(".fx-quote button", has_text=text).first.click()
     explorer.is_on("source")
     expect(marked).to_contain_text(text)
 

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer as fx
+from explorer.analysis.why import paying_fixes
 from tests.recordings import DATA
 
 pytestmark = pytest.mark.browser
@@ -39,6 +40,24 @@ def test_two_clicks_ask_why_and_the_fix_fuses_them(explorer):
     fixed = fx.fuse(fx.example("unlisted-op"), flags=explorer.field("flags").input_value())
     assert fixed.why("Add-op0", "Softmax").fused
     expect(explorer.side).to_contain_text(fixed.why("Add-op0", "Softmax").headline)
+
+
+def test_boundaries_with_a_fix_are_marked_and_their_group_stays_open(explorer):
+    fixes = paying_fixes(fx.fuse("example:profiled").fusion)
+    explorer.example("profiled")
+    explorer.tab("Why not?")
+    group = explorer.side.locator(".fx-fold", has_text="with a fix").first
+    group.locator("summary").click()
+    group.locator("tr", has_text="✓").first.click()
+    expect(explorer.side.locator(".fx-message.fx-good").first).to_contain_text("A fix that saves")
+    explorer.press("All boundaries")
+    expect(group.locator("tr", has_text="✓").first).to_be_visible()
+
+    explorer.field("only boundaries with a fix").check()
+    expect(explorer.side.locator("tbody tr")).to_have_count(len(fixes))
+    expect(explorer.side.locator("tbody tr", has_text="✓")).to_have_count(len(fixes))
+    explorer.press("Apply")
+    expect(explorer.changed).to_contain_text(f"→ {min(fix.after.launches for fix in fixes.values())}")
 
 
 def test_a_boundary_leads_to_its_answer_and_on_to_the_step(explorer):

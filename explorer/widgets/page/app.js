@@ -61,6 +61,7 @@ import { Toolbar } from "./toolbar.js";
  * @property {[string, string]} [why]
  * @property {string} [panel]
  * @property {boolean} [opener]
+ * @property {Options} [settle]
  * @property {number | string} [frame]
  * @property {Options} [options]
  *
@@ -79,7 +80,7 @@ const LOSS_IN_APP =
 const LOSS_IN_NOTEBOOK = "The connection to the kernel is lost. Once a kernel runs, run this cell again.";
 
 export class App {
-  status = new Status();
+  status = new Status({ follow: (link) => this.follow(link) });
   changes = new Changes(this.status, () => this.#toolbar.update());
   /** Counts the requests to bring the selected op into view. A graph that sees it rise moves to that op. */
   aims = 0;
@@ -222,6 +223,7 @@ export class App {
     const { example, settings, cluster, step, why, frame } = link;
     let { op, panel = this.state.tab, options } = link;
     if (link.opener) return this.#toolbar.opener?.show();
+    if (link.settle) return this.#toolbar.opener?.settle(link.settle);
     if (example) return void this.#followInExample(example, { ...link, panel, example: undefined });
     if (why) [panel, options, op] = ["why", { a: why[0], b: why[1] }, why[0]];
     if (cluster !== undefined) panel = "steps";

@@ -14,11 +14,14 @@ export const SIGNS = { visited: "●", taken: "✓", refused: "✕", trimmed: "�
 
 export const stateChip = (state) => h(`span.state.${state}`, null, `${SIGNS[state]} ${state}`);
 
+/** An op's full name may break after a slash, and so need not break inside a word. */
+const breakable = (text) => text.split(/(?<=\/)/).map((part, index) => [index > 0 && h("wbr"), withFlags(part)]);
+
 function cell(value, column) {
   if (typeof value === "number") return h("td.numeric", null, column === "area" ? value : number(value));
   if (typeof value === "boolean") return h("td", null, value ? "yes" : "no");
   if (STATES.has(value)) return h("td", null, stateChip(value));
-  return h(String(value).length > 24 ? "td.long" : "td", null, withFlags(String(value ?? "")));
+  return h(String(value).length > 24 ? "td.long" : "td", null, breakable(String(value ?? "")));
 }
 
 function table({ title, columns, rows, links = [], current }, { follow, fileName }) {

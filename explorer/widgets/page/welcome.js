@@ -44,7 +44,7 @@ export function welcome({ kernels, learn, open, ask }, { follow }, verdict) {
       "Open the folder that “fusion-explorer capture” wrote for your script, or MindSpore's IR dumps.",
       { opener: true },
     ],
-    ["Ask why", "See why two ops of an example are not fused, and which flag would fuse them.", ask],
+    ["Ask why", "See why a Sigmoid in the model below is not fused, and which flag would fuse it.", ask],
   ];
   return h(
     ".welcome",

@@ -46,7 +46,7 @@ function copyButton(text) {
  */
 export function pasteLine(text, button) {
   const words = text
-    .split(/(\s+|(?<==)(?=["']?--))/)
+    .split(/(\s+|(?<=[A-Z]=)(?=["']?--))/)
     .map((word) => (/^["']?--|^[A-Z_]+=$/.test(word) ? h("span.unbroken", null, unbroken(word)) : word));
   return h(".code", null, h("pre", null, words), copyButton(text), button);
 }

@@ -5,6 +5,7 @@ A *link* says what a click does. It may hold `cluster` with `step` (open the ste
 `release`), `frame` (go to that frame) or `options` (set controls). The last two are about this panel, unless
 `panel` names another, which is then opened. `example` opens that model of the gallery, and the rest
 of the link is then followed there. `opener` shows the row in which the user opens a model.
+`settle` opens the model that was just refused as ambiguous, with that `target` and `release`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -46,11 +47,12 @@ def message(
     """A reason, finding, note or error, with its source lines, notes and help.
 
     `figures` stand beside the headline, and so does a button labelled `action` if there is a link.
-    `help_actions` gives a link and a button's label for a line to paste.
+    `help_actions` gives a link and a button's label for a step of the help, under its line to paste or,
+    if it has none, under its text.
     """
     quoted, steps = content.sources[:_QUOTED_LINES], []
     for step in content.help:
-        target, label = (help_actions or {}).get(step.paste, (None, ""))
+        target, label = (help_actions or {}).get(step.paste or step.text, (None, ""))
         steps.append(step._asdict() | {"link": target, "action": label})
     is_labelled, story = content.kind not in _UNLABELLED, stories().get(content.code)
     return {

@@ -14,14 +14,15 @@ from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.context import Context
 
 _FEW_BOUNDARIES = 8
-_SHOWN_FIXES = 3
+_SHOWN_FIXES = 4
 _ALL = "Boundaries, the costliest first"
+_FIXABLE = "Boundaries with a fix, the costliest first"
 _FILTER = "only fixable"
 _Fixes = Mapping[tuple[Op, Op], Proposal]
 
 
 def filter_control(context: Context) -> Json:
-    return blocks.control(_FILTER, "only those with a fix", context.option(_FILTER, False))
+    return blocks.control(_FILTER, "only boundaries with a fix", context.option(_FILTER, False))
 
 
 def apply_action(proposal: Proposal) -> tuple[Json, str]:
@@ -63,7 +64,7 @@ def by_cause(context: Context, fixes: _Fixes | None = None) -> Iterator[Json]:
     if is_filtered := context.option(_FILTER, False):
         found = [each for each in found if _fix_of(each, fixes)]
     if is_filtered or len(found) <= _FEW_BOUNDARIES:
-        yield _table("Boundaries with a fix, the costliest first" if is_filtered else _ALL, found, fixes)
+        yield _table(_FIXABLE if is_filtered else _ALL, found, fixes, tells_why=not is_filtered)
         return
     groups: dict[str, list[Boundary]] = {}
     for each in found:
@@ -76,7 +77,7 @@ def by_cause(context: Context, fixes: _Fixes | None = None) -> Iterator[Json]:
         title += f", {seconds_text(times[cause])}" if times[cause] else ""
         fixable = sum(_fix_of(each, fixes) is not None for each in groups[cause])
         mark = f"✓ {fixable:,} with a fix" if fixable else ""
-        yield blocks.fold(title, [_table(cause, groups[cause], fixes)], mark)
+        yield blocks.fold(title, [_table("Boundaries", groups[cause], fixes, tells_why=False)], mark)
 
 
 def stepper_table(context: Context) -> Json:
@@ -85,22 +86,22 @@ def stepper_table(context: Context) -> Json:
     links = [
         context.step_link(each.cluster, each.step, each.consumer.name) for each in found[: blocks.MOST_ROWS]
     ]
-    return _table(_ALL, found, None) | {"links": links}
+    return _table(_ALL, found, None, tells_why=True) | {"links": links}
 
 
-def _table(title: str, found: Sequence[Boundary], fixes: _Fixes | None) -> Json:
+def _table(title: str, found: Sequence[Boundary], fixes: _Fixes | None, *, tells_why: bool) -> Json:
     title, found = blocks.long_title(title, len(found)), found[: blocks.MOST_ROWS]
     rows: list[Json] = [
         {
             "time": seconds_text(each.seconds),
             "bytes": each.bytes,
             "between": each.title,
-            "why": each.reason.text,
+            "why": tells_why and each.reason.text,
             "fix": (fix := _fix_of(each, fixes)) and f"✓ {fix.words}",
         }
         for each in found
     ]
-    empty = {name for name in ("time", "fix") if not any(row[name] for row in rows)}
+    empty = {name for name in ("time", "why", "fix") if not any(row[name] for row in rows)}
     rows = [{name: value for name, value in row.items() if name not in empty} for row in rows]
     return blocks.table(title, rows, [{"why": [each.producer.name, each.consumer.name]} for each in found])
 

@@ -11,7 +11,7 @@ from explorer.widgets.views.context import Context
 from explorer.widgets.views.overview import gains_block, shares_block
 
 _REAL_EXAMPLE = "profiled"
-_WHY_EXAMPLE = "unlisted-op"
+_UNFUSED_OP = "0-Layer/Sigmoid-op0"
 
 
 def panel(context: Context) -> Panel:
@@ -26,7 +26,7 @@ def panel(context: Context) -> Panel:
         "verdict": blocks.later({"verdict": True}),
         "learn": {"example": FIRST_EXAMPLE, "panel": "steps", "options": {"details": "guide"}},
         "open": {"example": _REAL_EXAMPLE, "panel": "overview"},
-        "ask": {"example": _WHY_EXAMPLE, "why": ["Add-op0", "Softmax"]},
+        "ask": {"example": _REAL_EXAMPLE, "panel": "why", "options": {"a": _UNFUSED_OP}},
     }
     return Panel([welcome])
 

@@ -17,7 +17,10 @@ from explorer.widgets.views.overview import source_links
 
 _HINT = "op, Cell, kernel or file.py:52"
 _MOST_TAGS = 12
-_LEAD = "Click two ops to ask why they are not in one kernel, or pick one of the boundaries below."
+_LEAD = (
+    "Click two ops to ask why they are not in one kernel. Or click one of the boundaries below, at which a "
+    "value goes through memory."
+)
 _BACK = {"options": {"a": "", "b": ""}}, "← All boundaries"
 
 
@@ -98,7 +101,9 @@ def _verdict(proposal: Proposal, answer: Answer) -> tuple[str, Tone]:
         return ("Known to fail", "bad") if proposal.known_to_fail else ("Not known to build", "warning")
     if answer.apart:
         return "Flags that part them", "plain"
-    return ("A fix that pays", "good") if proposal.pays else ("Possible, but not known to pay", "warning")
+    if proposal.pays:
+        return "A fix that saves launches or bytes", "good"
+    return "Possible, but not known to pay", "warning"
 
 
 def _confirming_blocks(answer: Answer, context: Context) -> list[Json]:
