@@ -104,7 +104,7 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         expect(explorer.headline).not_to_contain_text("(1 kernel)")
         assert in_kernel(page, "widget.run.flags") == "'--composite_op_limit_size=3'"
         explorer.upload(DATA / "split/se-conv.cpu.ir.gz")
-        expect(explorer.root).to_contain_text("Assumed target cpu")
+        expect(explorer.root).to_have_attribute("data-model", "se-conv.cpu")
         page.evaluate(
             "window.jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
         )

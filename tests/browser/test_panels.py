@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer as fx
-from explorer.analysis.why import paying_fixes
+from explorer.analysis.why import boundaries, paying_fixes
 from tests.recordings import DATA
 
 pytestmark = pytest.mark.browser
@@ -43,7 +43,9 @@ def test_two_clicks_ask_why_and_the_fix_fuses_them(explorer):
 
 
 def test_boundaries_with_a_fix_are_marked_and_their_group_stays_open(explorer):
-    fixes = paying_fixes(fx.fuse("example:profiled").fusion)
+    fusion = fx.fuse("example:profiled").fusion
+    fixes = paying_fixes(fusion)
+    fixable = sum((each.producer, each.consumer) in fixes for each in boundaries(fusion))
     explorer.example("profiled")
     explorer.tab("Why not?")
     group = explorer.side.locator(".fx-fold", has_text="with a fix").first
@@ -54,8 +56,8 @@ def test_boundaries_with_a_fix_are_marked_and_their_group_stays_open(explorer):
     expect(group.locator("tr", has_text="✓").first).to_be_visible()
 
     explorer.field("only boundaries with a fix").check()
-    expect(explorer.side.locator("tbody tr")).to_have_count(len(fixes))
-    expect(explorer.side.locator("tbody tr", has_text="✓")).to_have_count(len(fixes))
+    expect(explorer.side.locator("tbody tr")).to_have_count(fixable)
+    expect(explorer.side.locator("tbody tr", has_text="✓")).to_have_count(fixable)
     explorer.press("Apply")
     expect(explorer.changed).to_contain_text(f"→ {min(fix.after.launches for fix in fixes.values())}")
 
