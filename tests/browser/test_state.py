@@ -77,6 +77,8 @@ def test_a_reload_keeps_all_and_a_stopped_server_is_reported(browser, tmp_path):
     with served("app", cwd=tmp_path) as (server, address), watched_page(browser) as page:
         page.goto(address)
         explorer = Explorer(page)
+        explorer.upload(DATA / "split/se-conv.cpu.ir.gz")
+        explorer.is_on("overview")
         explorer.example("kernel-build")
         explorer.node("Tanh-op0").click()
         failed = explorer.side.get_by_role("cell", name="failed", exact=True)
@@ -97,6 +99,10 @@ def test_a_reload_keeps_all_and_a_stopped_server_is_reported(browser, tmp_path):
         assert len(kernels) == 1
         kernels[0].wait(60)
         explorer.tab("TBE build")
+        expect(failed).to_be_visible()
+        explorer.field("example").select_option(label="se-conv.cpu")
+        expect(explorer.root).to_have_attribute("data-model", "se-conv.cpu")
+        page.go_back()
         expect(failed).to_be_visible()
 
         explorer.tab("split")

@@ -43,7 +43,6 @@ def target_conflict(asked: str, settings: Settings) -> str | None:
 def change_view(context: Context) -> Json | None:
     """How the run on show differs from the model as it was opened, or None if it does not."""
     opened, settings = context.opened, context.fusion.settings
-    before, after = opened.settings.to_json(), settings.to_json()
     differences = list(_differences(opened.settings, settings))
     if "totals as opened" not in opened.kept:
         first = opened.fuse(opened.settings, context.progress) if differences else context.fusion
@@ -57,11 +56,12 @@ def change_view(context: Context) -> Json | None:
             ("launches", f"{old.launches:,}", f"{new.launches:,}"),
             ("bytes moved", size_text(old.bytes), size_text(new.bytes)),
         ]
+    line = line_to_paste(settings)
     return {
         "settings": differences,
-        "was": before | {"limit": opened.settings[LIMIT]},
+        "was": opened.settings.to_json() | {"limit": opened.settings[LIMIT]},
         "figures": figures,
-        "line": line_to_paste(settings) if before["flags"] != after["flags"] else None,
+        "line": line if line != line_to_paste(opened.settings) else None,
     }
 
 

@@ -24,11 +24,15 @@ class Compiler:
 
     @property
     def runs(self) -> int:
-        """How often the page has started it, and so may have changed the cache."""
+        """How often the page has started the compiler. Each run may have changed the cache of builds."""
         return int(self._kept.get("compiler runs", 0))
 
     def run_if_asked(self, swept: Sweep | None = None, rule: Rule | None = None) -> None:
-        """A button's ticket is good for one run, since its option outlives a cancellation and a reload."""
+        """Starts the compiler if the user has just pressed Measure or Build.
+
+        The button sets an option, which stays set after a cancellation or a reload. So the option holds a
+        ticket, and a ticket starts the compiler only once.
+        """
         context = self._context
         job, _, ticket = context.option("compile", "").partition(" ")
         if not self._python or ticket != self._kept.get("ticket"):
