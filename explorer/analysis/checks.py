@@ -36,7 +36,7 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
             yield missing.format(file=PurePath(result.file).name, wanted=WANTED)
     if results and not fusion.model.is_outline:
         is_rejoined = any(result.shows == "graph" for result in results)
-        yield _splitter_note(fusion, is_rejoined) if fusion.misses or is_rejoined else None
+        yield _splitter_note(fusion, is_rejoined) if fusion.real_run.misses or is_rejoined else None
     if fusion.model.is_outline and not fusion.has_own_settings:
         yield "These are the recorded kernels: without their shapes, no other settings can be tried."
     if results and fusion.has_own_settings:
@@ -48,7 +48,7 @@ def check_notes(fusion: Fusion) -> Iterator[str | None]:
 
 
 def _splitter_note(fusion: Fusion, is_rejoined: bool) -> str:
-    wrong = fusion.misses
+    wrong = fusion.real_run.misses
     unknown = [f"--{name}" for name in ("target", "flags") if getattr(fusion.model, name) is None]
     unknown += ["--release"] * (len(fusion.model.possible_releases) != 1)
     hint = f" The input does not give the run's {listed(unknown)}, which may be why." if unknown else ""
@@ -68,7 +68,7 @@ def _splitter_note(fusion: Fusion, is_rejoined: bool) -> str:
 
 
 def _later_notes(fusion: Fusion, results: Sequence[Result]) -> Iterator[str]:
-    ours = set(fusion.late_names.values())
+    ours = set(fusion.real_run.late_names.values())
     if added := [name for result in results for name in result.added if name not in ours]:
         yield f"After the splitter MindSpore made {counted(len(added), 'more kernel')}: {_some(added)}."
     if packs := sum("_parallel-op" in kernel.name for result in results for kernel in result.kernels):

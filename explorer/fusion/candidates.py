@@ -46,7 +46,7 @@ def settled(model: Model, settings: Settings, progress: Progress = silent) -> Se
         return settings
     if model.has_results:  # the compiler's own kernels rule out the candidates that do not give them
         own = (fuse(model, own_settings(model, each), progress=progress) for each in rivals)
-        rivals = [each for each, run in zip(rivals, own, strict=True) if not run.misses] or rivals
+        rivals = [each for each, run in zip(rivals, own, strict=True) if not run.real_run.misses] or rivals
     groups: dict[Hashable, list[Settings]] = {}
     counts: dict[Hashable, int] = {}
     for rival in rivals:

@@ -61,14 +61,6 @@ class Fusion:
         """MindSpore's final name for each kernel that the real run had too."""
         return self.real_run.kernel_names
 
-    @property
-    def misses(self) -> tuple[str, ...]:
-        return self.real_run.misses
-
-    @property
-    def late_names(self) -> Mapping[Kernel, str | None]:
-        return self.real_run.late_names
-
     @cached_property
     def cluster_numbers(self) -> Mapping[str, int]:
         """Each cluster's number by its name. Users count clusters from 1."""

@@ -53,7 +53,7 @@ def assert_predicted(model):
     settings = Settings.for_model(model)
     real, ours = fuse(model, settings), fuse(without_later_dumps(model), settings)
     assert all(each.exact for each in real.prepared)
-    assert (real.misses, ours.fidelity) == ((), "predicted")
+    assert (real.real_run.misses, ours.fidelity) == ((), "predicted")
     for known, guessed in zip(real.prepared, ours.prepared, strict=True):
         assert structures(guessed.graph.fused_nodes) == structures(known.graph.fused_nodes)
     assert structures(each.node for each in ours.kernels) == structures(each.node for each in real.kernels)

@@ -14,7 +14,7 @@ FLAGS = "--enable_cluster_ops=MatMul,BatchMatMul"
 def refusals(release):
     model = load(unpacked(DATA / "products" / f"products.{release}.tar.xz"))
     fusion = fuse(model, Settings.of("ascend-dvm", release, FLAGS))
-    assert (len(fusion.splits), fusion.misses) == (36, ())
+    assert (len(fusion.splits), fusion.real_run.misses) == (36, ())
     steps = (step for split in fusion.splits if len(split.areas) > 1 for step in split.steps)
     return [step.refusal for step in steps if isinstance(step.refusal, SingleColumn | ThinProduct)]
 

@@ -85,7 +85,7 @@ def test_candidates_that_give_the_same_kernels_are_only_noted():
 def test_the_compilers_own_kernels_settle_the_question(tmp_path):
     name = "simple.ascend.2.10"
     run = fx.fuse(write(tmp_path / "attachment", text_of(of_run("*_graph_kernel_splitter_*", name))))
-    assert (kernel_types(run), run.fusion.misses) == (run_facts(name)["kernels"], ())
+    assert (kernel_types(run), run.fusion.real_run.misses) == (run_facts(name)["kernels"], ())
 
 
 def test_a_gpus_log_alone_gives_its_kernels():

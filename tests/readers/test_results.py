@@ -72,7 +72,7 @@ def test_the_machine_code_in_a_dvm_dump_is_passed_over(tmp_path):
 def test_a_final_graph_with_its_dvm_dump_can_be_replayed(name):
     run = fx.fuse(fx.load(of_run("graph_build*", name), of_run("dvm_kernel*", name), of_run("run.log", name)))
     whole = fx.fuse(run_folder(name))
-    assert (run.fidelity, run.fusion.misses) == ("recorded", ())
+    assert (run.fidelity, run.fusion.real_run.misses) == ("recorded", ())
     assert kernel_types(run.rerun(limit=3)) == kernel_types(whole.rerun(limit=3))
 
 
