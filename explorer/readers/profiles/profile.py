@@ -128,7 +128,7 @@ class _TimeColumn:
         """The first time that has a comma, a point, or neither, with its line."""
 
     def add(self, row: _Row, calls: int) -> None:
-        if self._header.time is None or (time := row.cells[self._header.time]) == "N/A":
+        if self._header.time is None or (time := row.cells[self._header.time]).upper() == "N/A":
             return
         for point, sums in list(self._sums.items()):
             if (value := _number(time, point)) is None:
