@@ -28,7 +28,7 @@ from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
 from explorer.live.back_end import KERNEL_TIMEOUT
 from explorer.live.installation import interpreter
-from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
 from explorer.widgets.progress_bar import progress_bar
 

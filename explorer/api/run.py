@@ -14,7 +14,7 @@ from explorer.analysis.summary import headline, messages, remarks, settings_line
 from explorer.analysis.times import matched_profile
 from explorer.analysis.totals import Totals, totals_of
 from explorer.analysis.why import Answer, boundaries, boundary_table, find_op, why
-from explorer.analysis.why.confirm import Command, Compiler
+from explorer.analysis.why.confirm import Compiler
 from explorer.api.device import Parallel, Selection
 from explorer.api.tbe import Tbe
 from explorer.drawing.picture import Picture, draw_step
@@ -29,7 +29,8 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.errors import user_path
 from explorer.kernels.composite import composite_json
 from explorer.kernels.tbe.scopes import buffer_fusion
-from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.live.job import Command
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.widgets.progress_bar import progress_bar
 from explorer.widgets.report import report_html, still_html
 

@@ -1,5 +1,6 @@
 """`sweep` and `measure`: choosing the size limit, and timing flags."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
@@ -27,7 +28,7 @@ from explorer.cli.options import (
 from explorer.cli.output import print_json, print_run, print_table, run_json, say
 from explorer.drawing.chart import sweep_chart
 from explorer.graph import ExplorerError
-from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.widgets.progress_bar import progress_bar
 
 _FILE = click.Path(path_type=Path)
@@ -145,14 +146,15 @@ def _read_limits(context: click.Context, option: click.Parameter, text: str | No
 @_file_options
 @json_option
 def measure(script: str, args: tuple[str, ...], files: _Files, as_json: bool, **options: Any) -> None:
-    """Time whole runs of SCRIPT on the real compiler, at a few limits or under other flags.
+    """Time the step of a job on the real compiler, at a few size limits or under other flags.
 
-    Flags to try are run beside the script's own and beside fusion off. The step is the graph that the script
-    calls most, unless it prints a line such as
+    Give a script, or -- and then any command. Flags to try are run beside the job's own flags and beside
+    fusion off. Each run is stopped once enough steps have been timed. A step's time is the time spent in
+    compiled graphs from one training or inference step to the next, unless the job prints its own:
 
         fusion-explorer step_seconds=0.00062
     """
-    with progress_bar() as progress:
+    with progress_bar(also_in_pipes=True) as progress:
         swept = measure_script(script, args, progress=progress, **options)
     advice = swept.recommend()
     if as_json:
@@ -160,6 +162,8 @@ def measure(script: str, args: tuple[str, ...], files: _Files, as_json: bool, **
     else:
         _print_measurements(swept, advice)
     files.write(swept, advice)  # last, so that a full disk does not lose minutes of measuring
+    if swept.measurements[0].was_stopped:
+        sys.exit(130)
 
 
 def _print_measurements(swept: Sweep, advice: Recommendation) -> None:
@@ -171,10 +175,8 @@ def _print_measurements(swept: Sweep, advice: Recommendation) -> None:
     if tried := swept.tried_rows():
         say()
         print_table(TRIED_COLUMNS, tried)
-    if all(each.step_seconds is None for each in swept.measurements):
-        say(
-            "No step was timed: the script must call a compiled graph at least twice, or print its step time."
-        )
+    if swept.measurements[0].was_stopped:
+        say("The measuring was stopped. These are the runs that had finished.", "yellow")
     if limits:
         _print_advice(advice)
 

@@ -1,30 +1,43 @@
 """`why` and `boundaries`: what keeps ops out of one kernel."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 import click
 
 from explorer.analysis import why as causes
+from explorer.analysis.explain import story
 from explorer.analysis.summary import remarks
 from explorer.analysis.why.confirm import Compiler
 from explorer.cli.options import Choice, json_option, paths_argument, settings_options
 from explorer.cli.output import print_json, print_message, print_run, print_table, run_json, say
 from explorer.fusion.reason import counted
-from explorer.live.script import DEFAULT_TIMEOUT
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.stored.measurements import seconds_text
 from explorer.widgets.progress_bar import progress_bar
 
 _SHOWN = 20
 
 
-@click.command()
+class _Why(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Reads `--confirm -- COMMAND ...` as if the command had been given as one string."""
+        if "--" in args and args[: (start := args.index("--"))][-1:] == ["--confirm"]:
+            args = [*args[:start], shlex.join(args[start + 1 :])]
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_Why)
 @click.argument("words", metavar="PATH... A [B]", nargs=-1, required=True)
 @settings_options
 @click.option("--apart", is_flag=True, help="Find the smallest change of flags that parts two fused ops.")
 @click.option(
-    "--confirm", "script", metavar='"SCRIPT ARGS"', help="Have the real compiler try each fix on this script."
+    "--confirm",
+    "script",
+    metavar='"SCRIPT ARGS"',
+    help="Have the real compiler try each fix on this job. Or end with: --confirm -- COMMAND ...",
 )
 @click.option(
     "--python", metavar="EXE", help="For --confirm: the interpreter that has MindSpore. Default: this one."
@@ -89,7 +102,7 @@ def boundaries(paths: tuple[str, ...], choice: Choice, top: int | None, as_json:
         return
     print_run(fusion)
     say()
-    print_table(("reason", "edges", "bytes"), _totals(rows))
+    print_table(("reason", "meaning", "edges", "bytes"), _totals(rows))
     shown = rows[: top or _SHOWN]
     say()
     order = "longest" if rows and rows[0].seconds else "largest"
@@ -101,8 +114,8 @@ def boundaries(paths: tuple[str, ...], choice: Choice, top: int | None, as_json:
         say(f"  {row.reason.text}", "dim")
 
 
-def _totals(rows: Sequence[causes.Boundary]) -> list[tuple[str, int, int]]:
+def _totals(rows: Sequence[causes.Boundary]) -> list[tuple[str, str, int, int]]:
     edges, sizes = Counter(row.reason.code for row in rows), Counter[str]()
     for row in rows:
         sizes[row.reason.code] += row.bytes or 0
-    return [(code, edges[code], size) for code, size in sizes.most_common()]
+    return [(code, story(code).title, edges[code], size) for code, size in sizes.most_common()]

@@ -15,7 +15,8 @@ from explorer.graph import ExplorerError, GraphBuilder
 from explorer.live.back_end import KERNEL_TIMEOUT, BackEnd, Request
 from explorer.live.installation import INSIDE
 from explorer.live.kernel_cache import Built
-from explorer.live.process import Stream, run_process
+from explorer.live.process import STDERR, run_process
+from explorer.live.sandbox import Launch
 
 MEMORY_CAP = 8 * 2**30
 _MOST_PROCESSES = 4
@@ -44,9 +45,9 @@ class Akg(BackEnd):
     ) -> None:
         done, last_line = 0, "it ended without a word"
 
-        def read(stream: Stream, line: str) -> bool:
+        def read(stream: str, line: str) -> bool:
             nonlocal done, last_line
-            if stream == "stderr" or not line.startswith("built "):
+            if stream == STDERR or not line.startswith("built "):
                 last_line = line.strip()[:300] or last_line
                 return False
             done += 1
@@ -62,14 +63,15 @@ class Akg(BackEnd):
         }
         with tempfile.TemporaryDirectory(prefix="fusion-build-") as scratch:
             (file := Path(scratch, "job.json")).write_text(json.dumps(job))
-            outcome = run_process(
-                [self.mindspore.python, str(INSIDE / "build_kernels.py"), str(file)],
+            command = [self.mindspore.python, str(INSIDE / "build_kernels.py"), str(file)]
+            ended = run_process(
+                Launch(command, os.environ | self._variables(), file.parent, writable=[file.parent]),
                 read,
                 timeout=math.inf,
-                env=os.environ | self._variables(),
                 on_tick=lambda _: self.report(done, len(requests)),
+                orphaned=(file.parent,),
             )
-        if outcome.status:
+        if ended.status:
             raise self._broken(last_line)
 
     def _variables(self) -> dict[str, str]:

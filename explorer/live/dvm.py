@@ -10,10 +10,9 @@ from pathlib import Path
 
 from explorer.graph import ExplorerError
 from explorer.live.back_end import BackEnd, Request
-from explorer.live.installation import INSIDE
+from explorer.live.job import Job
 from explorer.live.kernel_cache import Built
-from explorer.live.process import Stream
-from explorer.live.script import Script
+from explorer.live.running import run_job
 from explorer.live.stand_ins import stand_in_environment
 
 
@@ -37,7 +36,7 @@ class Dvm(BackEnd):
         timeout: float,
         on_built: Callable[[Request, Built], bool],
     ) -> int:
-        """From that kernel on. Gives the number that are done with."""
+        """Generates the kernels from index `done` on, and returns how many of all are now finished."""
         now, began = 0.0, math.inf
 
         def finish(built: Built | None) -> bool:
@@ -45,7 +44,7 @@ class Dvm(BackEnd):
             done, began = len(requests) if built and on_built(requests[done], built) else done + 1, math.inf
             return done == len(requests)
 
-        def read(stream: Stream, line: str) -> bool:
+        def read(stream: str, line: str) -> bool:
             nonlocal began
             began = now if line == "begins" else began
             if not line.startswith("generated "):
@@ -63,9 +62,15 @@ class Dvm(BackEnd):
             (job := Path(scratch, "job.json")).write_text(
                 json.dumps([each.describe() for each in requests[done:]])
             )
-            script = Script(self.mindspore.python, INSIDE / "generate_kernels.py", (str(job),))
-            ending = script.run(
-                read, tick, flags=None, variables=variables, timeout=math.inf, device="Ascend", stand_ins=True
+            ending = run_job(
+                Job.of_our_program("generate_kernels.py", str(job), python=self.mindspore.python),
+                Path(scratch),
+                on_line=read,
+                on_tick=tick,
+                variables=variables,
+                timeout=math.inf,
+                device="Ascend",
+                stand_ins=True,
             )
             is_past_fusion = any(Path(scratch).rglob("*convert_call_to_prim*.ir"))
         if done < len(requests) and began == math.inf:

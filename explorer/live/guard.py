@@ -1,60 +1,86 @@
-"""Runs a command, and ends all that it started once it exits or our input closes: guard.py COMMAND...
+"""Runs a command, and ends all that it started once our input closes: guard.py STATUS_DESCRIPTOR
 
 The input closes however the explorer ends, even by `kill -9`, which leaves it no time to tidy up.
+Its first line is JSON:
+    command, environment, folder   what to start, and where
+    scratch                        a folder to remove at the end
+    orphaned                       further folders to remove if the explorer is gone
+
+The command's exit status is written to the descriptor. The guard itself ends after the last descendant.
 """
 
 import ctypes
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-SIGNALLED = 128
-"""Added to the number of a signal that ended the command, as a shell does."""
 _PR_SET_CHILD_SUBREAPER = 36
+_NOT_STARTED = 127
 
 
-def main(command: list[str]) -> int:
-    if sys.platform == "linux":  # orphans become our children, so that none can slip away
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
-    except OSError as error:
-        sys.exit(f"Cannot run {command[0]}: {error.strerror}.")
-    is_over = threading.Event()
+def main(status_descriptor: int) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # no orphan can slip away from us
+    plan = json.loads(sys.stdin.readline())
+    is_over, is_orphaned = threading.Event(), threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: is_over.set())
 
-    def over_after(wait: Callable[[], object]) -> None:
-        wait()
+    def reap(command: int) -> None:
+        with suppress(ChildProcessError):
+            while True:
+                child, status = os.wait()
+                if child == command:
+                    with suppress(BrokenPipeError):
+                        os.write(status_descriptor, b"%d\n" % os.waitstatus_to_exitcode(status))
         is_over.set()
 
-    for wait in (child.wait, lambda: os.read(0, 1)):
-        threading.Thread(target=over_after, args=[wait], daemon=True).start()
-    signal.signal(signal.SIGTERM, lambda *_: is_over.set())
-    is_over.wait()
-    _end_descendants(child.pid)
-    status = child.wait()
-    return status if status >= 0 else SIGNALLED - status
+    def listen() -> None:
+        if not sys.stdin.readline():
+            is_orphaned.set()
+        is_over.set()
+
+    try:
+        command = subprocess.Popen(
+            plan["command"],
+            env=plan["environment"],
+            cwd=plan["folder"],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        print(f"Cannot run {plan['command'][0]}: {error.strerror}.", file=sys.stderr, flush=True)
+        os.write(status_descriptor, b"%d\n" % _NOT_STARTED)
+    else:
+        reaper = threading.Thread(target=reap, args=[command.pid], daemon=True)
+        reaper.start()
+        threading.Thread(target=listen, daemon=True).start()
+        is_over.wait()
+        while reaper.is_alive():
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+            reaper.join(0.05)
+    for folder in [plan["scratch"], *(plan["orphaned"] if is_orphaned.is_set() else [])]:
+        _remove(folder)
 
 
-def _end_descendants(group: int) -> None:
-    descendants = psutil.Process().children(recursive=True)
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, signal.SIGKILL)
-    while descendants:
-        for process in descendants:
-            with suppress(psutil.Error):
-                process.kill()
-        psutil.wait_procs([process for process in descendants if process.pid != group], timeout=0.05)
-        descendants = [
-            process for process in psutil.Process().children(recursive=True) if process.pid != group
-        ]
+def _remove(folder: str) -> None:
+    """An overlay leaves folders that nobody may enter, and a job may leave read-only ones."""
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                with suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    os._exit(main(sys.argv[1:]))  # one of the threads is still waiting
+    main(int(sys.argv[1]))
+    os._exit(0)  # a thread is still reading the input

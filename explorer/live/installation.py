@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
+import re
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +13,12 @@ import platformdirs
 
 from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
-from explorer.live.process import run_process
 from explorer.readers.text import AnyPath
 
 INSIDE = Path(__file__).with_name("inside")
 """What runs in MindSpore's process. It imports nothing of ours, and suits any Python from 3.7."""
 
-_LOCATE = """
-import importlib.util, json, os, runpy
-folder = os.path.dirname(importlib.util.find_spec("mindspore").origin)
-print("found", json.dumps([folder, runpy.run_path(os.path.join(folder, "version.py"))["__version__"]]))
-"""
+_LOCATE = 'import importlib.util; print("found", importlib.util.find_spec("mindspore").origin)'
 
 
 @dataclass(frozen=True)
@@ -33,15 +29,26 @@ class Installation:
 
     @classmethod
     def find(cls, python: AnyPath | None) -> Installation | None:
-        """Without importing MindSpore, which takes seconds."""
+        """Locates the interpreter's MindSpore without importing it, which would take seconds."""
         executable = interpreter(python)
-        printed: list[str] = []
-        run_process([executable, "-c", _LOCATE], lambda _, line: printed.append(line), timeout=60)
-        for line in printed:
-            if line.startswith("found "):
-                folder, version = json.loads(line.removeprefix("found "))
-                return cls(executable, Path(folder), version)
+        # In the user's folder, a file such as json.py would be imported in place of the library's.
+        located = subprocess.run(
+            [executable, "-B", "-c", _LOCATE],
+            cwd=INSIDE,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        for line in located.stdout.splitlines():
+            if line.startswith("found /"):
+                return cls.at(executable, Path(line.removeprefix("found ")).parent)
         return None
+
+    @classmethod
+    def at(cls, python: str, folder: Path) -> Installation:
+        version = re.search(r"""__version__ = ['"](.+)['"]""", (folder / "version.py").read_text("utf-8"))
+        return cls(python, folder, version[1] if version else "unknown")
 
     @classmethod
     def require(cls, python: AnyPath | None) -> Installation:
@@ -51,7 +58,7 @@ class Installation:
 
 
 def interpreter(python: AnyPath | None) -> str:
-    """As a path that holds in any working directory. A virtual environment's link is not followed."""
+    """Returns the interpreter's absolute path. A virtual environment's link is not followed."""
     executable = shutil.which(user_path(python) if python else sys.executable)
     if executable is None:
         raise ExplorerError(f"There is no Python at {python}. Give the interpreter that has MindSpore.")
@@ -61,10 +68,11 @@ def interpreter(python: AnyPath | None) -> str:
 def not_installed(python: str) -> ExplorerError:
     return ExplorerError(
         f"MindSpore is not installed for {python}. Give --python the interpreter of an environment that "
-        "has it, or make one with: pip install mindspore decorator"
+        "has it, or make one with: pip install mindspore decorator",
+        code="job-failed",
     )
 
 
 def cache_folder() -> Path:
-    """Anything in it can be made again."""
+    """Returns the folder for files that the explorer can make again at any time."""
     return platformdirs.user_cache_path("fusion-explorer")

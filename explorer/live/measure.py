@@ -1,137 +1,123 @@
-"""Times whole runs of a script on the real compiler, under several flag strings."""
+"""Times whole runs of a job on the real compiler, under several flag strings."""
 
 from __future__ import annotations
 
-import os
-import re
 import statistics
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 from explorer.fusion.flags import with_flag
 from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError, Help
 from explorer.graph.progress import Progress, silent
-from explorer.live.process import Stream
-from explorer.live.script import DEFAULT_TIMEOUT, EVENT, Script
-from explorer.readers.stored.measurements import OWN, Measurement
+from explorer.live.job import Job
+from explorer.live.running import DEFAULT_TIMEOUT, exchange_folder
+from explorer.live.timed_run import TimedRun, time_job
+from explorer.readers.stored.measurements import OWN, Measurement, seconds_text
 
-_NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"
-_STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")
-_COMPILED = re.compile(rf"\[PROF\]compile_graph costs {_NUMBER} msec")
-_TIMED = re.compile(rf"{EVENT}(compiled|step) {_NUMBER}$")
+_SAME = 0.05
+"""Steps that lie within this share of each other in all their runs count as equal."""
 
 
 def at_limit(settings: Settings, limit: int) -> Measurement:
-    """What to measure for one limit."""
+    """Returns the measurement to take for one limit, still without times."""
     # The variable replaces the script's whole string, whose level may be all that switches fusion on.
     flags = with_flag(settings.with_limit(limit).flags.text, "opt_level", settings["opt_level"])
     return Measurement(limit, flags=with_flag(flags, "path", None))  # a flag file would hide the limit
 
 
 def measure(
-    script: Script,
+    job: Job,
     wanted: Sequence[Measurement],
     *,
     repeat: int = 1,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
 ) -> list[Measurement]:
-    """Fill in the times. A script that fails or overruns is a result, not an error.
+    """Fills in the times. A run that fails or overruns is a result, not an error.
 
     The settings take turns, so that a machine that slows down or speeds up treats all alike. Each compiles
-    once, from an empty kernel cache, which its later runs reuse.
+    once, from an empty kernel cache, which its later runs reuse. If the user stops the measuring, the
+    runs that have finished are returned.
     """
-    runs: list[list[Measurement]] = [[] for _ in wanted]
-    with tempfile.TemporaryDirectory(prefix="fusion-measure-") as scratch:
-        for turn in range(repeat * len(wanted)):
+    runs: list[list[TimedRun]] = [[] for _ in wanted]
+    turns = repeat * len(wanted)
+    with exchange_folder() as folder:
+        for turn in range(turns):
             number = turn % len(wanted)
-            if not any(run.failure for run in runs[number]):
-                (cache := Path(scratch, str(number))).mkdir(exist_ok=True)
-                share = turn / (repeat * len(wanted))
-                runs[number].append(_run(script, wanted[number], cache, timeout, progress, share))
-    results = list(map(_together, runs))
+            setting = wanted[number]
+            if any(run.failure for run in runs[number]):
+                continue
+            subject = (
+                f"limit {setting.limit}" if setting.setting is None else setting.flags or setting.setting
+            )
+            activity = f"Run {turn + 1} of {turns}: measuring {subject}"
+            try:
+                run = time_job(
+                    job,
+                    folder / str(number),
+                    flags=None if setting.setting == OWN else setting.flags,
+                    timeout=timeout,
+                    on_tick=lambda seconds: progress(f"{activity} ({seconds:.0f} s)", turn / turns),  # noqa: B023
+                )
+            except (KeyboardInterrupt, SystemExit):
+                if not any(runs):
+                    raise
+                return [replace(each, was_stopped=True) for each in _results(wanted, runs)]
+            if turn == 0 and not run.steps and not run.failure:
+                raise _no_step(job)
+            runs[number].append(run)
+    return _results(wanted, runs)
+
+
+def verdict(tried: Measurement, own: Measurement) -> str | None:
+    """Compares two settings' steps. A difference counts only if it is larger than the spread of both."""
+    if not tried.step_seconds or not own.step_seconds:
+        return None
+    if tried.step_spread is None or own.step_spread is None:
+        return "too few runs to compare"
+    difference, spread = tried.step_seconds - own.step_seconds, max(tried.step_spread, own.step_spread)
+    change = difference / own.step_seconds
+    if abs(difference) > spread:
+        return f"{'slower' if change > 0 else 'faster'}: step {change:+.0%}"
+    if spread <= _SAME * own.step_seconds:
+        return "no difference"
+    return f"too noisy to tell: step {change:+.0%}, but runs of one setting differ by {seconds_text(spread)}"
+
+
+def _results(wanted: Sequence[Measurement], runs: Sequence[Sequence[TimedRun]]) -> list[Measurement]:
+    results = [
+        _together(setting, its_runs) for setting, its_runs in zip(wanted, runs, strict=True) if its_runs
+    ]
     if own := next((each for each in results if each.setting == OWN), None):
         return [each if each is own else replace(each, verdict=verdict(each, own)) for each in results]
     return results
 
 
-def verdict(tried: Measurement, own: Measurement) -> str | None:
-    """A difference inside the spread of either is none."""
-    if not tried.step_seconds or not own.step_seconds:
-        return None
-    if tried.step_spread is None or own.step_spread is None:
-        return "too few runs to compare"
-    if abs(tried.step_seconds - own.step_seconds) <= max(tried.step_spread, own.step_spread):
-        return "no difference"
-    change = tried.step_seconds / own.step_seconds - 1
-    return f"{'slower' if change > 0 else 'faster'}: step {change:+.0%}"
-
-
-def _together(runs: Sequence[Measurement]) -> Measurement:
+def _together(setting: Measurement, runs: Sequence[TimedRun]) -> Measurement:
+    first, result = runs[0], replace(setting, failure=runs[-1].failure, runs=len(runs))
+    if first.failure and not first.steps:  # it may have ended in mid-compile, with part of a compile time
+        return result
     steps = [run.step_seconds for run in runs if run.step_seconds is not None]
     return replace(
-        runs[0],
+        result,
+        compile_seconds=first.compile_seconds,
+        total_seconds=None if first.failure else first.total_seconds,
         step_seconds=statistics.median(steps) if steps else None,
         step_spread=max(steps) - min(steps) if len(steps) > 1 else None,
-        failure=runs[-1].failure,
-        runs=len(runs),
+        real_kernels=first.kernels,
     )
 
 
-def _run(
-    script: Script, wanted: Measurement, cache: Path, timeout: float, progress: Progress, share: float
-) -> Measurement:
-    output = _Output()
-    subject = f"limit {wanted.limit}" if wanted.setting is None else wanted.flags or wanted.setting
-    # The log stays off, since it would slow every step. With this variable MindSpore also prints its flags.
-    runtime_options = filter(None, [os.environ.get("MS_DEV_RUNTIME_CONF"), "compile_statistics:True"])
-    ending = script.run(
-        output.read,
-        lambda seconds: progress(f"Measuring {subject} ({seconds:.0f} s)", share),
-        flags=None if wanted.setting == OWN else wanted.flags,
-        variables={
-            "MS_DEV_RUNTIME_CONF": ",".join(runtime_options),
-            "MS_COMPILER_CACHE_ENABLE": "0",
-            "MS_COMPILER_CACHE_PATH": str(cache),
-            "PYTHONUNBUFFERED": "1",
-        },
-        timeout=timeout,
-        steps=True,
+def _no_step(job: Job) -> ExplorerError:
+    return ExplorerError(
+        f"{job.name} ran to its end without calling any compiled graph twice, so no step could be timed.",
+        code="job-failed",
+        notes=["The first call of a graph includes work that later calls do not repeat."],
+        help=[
+            Help(
+                "Let it run a few steps, or have it print the time of one step in this form:",
+                "fusion-explorer step_seconds=0.00062",
+            )
+        ],
     )
-    step = output.last("printed step") or output.last("step")
-    failure = ending.failure
-    if (
-        failure and step is None
-    ):  # it may have ended in mid-compile, and part of a time would pass for the whole
-        return replace(wanted, failure=failure)
-    return replace(
-        wanted,
-        compile_seconds=max(output.total("timer"), output.total("compiled")) or None,
-        total_seconds=None if failure else ending.outcome.seconds,
-        step_seconds=step,
-        real_kernels=len({file.name for file in cache.rglob("Fused_*.info")}) or None,  # DVM writes none
-        failure=failure,
-    )
-
-
-@dataclass
-class _Output:
-    """The times that a script has printed: its own, MindSpore's `timer`, which misses `jit`, and ours."""
-
-    seconds: dict[str, list[float]] = field(default_factory=dict)
-
-    def read(self, stream: Stream, line: str) -> None:
-        if found := _STEP.search(line):
-            self.seconds.setdefault("printed step", []).append(float(found[1]))
-        elif stream == "stdout" and (found := _COMPILED.search(line)):
-            self.seconds.setdefault("timer", []).append(float(found[1]) / 1000)
-        elif found := _TIMED.match(line):
-            self.seconds.setdefault(found[1], []).append(float(found[2]))
-
-    def last(self, kind: str) -> float | None:
-        return self.seconds[kind][-1] if kind in self.seconds else None
-
-    def total(self, kind: str) -> float:
-        return sum(self.seconds.get(kind, ()))

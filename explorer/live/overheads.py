@@ -7,13 +7,14 @@ import math
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
 
 from explorer.graph import ExplorerError
 from explorer.graph.progress import Progress
-from explorer.live.installation import INSIDE, Installation
+from explorer.live.installation import Installation
+from explorer.live.job import Job
 from explorer.live.kernel_cache import KernelCache, is_time
-from explorer.live.process import Stream
-from explorer.live.script import DEFAULT_TIMEOUT, Script
+from explorer.live.running import run_job
 
 _KEY = "overheads"
 _SMALL, _LARGE = 1024, 16384
@@ -53,20 +54,20 @@ class Overheads:
     def _measured(cls, mindspore: Installation, progress: Progress) -> Overheads:
         found: list[Overheads] = []
 
-        def read(stream: Stream, line: str) -> bool:
+        def read(stream: str, line: str) -> bool:
             if line.startswith("overheads "):
                 found.append(cls(**json.loads(line.removeprefix("overheads "))))
             return bool(found)
 
         with tempfile.TemporaryDirectory(prefix="fusion-launches-") as scratch:
-            ending = Script(mindspore.python, INSIDE / "time_launches.py", ()).run(
-                read,
-                lambda _: progress("Timing a launch on this machine, once", None),
+            ending = run_job(
+                Job.of_our_program("time_launches.py", python=mindspore.python),
+                Path(scratch),
+                on_line=read,
+                on_tick=lambda _: progress("Timing a launch on this machine, once", None),
                 flags="--opt_level=2 --composite_op_limit_size=1",
                 variables={"MS_COMPILER_CACHE_PATH": scratch, "MS_COMPILER_CACHE_ENABLE": "0"},
-                timeout=DEFAULT_TIMEOUT,
                 device="CPU",
-                stand_ins=False,
             )
         if not found:
             raise ExplorerError(f"The cost of a launch could not be measured. {ending.failure}")

@@ -30,8 +30,8 @@ _LIBRARY = "libstand_in.so"
 
 @dataclass(frozen=True)
 class _Vendor:
-    hardware: str
-    """A file that the device's driver makes."""
+    hardware: tuple[str, ...]
+    """Files of which the device's driver makes at least one."""
     plugins: tuple[str, ...]
     """Below MindSpore's `lib`. The first must exist."""
     home: str
@@ -59,7 +59,7 @@ def _acl_functions(libraries: Path) -> Iterator[str]:
 _GE = r"_ZNK?2ge\d+"
 _VENDORS = {
     "ascend": _Vendor(
-        hardware="/dev/davinci_manager",
+        hardware=("/dev/davinci_manager",),
         plugins=(
             "plugin/libmindspore_ascend.so.2",
             "plugin/libmindspore_ops_ascend.so",
@@ -103,7 +103,7 @@ _VENDORS = {
         },
     ),
     "gpu": _Vendor(
-        hardware="/dev/nvidiactl",
+        hardware=("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"),  # WSL2 has no /dev/nvidia*
         plugins=("plugin/libmindspore_gpu.so.11.6",),
         home="cuda-11.6",
         behaviours={
@@ -130,10 +130,10 @@ _VENDORS = {
 
 
 def needs_stand_ins(device: str, mindspore: Installation) -> bool:
-    """Not for the CPU, nor for a device that is here with the libraries that MindSpore's plugin links."""
+    """Returns True unless the device is here, with the libraries that MindSpore's plugin links."""
     if not (vendor := _VENDORS.get(device)):
         return False
-    if not Path(vendor.hardware).exists():
+    if not any(map(os.path.exists, vendor.hardware)):
         return True
     plugins = (mindspore.folder / "lib").glob(vendor.plugins[0].partition(".so")[0] + ".so*")
     missing = (re.findall(r"(\S+) => not found", _output("ldd", plugin)) for plugin in plugins)

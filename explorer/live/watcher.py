@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from explorer.live.process import Stream
-from explorer.live.script import EVENT
 from explorer.readers.log.debug_log import CLUSTER_START, MESSAGE
 from explorer.readers.runs.dump_series import pass_of
 
@@ -22,16 +21,19 @@ _QUIET_SECONDS = 5.0
 
 
 class Watcher:
-    def __init__(self, log: BinaryIO, *, finish: bool, builds_at_once: bool) -> None:
-        self.activity = "Starting the script"
+    """`is_enough` says whether the graph being compiled is the one to stop at. With `builds_at_once`,
+    building the kernels takes no time, so there is no reason to stop before it."""
+
+    def __init__(self, log: BinaryIO, is_enough: Callable[[], bool], *, builds_at_once: bool) -> None:
+        self.activity = "Compiling"
         self.graphs = 0
-        """The number of the latest that has been split."""
+        """How many kernel graphs have been through the splitter."""
         self.abandoned = 0
         """How many splits began and never ended, because MindSpore raised an error."""
         self.has_clusters = False
         self.is_compiled = False
         """The compile that split the latest graph has returned, so its kernels were built."""
-        self._log, self._finish, self._builds_at_once = log, finish, builds_at_once
+        self._log, self._is_enough, self._builds_at_once = log, is_enough, builds_at_once
         self._clusters = self._begun = self._complete_bytes = 0
         self._place = self._dumped = _PAST_ALL_PASSES
         """Stage and position of the latest pass, and of the last split graph's first unfinished dump."""
@@ -41,14 +43,13 @@ class Watcher:
         self._last_splitter = "graph_kernel_splitter"
         self._began_at = self._heard_at = time.monotonic()
 
-    def read(self, stream: Stream, line: str) -> bool:
-        """True when the script has run far enough."""
-        if stream == "stdout":
-            return False
-        if line.startswith(f"{EVENT}compiled"):
-            self._place = _PAST_ALL_PASSES
-            self.is_compiled = self._begun == self.graphs
-            return self._end_graph()
+    def end_compile(self) -> None:
+        self._place = _PAST_ALL_PASSES
+        self.is_compiled = self._begun == self.graphs
+        self._end_graph()
+
+    def read(self, line: str) -> bool:
+        """Returns True when the job has run far enough."""
         message = MESSAGE.search(line)
         if message and _CHATTER.match(line, message.start()):
             if self._has_device_line or "device name:" not in line:
@@ -56,7 +57,7 @@ class Watcher:
             self._has_device_line = True
         if found := _PASS.search(line):
             self._follow_split(found[3].endswith("graph_kernel_splitter"), found[4])
-        if line and not line.startswith(EVENT):
+        if line:
             self._log.write(f"{line}\n".encode())
         if CLUSTER_START in line:
             self._clusters += 1
@@ -69,7 +70,7 @@ class Watcher:
 
     def is_stalled(self) -> bool:
         patience = max(_QUIET_SECONDS, self._heard_at - self._began_at)
-        return self._may_stop and not self._builds_at_once and time.monotonic() - self._heard_at > patience
+        return not self._builds_at_once and time.monotonic() - self._heard_at > patience and self._may_stop
 
     def drop_abandoned_split(self) -> None:
         """A script may catch MindSpore's error and go on. Half a split would make the log unreadable."""
@@ -79,7 +80,7 @@ class Watcher:
             self.abandoned += 1
 
     def drop_unfinished(self, dumps: Path) -> None:
-        """The script was ended at some moment after the last split, perhaps while it wrote."""
+        """Removes the log lines and dumps that the job may have been writing when it was ended."""
         self._log.truncate(self._complete_bytes)
         files = [(file, made_by[:2]) for file in dumps.rglob("*.ir") if (made_by := pass_of(file))]
         graph, before = 0, _PAST_ALL_PASSES
@@ -92,7 +93,7 @@ class Watcher:
 
     @property
     def _may_stop(self) -> bool:
-        return self.has_clusters and not self._finish
+        return self.has_clusters and self._is_enough()
 
     def _follow_split(self, is_splitter: bool, verb: str) -> None:
         if not (is_splitter and verb == "in"):
@@ -117,7 +118,7 @@ class Watcher:
             if verb != "is enabled":
                 self._complete_bytes = self._log.tell()
         is_building = (name, verb) == ("graph_kernel_build", "is enabled")
-        return self._may_stop and is_building and not self._builds_at_once
+        return is_building and not self._builds_at_once and self._may_stop
 
     def _end_graph(self) -> bool:
         if self.graphs == self._begun:

@@ -1,5 +1,7 @@
 """A progress bar for a terminal or a notebook."""
 
+import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +16,14 @@ _QUIET_SECONDS = 0.5
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """It appears once the work has taken a while, and never in a pipe or a file."""
+def progress_bar(*, also_in_pipes: bool = False) -> Iterator[Progress]:
+    """The bar appears once the work has taken a while.
+
+    Nothing is written to a pipe or a file, unless `also_in_pipes` asks for a line on each new activity.
+    """
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
-        yield silent
+        yield _progress_lines() if also_in_pipes else silent
         return
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeElapsedColumn()
     bar = bars.Progress(*columns, console=console, transient=True)
@@ -34,3 +39,16 @@ def progress_bar() -> Iterator[Progress]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def _progress_lines() -> Progress:
+    latest, next_time = "", 0.0
+
+    def report(activity: str, fraction: float | None) -> None:
+        nonlocal latest, next_time
+        activity = re.sub(r" \(\d+ s\)$", "", activity)
+        if activity != latest and time.monotonic() >= next_time:
+            latest, next_time = activity, time.monotonic() + _QUIET_SECONDS
+            print(printable(activity), file=sys.stderr, flush=True)
+
+    return report

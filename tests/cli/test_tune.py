@@ -56,7 +56,8 @@ def test_files_are_written_but_not_overwritten_unasked(tmp_path):
     assert (invoke(*arguments).exit_code, invoke(*arguments, "--force").exit_code) == (2, 0)
 
 
-def test_measure_goes_on_after_a_failure_and_its_json_reads_back(tmp_path):
+def test_measure_goes_on_after_a_failure_and_its_json_reads_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSION_EXPLORER_SANDBOX", "none")  # the script lists its runs in a file
     script, table = stand_in_script(tmp_path), tmp_path / "times.csv"
     result = invoke("measure", script, "--limits", "13,20", "--json", "--csv", table, "--", "--json")
     assert [(each.limit, each.compile_seconds) for each in read_measurements(result.stdout)] == [

@@ -1,18 +1,20 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 import textwrap
 import time
 
+import nbformat
 import psutil
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from explorer import capture
 from explorer.graph import ExplorerError, InputError
 from explorer.live import capture as capturing
 from explorer.live.process import run_process
+from explorer.live.sandbox import Launch
 from explorer.readers import load
 from tests.readers.samples import OWN_DATA, SPLITTER_INPUT, clusters, contents, dump_text, log_text, write
 from tests.recordings import mindspore_python
@@ -33,8 +35,8 @@ def split():
 
 def start_workers():
     command = [sys.executable, "-c", "import time; time.sleep(60)"]
-    workers = [subprocess.Popen(command, start_new_session=alone) for alone in (False, True)]
-    pathlib.Path("pids").write_text(" ".join(str(pid) for pid in (os.getpid(), *(w.pid for w in workers))))
+    for alone in (False, True):
+        subprocess.Popen([*command, __file__], start_new_session=alone)
 
 def build():
     print(HEADER + "graph kernel pass stage6_build_5_graph_kernel_build is enabled.", file=sys.stderr)
@@ -53,10 +55,16 @@ def script(tmp_path, monkeypatch):
 
 
 def survivors(folder):
-    processes = [int(pid) for pid in (folder / "pids").read_text().split()]
-    return [
-        p for p in processes if psutil.pid_exists(p) and psutil.Process(p).status() != psutil.STATUS_ZOMBIE
-    ]
+    """Returns the processes whose command line names a file in the folder."""
+    listed = psutil.process_iter(["cmdline"])
+    return [p for p in listed if any(word.startswith(f"{folder}/") for word in p.info["cmdline"] or ())]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
 
 
 def test_it_stops_at_the_first_split_and_leaves_a_folder_that_loads_alike(script, tmp_path):
@@ -74,10 +82,10 @@ def test_with_finish_the_script_runs_to_its_end_with_its_arguments_and_flags(scr
     body = """
     UNFINISHED = False
     split()
-    pathlib.Path("seen").write_text(f"{sys.argv[1:]} {os.environ['MS_DEV_GRAPH_KERNEL_FLAGS']}")
+    sys.exit(f"{sys.argv[1:]} {os.environ['MS_DEV_GRAPH_KERNEL_FLAGS']}")
     """
-    assert capture(script(body), ["--size", "a b"], flags=RECORDED_FLAGS, finish=True).notes == ()
-    assert (tmp_path / "seen").read_text() == f"['--size', 'a b'] {RECORDED_FLAGS}"
+    model = capture(script(body), ["--size", "a b"], flags=RECORDED_FLAGS, finish=True)
+    assert model.notes[0].endswith(f"['--size', 'a b'] {RECORDED_FLAGS}")
 
 
 @pytest.mark.parametrize("after", ["", "begin(); split()"])
@@ -122,45 +130,85 @@ def test_a_failure_says_what_to_do_and_leaves_no_folder(body, clue, script, tmp_
 
 def test_the_time_limit_ends_every_process(script, tmp_path):
     with pytest.raises(ExplorerError, match="--timeout"):
-        capture(script("start_workers(); time.sleep(60)"), timeout=2)
+        capture(script("start_workers(); time.sleep(60)"), timeout=0.5)
     assert survivors(tmp_path) == []
 
 
 def test_ctrl_c_ends_every_process(script, tmp_path):
     def interrupt(activity, fraction):
-        if (tmp_path / "ready").exists():
+        if len(survivors(tmp_path)) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        capturing.capture(
-            script("start_workers(); pathlib.Path('ready').touch(); time.sleep(60)"), progress=interrupt
-        )
+        capturing.capture(script("start_workers(); time.sleep(60)"), progress=interrupt)
     assert survivors(tmp_path) == []
 
 
-def test_killing_the_explorer_ends_every_process(script, tmp_path):
-    path = script("start_workers(); os.kill(int(pathlib.Path('explorer').read_text()), 9); time.sleep(60)")
-    program = (
-        f"import os, explorer; open('explorer', 'w').write(str(os.getpid())); explorer.capture({str(path)!r})"
+def test_killing_the_explorer_ends_every_process_and_removes_the_scratch_folders(script, tmp_path):
+    script("start_workers(); time.sleep(60)")
+    (temporary := tmp_path / "tmp").mkdir()
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(temporary)}
+    explorer = subprocess.Popen([sys.executable, "-m", "explorer", "capture", "train.py"], env=environment)
+    assert wait_until(lambda: len(survivors(tmp_path)) == 3)
+    explorer.kill()
+    explorer.wait()
+    assert wait_until(lambda: not survivors(tmp_path) and not any(temporary.iterdir()))
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "python train.py",
+        "python -m train",
+        "SIZE=3 python -u train.py",
+        "bash run.sh",
+        "run.sh",
+        "./background",
+        "train.ipynb",
+    ],
+)
+def test_any_command_that_starts_the_job_is_captured(launcher, script, tmp_path):
+    path = script("split(); build()")
+    write(tmp_path / "run.sh", 'cd "$(dirname "$0")"\npython train.py\n')
+    write(tmp_path / "background", "#!/bin/sh\n(sleep 0.3; python train.py) &\n")
+    cells = [
+        new_code_cell("!pip install nothing\n%matplotlib inline"),
+        new_code_cell("%%time\n" + path.read_text()),
+    ]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "train.ipynb")
+    assert len(capture(launcher.split(), python=sys.executable, timeout=30).recorded) == 13
+    assert survivors(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("no-such-launcher train.py", "no command or script named 'no-such-launcher'"),
+        ("other.py", "no such script"),
+    ],
+)
+def test_a_command_that_is_not_found_is_named(command, cause, script):
+    with pytest.raises(ExplorerError, match=cause):
+        capture(command)
+
+
+def test_an_error_that_a_launcher_hides_is_reported_with_the_users_line(script, tmp_path):
+    write(tmp_path / "broken.py", "rates = {}\nrates['learning_rate']\n")
+    write(tmp_path / "run.sh", "python broken.py > log 2>&1\nexit 0\n")
+    with pytest.raises(ExplorerError) as raised:
+        capture("run.sh", python=sys.executable)
+    message = raised.value.message
+    assert ([frame.short for frame in message.sources], message.notes) == (
+        ["broken.py:2"],
+        ("KeyError: 'learning_rate'",),
     )
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
-    assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == -signal.SIGKILL
-    for _ in range(600):
-        if not survivors(tmp_path):
-            break
-        time.sleep(0.05)
-    assert survivors(tmp_path) == []
 
 
-def test_the_script_cannot_replace_the_flags_that_were_asked_for(script, tmp_path):
-    body = """
-    os.environ["MS_DEV_GRAPH_KERNEL_FLAGS"] = "--opt_level=3"
-    os.system("echo $MS_DEV_GRAPH_KERNEL_FLAGS > seen")
-    split(); build()
-    """
-    model = capture(script(body), flags=RECORDED_FLAGS)
-    assert (tmp_path / "seen").read_text().strip() == RECORDED_FLAGS
-    assert "sets MS_DEV_GRAPH_KERNEL_FLAGS itself" in model.notes[0]
+def test_the_environments_own_sitecustomize_still_runs(script, tmp_path, monkeypatch):
+    write(tmp_path / "site" / "sitecustomize.py", "import sys; sys.greeting = 'hello'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    with pytest.raises(ExplorerError, match="hello"):
+        capture(script("sys.exit(sys.greeting)"))
 
 
 def test_other_flags_in_the_log_stop_it(script):
@@ -184,14 +232,11 @@ def test_dumps_after_the_splitter_are_kept_unless_one_may_be_half_written(script
 
 
 def test_children_that_outlive_the_script_are_ended(script, tmp_path):
-    path = script("start_workers(); time.sleep(1); print('out'); sys.exit('err')")
+    path = script("start_workers(); print('out'); sys.exit('err')")
     lines = []
-    outcome = run_process([sys.executable, str(path)], lambda *line: lines.append(line), timeout=30)
-    assert (outcome.ending, outcome.status, sorted(lines)) == (
-        "exited",
-        1,
-        [("stderr", "err"), ("stdout", "out")],
-    )
+    launch = Launch([sys.executable, str(path)], os.environ, tmp_path)
+    ended = run_process(launch, lambda *line: lines.append(line), timeout=30)
+    assert (ended.how, ended.status, sorted(lines)) == ("exited", 1, [("stderr", "err"), ("stdout", "out")])
     assert survivors(tmp_path) == []
 
 
@@ -219,8 +264,12 @@ ms.set_context(mode=ms.GRAPH_MODE, device_target="CPU", jit_config={"jit_level":
 ms.set_context(enable_graph_kernel=True, graph_kernel_flags="--composite_op_limit_size=7")
 
 class Net(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.weight = ms.Parameter(np.ones((4, 4), np.float32))
+
     def construct(self, x):
-        y = ops.exp(x) * x + x
+        y = ops.exp(x) * self.weight + x
         if y.sum() > 0:
             return ops.tanh(y) * y
         return y * y - x
@@ -239,10 +288,8 @@ def test_the_real_compiler(finish, graphs, tmp_path, monkeypatch):
     assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * graphs
     assert model.recorded.keys() == {node.name for node in clusters(model)}
     assert (contents(load("run")), model.notes) == (contents(model), ())
-    if finish:
-        assert model.target_info["system"] == "linux"
-    else:
-        assert sorted(path.name for path in tmp_path.iterdir()) == ["net.py", "run"]
+    assert not finish or model.target_info["system"] == "linux"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["net.py", "run"]
 
 
 def test_the_variable_in_force_is_kept_where_the_log_has_no_flags(script, tmp_path, monkeypatch):

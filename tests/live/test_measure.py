@@ -7,13 +7,19 @@ from explorer.analysis.sweep import Measurement, read_measurements, sweep
 from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, InputError
+from explorer.live.job import Job
 from explorer.live.measure import at_limit, measure, verdict
-from explorer.live.script import Script
 from tests.analysis.tuning import chain, run_of, stand_in_script
 from tests.recordings import mindspore_python, split_case
 
 
-def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path):
+@pytest.fixture
+def real_writes(monkeypatch):
+    """The stand-in script lists its runs in a file, which the sandbox would hide."""
+    monkeypatch.setenv("FUSION_EXPLORER_SANDBOX", "none")
+
+
+def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path, real_writes):
     measured = measure_script(stand_in_script(tmp_path), ["--epochs", "2"], limits=[20, 5, 20]).measurements
     assert [replace(each, total_seconds=None, flags=None, runs=None) for each in measured] == [
         Measurement(5, compile_seconds=5.5, step_seconds=1e-4 / 5, real_kernels=20),
@@ -26,10 +32,10 @@ def test_each_limit_runs_with_an_empty_cache_and_the_scripts_own_flags(tmp_path)
     ]
 
 
-@pytest.mark.parametrize(("limit", "timeout"), [(13, 60), (17, 1)])
+@pytest.mark.parametrize(("limit", "timeout"), [(13, 60), (17, 3)])
 def test_a_run_that_fails_or_overruns_gives_no_partial_times(tmp_path, limit, timeout):
     wanted = at_limit(Settings.of(), limit)
-    [result] = measure(Script.of(stand_in_script(tmp_path), [], None), [wanted], repeat=2, timeout=timeout)
+    [result] = measure(Job.of(stand_in_script(tmp_path)), [wanted], repeat=2, timeout=timeout)
     assert result.failure
     assert replace(result, failure=None) == replace(wanted, runs=1)
 
@@ -40,7 +46,7 @@ def test_bad_limits_are_refused_before_anything_runs(tmp_path, limits):
         measure_script(stand_in_script(tmp_path), limits=limits)
 
 
-def test_tried_flags_take_turns_with_the_scripts_own_and_with_fusion_off(tmp_path):
+def test_tried_flags_take_turns_with_the_scripts_own_and_with_fusion_off(tmp_path, real_writes):
     tried = "--composite_op_limit_size=50"
     swept = measure_script(stand_in_script(tmp_path), tries=[tried], repeat=2)
     assert (tmp_path / "flags.txt").read_text().splitlines() == ["", "--opt_level=0", tried] * 2
@@ -56,15 +62,32 @@ def test_tried_flags_take_turns_with_the_scripts_own_and_with_fusion_off(tmp_pat
 @pytest.mark.parametrize(
     ("step", "spread", "expected"),
     [
-        (8, 1, "no difference"),
+        (8, 1, "too noisy to tell: step -20%, but runs of one setting differ by 2 s"),
         (7, 1, "faster: step -30%"),
-        (7, 3, "no difference"),
+        (28, 20, "too noisy to tell: step +180%, but runs of one setting differ by 20 s"),
         (7, None, "too few runs to compare"),
     ],
 )
-def test_a_difference_inside_the_spread_is_none(step, spread, expected):
+def test_a_difference_inside_the_spread_is_not_claimed(step, spread, expected):
     own = Measurement(200, step_seconds=10, step_spread=2)
     assert verdict(Measurement(200, step_seconds=step, step_spread=spread), own) == expected
+
+
+def test_finished_runs_are_kept_when_the_measuring_is_stopped(tmp_path):
+    def interrupt(activity, fraction):
+        if activity.startswith("Run 2 of 2"):
+            raise KeyboardInterrupt
+
+    [kept] = measure_script(stand_in_script(tmp_path), limits=[5, 20], progress=interrupt).measurements
+    assert (kept.limit, kept.step_seconds, kept.was_stopped) == (5, 1e-4 / 5, True)
+
+
+def test_a_first_run_without_a_step_ends_the_measuring(tmp_path, real_writes):
+    script = tmp_path / "once.py"
+    script.write_text(f"print(file=open({str(tmp_path / 'runs')!r}, 'a'))")
+    with pytest.raises(ExplorerError, match="no step could be timed"):
+        measure(Job.of(script), [at_limit(Settings.of(), limit) for limit in (5, 20)], repeat=3)
+    assert (tmp_path / "runs").read_text() == "\n"
 
 
 MEASURED = (

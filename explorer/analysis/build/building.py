@@ -16,7 +16,7 @@ from explorer.live.back_end import KERNEL_TIMEOUT, BackEnd, Request, requests_of
 from explorer.live.dvm import Dvm
 from explorer.live.installation import Installation
 from explorer.live.kernel_cache import Built, KernelCache
-from explorer.live.script import require_time_limit
+from explorer.live.running import require_time_limit
 from explorer.readers.text import AnyPath
 
 _BACK_ENDS: dict[tuple[str, str], Callable[[Installation, Progress], BackEnd]] = {

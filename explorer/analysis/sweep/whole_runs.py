@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from explorer.analysis.sweep.result import Sweep
 from explorer.analysis.sweep.sweeping import sweep
@@ -12,9 +13,11 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
-from explorer.live.capture import NothingFusedError, capture
+from explorer.live.capture import capture
+from explorer.live.graphs_met import NothingFusedError
+from explorer.live.job import Command, Job
 from explorer.live.measure import at_limit, measure
-from explorer.live.script import DEFAULT_TIMEOUT, Script
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.stored.measurements import FUSION_OFF, OWN, TRIED, Measurement
 from explorer.readers.text import AnyPath
 
@@ -23,7 +26,7 @@ REPEAT = 3
 
 
 def measure_script(
-    script: AnyPath,
+    script: Command | Job,
     args: Sequence[str] = (),
     *,
     limits: Iterable[int] = (),
@@ -35,14 +38,16 @@ def measure_script(
 ) -> Sweep:
     """The script is first captured once, for its graph and for the flags that it sets itself."""
     numbers, tries = _checked(limits, tries, repeat)
+    job = Job.of(script, args, python)
     own: str | None = None
     try:
-        model = capture(script, args, python=python, timeout=timeout, progress=progress).model
-        own = model.flags or ""
+        captured = capture(job, timeout=timeout, progress=progress)
+        own = captured.model.flags or ""
     except NothingFusedError:  # the flags to try may be what switches fusion on
         if not tries:
             raise
-        model = capture(script, args, python=python, flags="", timeout=timeout, progress=progress).model
+        captured = capture(job, flags="", timeout=timeout, progress=progress)
+    model = captured.model
     settings = Settings.for_model(model)
     wanted = [at_limit(settings, limit) for limit in numbers]
     if tries:
@@ -56,7 +61,7 @@ def measure_script(
     swept = sweep(fusion, max_limit=beyond, progress=progress)
     repeat = repeat or (REPEAT if tries else 1)
     times = measure(
-        Script.of(script, args, python), wanted, repeat=repeat, timeout=timeout, progress=progress
+        replace(job, step=captured.step), wanted, repeat=repeat, timeout=timeout, progress=progress
     )
     return swept.with_measurements(times)
 

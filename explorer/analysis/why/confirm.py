@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from os import PathLike
-from os.path import lexists
 
 from explorer.analysis.build import builds, cached_build
 from explorer.analysis.causes.explainer import Explainer
@@ -21,11 +17,9 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Op
 from explorer.graph.progress import Progress, silent
 from explorer.live.capture import Captured, capture
-from explorer.live.script import DEFAULT_TIMEOUT, Script
+from explorer.live.job import Command, Job
+from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
-
-Command = str | PathLike[str] | Sequence[str]
-"""A script with its arguments: as one string, split as a shell would, or as a list."""
 
 _FAILS_ANYWAY = "it does not build without the fix either."
 _NOT_FOUND = "the ops are not in the graph that this script compiles: is it the one that the run came from?"
@@ -35,7 +29,7 @@ _NOT_FOUND = "the ops are not in the graph that this script compiles: is it the 
 class Compiler:
     """MindSpore with the user's script."""
 
-    script: Script
+    job: Job
     timeout: float
     progress: Progress
 
@@ -47,8 +41,7 @@ class Compiler:
         timeout: float = DEFAULT_TIMEOUT,
         progress: Progress = silent,
     ) -> Compiler:
-        script, *args = _words(command)
-        return cls(Script.of(script, args, python), timeout, progress)
+        return cls(Job.of(command, (), python), timeout, progress)
 
     def confirm(self, fusion: Fusion, answer: Answer) -> Answer:
         """Returns the answer with what the compiler did under each proposal that is not known to fail."""
@@ -75,9 +68,7 @@ class Compiler:
 
     def _compile(self, fusion: Fusion, settings: Settings) -> Captured:
         return capture(
-            self.script.path,
-            self.script.args,
-            python=self.script.python,
+            self.job,
             flags=flags_to_paste(settings),
             device=settings.target.device,
             finish=len(fusion.prepared) > 1,
@@ -90,27 +81,13 @@ class Compiler:
         fused = _are_fused(Trials(fusion), fix, real.explainer)
         built, failure = captured.builds, captured.failure if captured.builds is False else None
         if built is None:
-            built = builds(real.fusion, self.script.python, progress=self.progress)
+            built = builds(real.fusion, self.job.python, progress=self.progress)
             failures = known.failures if built is False and (known := cached_build(real.fusion)) else []
             failure = next((f"{kernel.description}: {kernel.failure}" for kernel in failures), None)
-            if failure and builds(fusion, self.script.python, progress=self.progress) is False:
+            if failure and builds(fusion, self.job.python, progress=self.progress) is False:
                 failure = f"{_FAILS_ANYWAY} {failure}"
         remarks = failure, _NOT_FOUND if fused is None else None
         return Confirmation(fused, built, "; ".join(filter(None, remarks)) or None, real.cost.launches)
-
-
-def _words(command: Command) -> list[str]:
-    if isinstance(command, PathLike) or (isinstance(command, str) and lexists(command)):
-        return [str(command)]
-    try:
-        words = shlex.split(command) if isinstance(command, str) else command
-    except ValueError as error:
-        raise ExplorerError(f"The script and its arguments, {command!r}, cannot be read: {error}.") from None
-    if not isinstance(words, Sequence) or not words:
-        raise ExplorerError(
-            f'Give the script and its arguments, such as "train.py --epochs 1", not {command!r}.'
-        )
-    return list(map(str, words))
 
 
 def _are_fused(trials: Trials, fix: Proposal, real: Explainer) -> bool | None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+
+import msgspec
 
 from explorer.fusion.targets import TARGETS
 from explorer.graph import InputError, Model
@@ -16,14 +18,19 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class CaptureRecord:
-    script: str | None
-    mindspore: str | None
-    target: str | None
-    flags: str | None
-    note: str | None
+    script: str | None = None
+    mindspore: str | None = None
+    target: str | None = None
+    flags: str | None = None
+    note: str | None = None
     """What a user should know, such as that the script ended early."""
     stand_ins: bool = False
     """The device was not there, so nothing was computed."""
+    uses_compile_cache: bool = False
+    """The job switches MindSpore's compile cache on. The capture kept it off."""
+    compile_failure: str | None = None
+    rank: int | None = None
+    rank_size: int | None = None
 
     def applied_to(self, model: Model) -> Model:
         notes = [self.note] if self.note else []
@@ -33,6 +40,8 @@ class CaptureRecord:
             target=model.target or self.target,
             flags=self.flags if model.flags is None else model.flags,
             notes=(*model.notes, *notes),
+            uses_compile_cache=model.uses_compile_cache or self.uses_compile_cache,
+            compile_failure=self.compile_failure or model.compile_failure,
         )
 
     def write(self, folder: Path) -> None:
@@ -44,8 +53,10 @@ class CaptureRecord:
         content = read_json(file)
         if content.get("format") != _FORMAT:
             raise InputError(f"the capture record's format is not {_FORMAT}; a newer version wrote it", file)
-        values = {field.name: content.get(field.name) for field in fields(cls) if field.name != "stand_ins"}
-        for name, value in values.items():
-            if not isinstance(value, str | None) or (name == "target" and value not in (None, *TARGETS)):
-                raise InputError(f"the capture record's {name!r} is not valid", file)
-        return cls(**values, stand_ins=content.get("stand_ins") is True)
+        try:
+            record = msgspec.convert(content, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(f"the capture record is not valid: {error}", file) from None
+        if record.target not in (None, *TARGETS):
+            raise InputError("the capture record's 'target' is not valid", file)
+        return record

@@ -47,6 +47,8 @@ class Measurement:
     kernels were only estimated from similar ones."""
     slowest_kernel: str | None = None
     """Where kernels were built alone: the kernel that fails or compiles slowest, with its source lines."""
+    was_stopped: bool = False
+    """The user stopped the measuring before all the runs were done."""
 
     @property
     def is_of_a_limit(self) -> bool:

@@ -1,0 +1,87 @@
+"""Is loaded into every Python process of a job, and goes to work once that process imports MindSpore.
+
+`settings` comes from `live/running.py`:
+    exchange    the folder through which the job and the explorer talk
+    files       the paths of the job's prepared files
+    pinned      environment variables that the job may not change
+    given_flags the graph kernel flags in the environment with which the job was started
+    own         pinned variables that name a folder which each process gets for itself
+    fusion      switch fusion on, since the flags that did so may have been replaced
+    device      the device to compile for, whichever the job names; or null
+    stand_ins   that device is not really here
+    rank        the rank to follow: a number, "all", or null for the lowest
+    watch       tell the explorer when the job turns out to run eagerly
+    steps       time the job's steps; `steps.py` lists its keys
+"""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+from . import channel, pinning
+
+settings = {}
+_IS_COMPILERS_CHILD = "FUSION_EXPLORER_COMPILING"
+"""Is set during a compile, so that the kernel compilers that MindSpore starts are left alone."""
+
+
+def start(given):
+    if os.environ.get(_IS_COMPILERS_CHILD):
+        return
+    settings.update(given)
+    channel.exchange = settings["exchange"]
+    pinning.restore_hidden_flags()
+    sys.excepthook = channel.report_exception
+    sys.meta_path.insert(0, _ImportOfMindSpore())
+
+
+def run_hidden_sitecustomize(ours):
+    """Our `sitecustomize` comes first on the path, so Python would skip that of the user's environment."""
+    sys.path[:] = [folder for folder in sys.path if folder != ours]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
+    if spec and spec.loader:
+        sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["sitecustomize"])
+
+
+class _ImportOfMindSpore:
+    """Waits for the job to import MindSpore, since it may first set variables that the import reads."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name != "mindspore":
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        sys.meta_path.insert(0, self)  # the job may only be asking whether it is there
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_with_hooks(module):
+                _before_import(os.path.dirname(spec.origin))
+                execute(module)
+                _after_import(module)
+
+            spec.loader.exec_module = execute_with_hooks
+        return spec
+
+
+def _before_import(folder):
+    from . import ranks
+
+    rank = ranks.settle(settings)
+    pinning.pin_variables(settings["pinned"], settings["given_flags"])
+    channel.join(settings.get("own", {}), mindspore=folder, python=sys.executable, **rank)
+
+
+def _after_import(mindspore):
+    from . import compiles, devices, eager, steps
+
+    pinning.pin_context(mindspore, settings["fusion"])
+    if settings.get("device"):
+        devices.force(mindspore, settings["device"], settings.get("stand_ins"))
+    compiles.report_each(mindspore, _IS_COMPILERS_CHILD)
+    if settings.get("watch"):
+        eager.watch(mindspore)
+    if settings.get("steps"):
+        steps.time_them(mindspore, settings["steps"])

@@ -1,0 +1,17 @@
+"""Wraps the methods through which MindSpore compiles and calls graphs."""
+
+
+def wrap(owner, name, around):
+    """Runs a method inside the context manager that `around` makes from the method's arguments."""
+    method = getattr(owner, name)
+
+    def wrapped(*args, **kwargs):
+        with around(*args):
+            return method(*args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+def executors(mindspore):
+    core = mindspore._c_expression
+    return [getattr(core, name) for name in ("GraphExecutor_", "JitExecutor_") if hasattr(core, name)]

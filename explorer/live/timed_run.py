@@ -1,0 +1,104 @@
+"""One run of a job on its real device, in which its compiles and its steps are timed."""
+
+from __future__ import annotations
+
+import os
+import re
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from explorer.live.job import Job
+from explorer.live.process import STDOUT, OnTick
+from explorer.live.running import DEFAULT_TIMEOUT, Answer, run_job
+
+_NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"
+_PRINTED_STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")
+_PRINTED_COMPILE = re.compile(rf"\[PROF\]compile_graph costs {_NUMBER} msec")
+STEP_SECONDS = 1.0
+"""How long a run's warm steps are timed by default."""
+
+
+@dataclass(frozen=True)
+class TimedRun:
+    steps: tuple[float, ...]
+    """The time of each warm step, or the one time that the job printed."""
+    compile_seconds: float | None
+    total_seconds: float
+    """From the start of the job until it was stopped or ended."""
+    kernels: int | None
+    """The number of kernel files in the cache. DVM writes none."""
+    failure: str | None
+
+    @property
+    def step_seconds(self) -> float | None:
+        return statistics.median(self.steps) if self.steps else None
+
+
+def time_job(
+    job: Job,
+    folder: Path,
+    *,
+    flags: str | None,
+    variables: Mapping[str, str] = {},
+    seconds: float = STEP_SECONDS,
+    timeout: float = DEFAULT_TIMEOUT,
+    on_tick: OnTick = lambda _: None,
+) -> TimedRun:
+    """Runs the job until enough steps are timed. Runs that share `folder` share their compiled kernels."""
+    clock, cache = _Clock(), folder / "kernels"
+    cache.mkdir(parents=True, exist_ok=True)
+    # The log stays off, since it would slow every step. With this option MindSpore also prints its flags.
+    runtime_options = filter(None, [os.environ.get("MS_DEV_RUNTIME_CONF"), "compile_statistics:True"])
+    ending = run_job(
+        job,
+        folder,
+        on_line=clock.read,
+        on_event=clock.answer,
+        on_tick=on_tick,
+        flags=flags,
+        variables={
+            "MS_DEV_RUNTIME_CONF": ",".join(runtime_options),
+            "MS_COMPILER_CACHE_ENABLE": "0",
+            "MS_COMPILER_CACHE_PATH": str(cache),
+            "PYTHONUNBUFFERED": "1",
+            **variables,
+        },
+        timeout=timeout,
+        steps={"call": job.step and list(job.step), "seconds": seconds},
+    )
+    return TimedRun(
+        steps=tuple(clock.printed_steps[-1:] or clock.steps),
+        compile_seconds=max([clock.printed_compiles, *clock.compiles.values()]) or None,
+        total_seconds=ending.exit.seconds,
+        kernels=len({file.name for file in cache.rglob("Fused_*.info")}) or None,
+        failure=str(ending.failure) if ending.failure else None,
+    )
+
+
+@dataclass
+class _Clock:
+    steps: list[float] = field(default_factory=list)
+    printed_steps: list[float] = field(default_factory=list)
+    compiles: dict[str, float] = field(default_factory=dict)
+    """The sum for each process. The ranks of a job compile side by side, so the slowest counts."""
+    printed_compiles: float = 0
+    """MindSpore's own timer, which misses `jit` but sees the compiles that our hooks miss."""
+
+    def read(self, stream: str, line: str) -> None:
+        if found := _PRINTED_STEP.search(line):
+            self.printed_steps.append(float(found[1]))
+        elif stream == STDOUT and len(self.compiles) < 2 and (found := _PRINTED_COMPILE.search(line)):
+            self.printed_compiles += float(found[1]) / 1000
+
+    def answer(self, stream: str, event: str, facts: dict[str, Any]) -> Answer:
+        if event == "compiling":
+            self.compiles.setdefault(stream, 0)
+        elif event == "compiled":
+            self.compiles[stream] += facts["seconds"]
+        elif event == "timed" and facts["seconds"]:
+            self.steps = facts["seconds"]
+            return Answer.STOP if facts["is_enough"] else Answer.GO_ON
+        return Answer.GO_ON
