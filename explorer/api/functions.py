@@ -168,10 +168,11 @@ def sweep(
     budget: float = BUDGET,
     **settings: Any,
 ) -> sweeps.Sweep:
-    """The exact result for every size limit, for the whole model or one cluster. `settings` are `fuse`'s.
+    """Works out the kernels for every size limit, in the whole model or in one cluster.
 
-    With `measure`, the MindSpore of `python` builds kernels. The recommendation is then the fastest step
-    that compiles within `budget` times the quickest.
+    `settings` are those of `fuse`. With `measure`, the MindSpore in `python` builds and times kernels. The
+    recommended limit then gives the fastest step among those that compile within `budget` times the shortest
+    compile time.
     """
     run, rule = as_run(source, settings), Rule(budget=budget)
     if measure and max_limit is None:
@@ -234,7 +235,7 @@ class _ChartedSweep(sweeps.Sweep):
 
     @property
     def chart(self) -> str:
-        """As SVG."""
+        """The sweep's chart, as SVG text."""
         return sweep_chart(self)
 
     def _repr_html_(self) -> str:

@@ -83,7 +83,7 @@ class Run:
 
     @property
     def profile(self) -> dict[str, Any] | None:
-        """Of a profile: `seconds`, `fused_share`, `matched_share` and what is `unmatched`."""
+        """If the input has a profile: its `seconds`, `fused_share`, `matched_share` and `unmatched`."""
         return times.to_json() if (times := matched_profile(self.fusion)) else None
 
     @property
@@ -93,7 +93,7 @@ class Run:
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """A row for each composite area."""
+        """A table with a row for each fused kernel."""
         return tables.data_frame(tables.kernel_rows(self.fusion), tables.kernel_columns(self.fusion))
 
     @property
@@ -138,18 +138,18 @@ class Run:
             return Compiler.of(confirm, python, timeout, progress).confirm(self.fusion, answer)
 
     def explain(self, step: int, cluster: int | str | None = None) -> str:
-        """One step in plain words."""
+        """Tells one step of the splitter in plain words."""
         split = self._split(cluster)
         number = split.step_index(step)
         return f"{split.steps[number].pattern}: {narrate(split, number)}"
 
     def draw(self, step: int | None = None, cluster: int | str | None = None) -> Picture:
-        """A picture of the areas that a step finds, with its verdicts. It has `.svg` and `.dot`."""
+        """Draws the areas before a step, with the step's verdicts. The picture has `.svg` and `.dot`."""
         split = self._split(cluster)
         return draw_step(split, len(split.steps) if step is None else split.step_index(step))
 
     def reach_table(self, step: int | None = None, cluster: int | str | None = None) -> pd.DataFrame:
-        """Whether the row's area reaches the column's, as a step finds them."""
+        """Returns a table of whether a path leads from the row's area to the column's, before a step."""
         split = self._split(cluster)
         return tables.reach_frame(split.result if step is None else split.before(split.step_index(step)))
 
