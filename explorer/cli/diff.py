@@ -15,6 +15,7 @@ from explorer.cli.options import (
 )
 from explorer.cli.output import print_json, print_message, print_table, say
 from explorer.examples.sources import open_source
+from explorer.fusion.candidates import settled
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
@@ -66,8 +67,13 @@ def diff(
         raise ExplorerError("Give either --markdown or --json, since both print to standard output.")
     a = choice.fuse(paths)
     with progress_bar() as progress:
-        model = open_source(to_paths, progress) if to_paths else a.model
-        b = fuse(model, _settings_of_b(choice.settings(model), choice, asked), progress=progress)
+        if to_paths:
+            model = open_source(to_paths, progress, rank=choice.rank)
+            usual = Settings.for_model(model, choice.target, choice.release, choice.flags, choice.limit)
+            settings = settled(model, _settings_of_b(usual, choice, asked), progress)
+        else:
+            model, settings = a.model, _settings_of_b(a.settings, choice, asked)
+        b = fuse(model, settings, progress=progress)
         progress("Comparing the runs", None)
         compared = comparison.diff(a, b, max_growth)
     if as_json:
@@ -84,8 +90,8 @@ def _settings_of_b(usual: Settings, given: Choice, asked: Choice) -> Settings:
     """Applies the --to- options to the settings that B has by its input and the usual options."""
     b = usual.changed(asked.target, asked.release, asked.flags)
     if asked.target and asked.flags is None:  # the old generator would pull B back to the old target
-        b = b.changed(asked.target, flags=b.with_flag("kernel_generator", None).flags.text)
-    b = replace(b, assumed=usual.assumed)
+        flags = b.with_flag("kernel_generator", None).flags.text
+        b = replace(b.changed(asked.target, flags=flags), assumed=b.assumed)
     limit = given.limit if asked.limit is None and LIMIT not in b.flags.given else asked.limit
     return b if limit is None else b.with_limit(limit)
 

@@ -212,7 +212,9 @@ def test_find_searches_the_whole_model_and_returns_to_the_selection(explorer):
     explorer.tab("Compare")
     explorer.side.get_by_label("flags").fill("--disable_cluster_ops=Tanh --disable_expand_ops=GeLU")
     explorer.side.get_by_label("flags").press("Enter")
-    explorer.root.locator("tr.fx-linked", has_text="Tanh").click()
+    explorer.root.locator(".fx-message", has_text="kernel of").filter(has_text="Tanh").get_by_role(
+        "button", name="Open"
+    ).first.click()
     expect(explorer.field("cluster").locator(":checked")).to_contain_text("Tanh")
     expect(explorer.selected).to_be_in_viewport()
 

@@ -107,7 +107,7 @@ def test_the_other_run_follows_this_one_in_all_that_the_user_has_not_changed():
 def test_compare_links_to_this_run_when_the_other_is_predicted():
     session = session_of("bert-layer")
     view = ask(session, "compare", flags="--enable_expand_ops=Softmax --disable_expand_ops=GeLU")
-    links = [of_kind(view["aside"], "text")[0]["link"], *of_kind(view["aside"], "table")[0]["links"]]
+    links = [each["link"] for each in (of_kind(view["aside"], "text")[0], *of_kind(view["aside"], "message"))]
     assert len(links) > 2
     assert {link["op"] for link in links} <= {name for name, *_ in session.viewer.answer("ops", {})}
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from explorer.analysis.causes.explainer import Explainer, explainer_of
+from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.causes.reasons import Cause, NoKernel
-from explorer.analysis.diff.kernels import Layout, Regrouping
+from explorer.analysis.diff.kernels import Regrouping
 from explorer.analysis.diff.matching import Side, have_same_settings
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.split.trace import Split
@@ -30,16 +30,15 @@ class Blame:
         """Returns why the run with the smaller pieces keeps the ops apart, and the lines to look at."""
         own, other = found.own.side, found.other.side
         if found.kind in ("added", "lost"):
-            cause = None if found.kernel else _explainer(own).outsider(found.ops[0])
+            cause = None if found.kernel else explainer_of(own.fusion).outsider(found.ops[0])
             return cause, (self._is_edit and self._edited_lines(found)) or _lines(found.ops)
         if found.kind == "changed":
-            lacking = [op for op in found.other.ops[found.counterparts[0]] if op not in other.numbers]
-            return None, _lines([op for op in found.ops if op not in own.numbers]) or _lines(lacking)
-        ops = [found.other.by_number[own.numbers[op]] for op in found.ops if op in own.numbers]
-        cause, ends = _why_apart(found, ops)
+            extra, lacking = found.unmatched_ops
+            return None, _lines(extra) or _lines(lacking)
+        cause, ends = _why_apart(other, found.counterpart_ops)
         if self._is_edit and (lines := self._edited_lines(found)):
             return cause, lines
-        in_b = ends if other is self._b else _counterparts(ends, other, found.own)
+        in_b = ends if other is self._b else found.own.counterparts(ends, other)
         return cause, _lines(in_b or ends or found.ops)
 
     def _edited_lines(self, found: Regrouping) -> tuple[Frame, ...]:
@@ -68,21 +67,16 @@ class Blame:
         return [(side, op) for op in (*ops, *side.flow.neighbours(ops)) if op not in side.numbers]
 
 
-def _explainer(side: Side) -> Explainer:
-    return explainer_of(side.fusion)
+def _why_apart(side: Side, ops: Sequence[Op]) -> tuple[Cause | None, list[Op]]:
+    """Explains a cut between these ops of one run, and returns the ops at that cut.
 
-
-def _why_apart(found: Regrouping, ops: Sequence[Op]) -> tuple[Cause | None, list[Op]]:
-    """Explains a cut between these ops of the other run, and returns the ops at that cut.
-
-    A cut at an op that only that run has comes first, and then the cut that passes the most bytes.
+    A cut at an op that only this run has comes first, and then the cut that passes the most bytes.
     """
-    side, members = found.other.side, set(ops)
-    explainer = _explainer(side)
+    explainer = explainer_of(side.fusion)
     placement = explainer.placement
     new = _new_ops_between(side, ops)
     edges = (edge for op in (*ops, *new) for edge in placement.inputs[op])
-    members.update(new)
+    members = {*ops, *new}
     if cuts := [edge for edge in edges if edge.producer in members and placement.is_cut(edge)]:
         edge = max(cuts, key=lambda edge: (edge.producer in new, edge.tensor.nbytes or 0))
         return explainer.edge(edge), [edge.producer, edge.consumer]
@@ -108,10 +102,6 @@ def _new_ops_between(side: Side, ops: Sequence[Op]) -> dict[Op, None]:
 
     upstream = reached(side.flow.producers)
     return {op: None for op in reached(side.flow.readers) if op in upstream}
-
-
-def _counterparts(ops: Iterable[Op], side: Side, other: Layout) -> list[Op]:
-    return [other.by_number[side.numbers[op]] for op in ops if op in side.numbers]
 
 
 def _lines(ops: Iterable[Op]) -> tuple[Frame, ...]:

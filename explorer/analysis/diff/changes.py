@@ -40,7 +40,8 @@ class KernelChange:
     code: str | None
     reason: str | None
     """Why one of the runs keeps the ops apart, as `why` would say it."""
-    members: tuple[Op, ...] = field(repr=False, compare=False)
+    ops_in_a: tuple[str, ...] = field(repr=False)
+    """The names that run A has for these ops, as far as it has them."""
 
     @property
     def headline(self) -> str:
@@ -75,16 +76,16 @@ def describe(found: Regrouping, blame: Blame) -> KernelChange:
         sources=sources,
         code=cause.code if cause else None,
         reason=f"In {apart}, {cause.text}" if cause else None,
-        members=tuple(found.ops),
+        ops_in_a=tuple(op.name for op in (found.ops if side == "A" else found.counterpart_ops)),
     )
 
 
-def messages(changes: Iterable[KernelChange]) -> list[Message]:
-    """One message for each change. Changes that repeat, as in the layers of a model, share one."""
+def messages(changes: Iterable[KernelChange]) -> dict[KernelChange, Message]:
+    """A message for each change. Of changes that repeat, as in a model's layers, only the first has one."""
     groups: dict[object, list[KernelChange]] = {}
     for change in changes:
         groups.setdefault((change.kind, change.headline, change.sources, change.code), []).append(change)
-    return [_message(group[0], len(group)) for group in groups.values()]
+    return {group[0]: _message(group[0], len(group)) for group in groups.values()}
 
 
 def _message(change: KernelChange, count: int) -> Message:
@@ -98,8 +99,7 @@ def _detail(found: Regrouping) -> str:
     if found.kind in ("added", "lost"):
         return f"has no counterpart in {other.name}"
     if found.kind == "changed":
-        extra = [op for op in found.ops if op not in own.numbers]
-        lacking = [op for op in found.other.ops[found.counterparts[0]] if op not in other.numbers]
+        extra, lacking = found.unmatched_ops
         if lacking:
             return f"has {_types(extra)} where {other.name} has {_types(lacking)}"
         return f"has {counted(len(extra), 'op')} that {other.name} does not have ({_types(extra)})"

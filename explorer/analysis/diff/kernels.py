@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -37,12 +37,16 @@ class Layout:
         self.side = side
         self.kernels = {kernel.name: kernel for kernel in side.fusion.kernels}
         self.ops = {kernel: computing_ops(kernel) for kernel in side.fusion.kernels}
-        self.by_number = {number: op for op, number in reversed(side.numbers.items())}
+        self._by_number = {number: op for op, number in reversed(side.numbers.items())}
         self.holders: dict[int | None, list[Kernel]] = {}
         """The kernels of each matched op, by its number. They are several where an op is computed again."""
         for kernel, ops in self.ops.items():
             for number in {side.numbers[op] for op in ops if op in side.numbers}:
                 self.holders.setdefault(number, []).append(kernel)
+
+    def counterparts(self, ops: Iterable[Op], other: Side) -> list[Op]:
+        """Returns this run's counterparts of these ops of the other run."""
+        return [self._by_number[other.numbers[op]] for op in ops if op in other.numbers]
 
     def contents(self) -> Counter[frozenset[int | None]]:
         """Counts the kernels by the numbers of their ops. Kernels with an unmatched op are left out."""
@@ -77,6 +81,20 @@ class Regrouping:
     def counterparts(self) -> list[Kernel]:
         """The kernels of the other run that hold some of the ops."""
         return [self.other.kernels[part.kernel] for part in self.parts if part.kernel]
+
+    @property
+    def counterpart_ops(self) -> list[Op]:
+        """The same ops in the other run, as far as it has them."""
+        return self.other.counterparts(self.ops, self.own.side)
+
+    @property
+    def unmatched_ops(self) -> tuple[list[Op], list[Op]]:
+        """The ops that only this kernel has, and those that only its counterparts have."""
+        theirs = (op for kernel in self.counterparts for op in self.other.ops[kernel])
+        return (
+            [op for op in self.ops if op not in self.own.side.numbers],
+            [op for op in theirs if op not in self.other.side.numbers],
+        )
 
 
 def computing_ops(kernel: Kernel) -> list[Op]:

@@ -20,6 +20,9 @@ from explorer.graph import Graph, Model, Op
 from explorer.graph.naming import type_family, written_type
 
 Describe = Callable[[Op, Flow], Hashable]
+View = Callable[["Side", Op], Sequence[Link]]
+"""Gives the ops that count as an op's neighbours."""
+_Pair = tuple[Op, Op]
 _Groups = Iterator[tuple[list[Op], list[Op]]]
 
 
@@ -45,12 +48,15 @@ def match(a: Fusion, b: Fusion, *, by_name: bool) -> tuple[Side, Side]:
     matcher = _Matcher(Side("A", a, Flow(a), {}), Side("B", b, Flow(b), {}))
     if by_name:
         matcher.pair_by_name()
+        matcher.spread(_family, _by_direction, break_ties=True)
     else:
         for describe in (_line_and_operands, _line):
             matcher.spread(describe)
             matcher.start_anywhere(describe)
         matcher.spread(_operands, break_ties=True)
-    matcher.spread(_family, break_ties=True, by_slot=False)
+        matcher.spread(_operands, _past_unmatched)
+        matcher.spread(_family, _by_direction, break_ties=True)
+        matcher.spread(_type, _past_unmatched)
     return matcher.a, matcher.b
 
 
@@ -105,10 +111,31 @@ def _family(op: Op, flow: Flow) -> Hashable:
     return type_family(written_type(op))
 
 
+def _type(op: Op, flow: Flow) -> Hashable:
+    """Fits the Mul that an expanded Square leaves to a Mul that the user wrote."""
+    return op.type
+
+
+def _by_slot(side: Side, op: Op) -> Sequence[Link]:
+    return side.flow.links[op]
+
+
+def _by_direction(side: Side, op: Op) -> Sequence[Link]:
+    """Forgets the operand slots, and keeps only whether a neighbour is a producer or a reader."""
+    return list(dict.fromkeys((slot >= 0, other) for slot, other in side.flow.links[op]))
+
+
+def _past_unmatched(side: Side, op: Op) -> Sequence[Link]:
+    """Also has the ops just beyond an unmatched neighbour, such as a Reshape that only this run has."""
+    near = [(way, other) for way, other in _by_direction(side, op) if other not in side.numbers]
+    far = [link for way, other in near for link in _by_direction(side, other) if link[0] == way]
+    return list(dict.fromkeys(near + far))
+
+
 class _Matcher:
     def __init__(self, a: Side, b: Side) -> None:
         self.a, self.b = a, b
-        self._pairs: list[tuple[Op, Op]] = []
+        self._pairs: list[_Pair] = []
         self._describe = cache(lambda describe, op, flow: describe(op, flow))
 
     def pair_by_name(self) -> None:
@@ -117,16 +144,17 @@ class _Matcher:
             if op.name in named:
                 self._pair(op, named[op.name])
 
-    def spread(self, describe: Describe, *, break_ties: bool = False, by_slot: bool = True) -> None:
+    def spread(self, describe: Describe, view: View = _by_slot, *, break_ties: bool = False) -> None:
         """Pairs the ops that have the same description and the same place beside a matched op.
 
         With `break_ties`, a second round also pairs several such ops, in the order of their graphs.
         """
+        a, b = self.a, self.b
         for in_order in (False, True) if break_ties else (False,):
-            frontier = {self.a.numbers.get(op) for op in self.a.flow.neighbours(self.a.unmatched())}
-            starts: list[tuple[Sequence[Link], Sequence[Link]]] = [(self.a.flow.ends, self.b.flow.ends)]
-            starts += [self._links(*pair) for pair in self._pairs if self.a.numbers[pair[0]] in frontier]
-            self._spread_from(starts, describe, in_order=in_order, by_slot=by_slot)
+            frontier = {a.numbers.get(op) for op in a.flow.neighbours(a.unmatched())}
+            starts = [pair for pair in self._pairs if a.numbers[pair[0]] in frontier]
+            starts += self._pair_among(a.flow.ends, b.flow.ends, describe, in_order)
+            self._spread_from(starts, describe, view, in_order=in_order)
 
     def start_anywhere(self, describe: Describe) -> None:
         """Pairs ops of the same description wherever they are, the surest first, and spreads from each.
@@ -146,24 +174,22 @@ class _Matcher:
             for ours, theirs in list(self._groups(left, right, describe)):
                 if is_sure(len(ours), len(theirs)):
                     for pair in self._pair_in_order(ours, theirs):
-                        self._spread_from([self._links(*pair)], describe)
+                        self._spread_from([pair], describe)
 
     def _spread_from(
-        self,
-        starts: Iterable[tuple[Sequence[Link], Sequence[Link]]],
-        describe: Describe,
-        *,
-        in_order: bool = False,
-        by_slot: bool = True,
+        self, starts: Iterable[_Pair], describe: Describe, view: View = _by_slot, *, in_order: bool = False
     ) -> None:
         queue = deque(starts)
         while queue:
-            left, right = queue.popleft()
-            if not by_slot:
-                left, right = _by_direction(left), _by_direction(right)
-            for ours, theirs in self._groups(left, right, describe):
-                if in_order or len(ours) == len(theirs) == 1:
-                    queue.extend(self._links(*pair) for pair in self._pair_in_order(ours, theirs))
+            ours, theirs = queue.popleft()
+            queue.extend(self._pair_among(view(self.a, ours), view(self.b, theirs), describe, in_order))
+
+    def _pair_among(
+        self, left: Sequence[Link], right: Sequence[Link], describe: Describe, in_order: bool
+    ) -> Iterator[_Pair]:
+        for ours, theirs in self._groups(left, right, describe):
+            if in_order or len(ours) == len(theirs) == 1:
+                yield from self._pair_in_order(ours, theirs)
 
     def _groups(self, left: Sequence[Link], right: Sequence[Link], describe: Describe) -> _Groups:
         """Yields the unmatched ops of A and of B that have the same label and description."""
@@ -178,14 +204,14 @@ class _Matcher:
                 groups.setdefault((label, description), []).append(op)
         return groups
 
-    def _pair_in_order(self, ours: Sequence[Op], theirs: Sequence[Op]) -> Iterator[tuple[Op, Op]]:
+    def _pair_in_order(self, ours: Sequence[Op], theirs: Sequence[Op]) -> Iterator[_Pair]:
         """Skips the ops that are matched by the time their turn comes."""
         left = (op for op in ours if op not in self.a.numbers)
         right = (op for op in theirs if op not in self.b.numbers)
         for pair in zip(left, right, strict=False):
             yield from self._pair(*pair)
 
-    def _pair(self, ours: Op, theirs: Op) -> list[tuple[Op, Op]]:
+    def _pair(self, ours: Op, theirs: Op) -> list[_Pair]:
         """Returns the new pairs. They are several if just one of the two is a part of an expanded op."""
         left, right = [ours], [theirs]
         if _is_part_of(ours, theirs):
@@ -198,16 +224,8 @@ class _Matcher:
         self._pairs += pairs
         return pairs
 
-    def _links(self, ours: Op, theirs: Op) -> tuple[Sequence[Link], Sequence[Link]]:
-        return self.a.flow.links[ours], self.b.flow.links[theirs]
-
 
 def _is_part_of(part: Op, whole: Op) -> bool:
     if "expand_from" not in part.node_attrs or "expand_from" in whole.node_attrs:
         return False
     return type_family(written_type(part)) == type_family(whole.type)
-
-
-def _by_direction(links: Sequence[Link]) -> list[Link]:
-    """Forgets the operand slots, and keeps only whether a neighbour is a producer or a reader."""
-    return list(dict.fromkeys((label >= 0 if isinstance(label, int) else label, op) for label, op in links))

@@ -101,7 +101,7 @@ class Diff:
     @cached_property
     def messages(self) -> list[Message]:
         """The changes with their lines and reasons. Those that repeat, as in a model's layers, come once."""
-        return messages(self.changes)
+        return list(messages(self.changes).values())
 
     @property
     def story(self) -> list[str]:

@@ -1,13 +1,19 @@
-"""The Compare panel: this run (A) beside one with other settings (B)."""
+"""The Compare panel: this run (A) beside the same model under other settings, or another input (B)."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from explorer.analysis.diff import Diff, diff
-from explorer.analysis.diff.result import CHANGE_COLUMNS, SUMMARY_COLUMNS
+from explorer.analysis.diff.changes import messages
+from explorer.analysis.diff.result import SUMMARY_COLUMNS
 from explorer.analysis.summary import remarks
+from explorer.examples.sources import open_source
+from explorer.fusion.candidates import settled
 from explorer.fusion.flags import LIMIT
+from explorer.fusion.pipeline import fuse
 from explorer.fusion.settings import Settings
 from explorer.fusion.targets import RELEASES, TARGETS
+from explorer.graph import ExplorerError
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.changed import GENERATOR, flags_by_name, pasted_flags, target_conflict
@@ -15,55 +21,87 @@ from explorer.widgets.views.context import Context
 from explorer.widgets.views.ops import place_of
 
 _FIRST_GUESS = 50
+_MOST_CHANGES = 100
 _STARTS = (
     "A is the run at the top of the page. B starts as A with a lower limit; change it in the fields above."
 )
 _FOLLOWS = "A is the run at the top of the page. B follows A in everything that you have not changed here."
+_OWN_SETTINGS = "A is the run at the top of the page. B has the settings that its input shows."
 _CONTROLS = ("target", "release", "limit", "flags")
 _OWN = "own"
 """The option that holds what the user has changed in B: any of target, release and single flags by name."""
 
 
 def panel(context: Context) -> Panel:
+    path = context.option("input", "").strip()
+    control = blocks.control("input", "B: input", path, hint="path of another run")
+    return _other_input(path, control, context) if path else _other_settings(control, context)
+
+
+def _other_input(path: str, control: Json, context: Context) -> Panel:
+    """The input is read anew each time, since the user may have captured it again."""
+    back = blocks.text(_OWN_SETTINGS, "muted", {"options": {"input": ""}}, "Compare settings instead")
+    try:
+        model = open_source([path], context.progress)
+        settings = settled(model, Settings.for_model(model), context.progress)
+        found = diff(context.fusion, fuse(model, settings, progress=context.progress))
+    except ExplorerError as error:
+        return Panel([blocks.error(error), back], [control])
+    return Panel(
+        _summary_blocks(found, [blocks.text(found.sides[1], "muted"), back]),
+        [control],
+        aside=_change_blocks(found, context),
+    )
+
+
+def _other_settings(control: Json, context: Context) -> Panel:
     fusion, own = context.fusion, _own_changes(context)
     other = _with_changes(fusion.settings, _first_guess(context) if own is None else own)
     found = context.kept(("diff", other), lambda: diff(fusion, context.opened.fuse(other, context.progress)))
-    changes = [dict(zip(CHANGE_COLUMNS, row, strict=True)) for row in found.change_rows()]
     swap = {"settings": other.to_json(), "options": {_OWN: _changes(other, fusion.settings)}}
-    runs = dict(zip("AB", found.compared, strict=True))
-    kernels = {(side, kernel.name): kernel for side, run in runs.items() for kernel in run.kernels}
-    links = [_link([op.name for op in kernels[c.side, c.kernel].body.ops], context) for c in found.changes]
-    own_remarks = remarks(fusion)
+    about_b = [
+        blocks.text(found.sides[1], "muted", swap, "Swap A and B"),
+        blocks.text(_FOLLOWS if own is not None else _STARTS, "muted"),
+    ]
     is_set = any(context.options.get(name) is not None for name in _CONTROLS)
     return Panel(
-        [
-            *_conflict_blocks(own or {}, other),
-            *(blocks.text(f"B: {each}", "warning") for each in remarks(found.b) if each not in own_remarks),
-            blocks.text(found.headline, "lead"),
-            blocks.text(found.sides[0], "muted"),
-            blocks.text(found.sides[1], "muted", swap, "Swap A and B"),
-            blocks.text(_FOLLOWS if own is not None else _STARTS, "muted"),
-            blocks.table(
-                "Counts", [dict(zip(SUMMARY_COLUMNS, row, strict=True)) for row in found.summary_rows()]
-            ),
-            *(blocks.text(note, "muted") for note in found.notes),
-        ],
+        [*_conflict_blocks(own or {}, other), *_summary_blocks(found, about_b)],
         [
             blocks.control("target", "B: target", other.target.name, list(TARGETS)),
             blocks.control("release", "release", other.release.name, list(RELEASES)),
             blocks.control("limit", "limit", other[LIMIT]),
             blocks.control("flags", "flags", other.flags.text, hint="none"),
+            control | {"label": "or input"},
         ],
-        aside=[
-            *_first_difference(found, context),
-            blocks.table(
-                "Kernels that differ",
-                [{name: value for name, value in row.items() if name != "kernel"} for row in changes],
-                links,
-            ),
-        ],
+        aside=_change_blocks(found, context),
         options=dict.fromkeys(_CONTROLS) | {_OWN: own} if is_set else None,
     )
+
+
+def _summary_blocks(found: Diff, about_b: list[Json]) -> list[Json]:
+    own_remarks = remarks(found.a)
+    counts = [dict(zip(SUMMARY_COLUMNS, row, strict=True)) for row in found.summary_rows()]
+    return [
+        *(blocks.text(f"B: {each}", "warning") for each in remarks(found.b) if each not in own_remarks),
+        blocks.text(found.headline, "lead"),
+        blocks.text(found.sides[0], "muted"),
+        *about_b,
+        blocks.table("Counts", counts),
+        *(blocks.text(note, "muted") for note in found.notes),
+        blocks.fold("As Markdown, for a pull request", [blocks.code(found.to_markdown())]),
+    ]
+
+
+def _change_blocks(found: Diff, context: Context) -> list[Json]:
+    told = messages(found.changes)
+    shown = [
+        blocks.message(message, link=_link(change.ops_in_a, context), action="Open")
+        for change, message in islice(told.items(), _MOST_CHANGES)
+    ]
+    title = "What differs" + (
+        f" (the first {_MOST_CHANGES} of {len(told):,})" if len(told) > len(shown) else ""
+    )
+    return [*_first_difference(found, context), *([blocks.heading(title), *shown] if shown else [])]
 
 
 def _first_guess(context: Context) -> Json:
@@ -114,9 +152,9 @@ def _conflict_blocks(own: Json, other: Settings) -> list[Json]:
 
 
 def _first_difference(found: Diff, context: Context) -> list[Json]:
-    title, *sides = found.story
     if found.first is None:
-        return [blocks.text(title)]
+        return [blocks.text(line) for line in found.story]
+    title, *sides = found.story
     told = found.first.a
     if found.compared[0] is context.fusion and told.cluster:
         link = context.step_link(told.cluster, told.step, told.op)
