@@ -10,6 +10,7 @@ from typing import Any
 
 from explorer.analysis.causes.reasons import Cause
 from explorer.analysis.export import JSON_FORMAT
+from explorer.analysis.rewrites import Offer
 from explorer.analysis.search.paste import ADD_CONFIRM
 from explorer.analysis.search.proposal import Obstacle, Proposal, Remedy
 from explorer.analysis.why.contents import Contents
@@ -60,6 +61,7 @@ class Answer(Located):
     contents: Contents | None = None
     """The contents of the kernel that was asked about, or that is to be parted."""
     _search: Callable[[], Remedy] = field(default=Remedy)
+    _find_rewrites: Callable[[], list[Offer]] = field(default=list)
 
     @property
     def headline(self) -> str:
@@ -79,6 +81,11 @@ class Answer(Located):
     @cached_property
     def _remedy(self) -> Remedy:
         return self._search()
+
+    @cached_property
+    def rewrites(self) -> list[Offer]:
+        """Changes to the code at these ops that save launches or bytes. They are tried on first use."""
+        return self._find_rewrites()
 
     @property
     def proposals(self) -> tuple[Proposal, ...]:
@@ -138,6 +145,7 @@ class Answer(Located):
             "kernel": self.contents and asdict(self.contents),
             "fixes": [fix.to_json() for fix in self.fixes],
             "not_offered": [each.to_json() for each in self.proposals if not each.is_buildable],
+            "rewrites": [each.to_json() for each in self.rewrites],
             "message": self.message.to_json(),
             "advice": self.advice,
             "obstacle": self.obstacle
@@ -155,7 +163,8 @@ class Answer(Located):
     @property
     def message(self) -> Message:
         advice = [Help(self.advice)] if self.advice else []
-        return replace(self.finding, help=(*advice, *map(self.help_for, self.distinct_proposals)))
+        flags = map(self.help_for, self.distinct_proposals)
+        return replace(self.finding, help=(*advice, *flags, *(each.help for each in self.rewrites)))
 
     @property
     def distinct_proposals(self) -> list[Proposal]:

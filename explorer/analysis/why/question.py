@@ -7,6 +7,7 @@ from functools import partial
 from explorer.analysis.causes.explainer import Explainer, explainer_of
 from explorer.analysis.causes.placement import Edge, source_lines
 from explorer.analysis.causes.reasons import Cause, NoNeighbour, NoPath
+from explorer.analysis.rewrites import offers_for
 from explorer.analysis.search.goals.join import join
 from explorer.analysis.search.goals.part import part
 from explorer.analysis.search.proposal import Remedy
@@ -192,7 +193,10 @@ def _answer(
 ) -> Answer:
     because = explainer.placement.after(ops[-1], cause.text, "it" if len(ops) == 1 else "the latter")
     search = Remedy if fused else partial(join, explainer.fusion, *ops)
-    return Answer(cause, ops, fused, verdict, (because,), tuple(attempts), _search=search)
+    rewrites = list if fused else partial(offers_for, explainer.fusion, (*ops, *cause.blame))
+    return Answer(
+        cause, ops, fused, verdict, (because,), tuple(attempts), _search=search, _find_rewrites=rewrites
+    )
 
 
 def _contents(explainer: Explainer, ops: Sequence[Op]) -> Contents:

@@ -1,4 +1,4 @@
-"""A training step of two equal blocks. `record_edits.py` captures it as it is, and after small edits."""
+"""A training step of two equal blocks. `record_captures.py` captures it as it is, and after small edits."""
 
 import mindspore as ms
 import numpy as np
