@@ -139,3 +139,9 @@ def test_nothing_is_offered_without_the_graph_before_expansion():
 def test_a_number_that_float16_would_distort_stays_a_number(value, fits):
     number = Tensor("k", (), "float32", is_constant=True, value=value)
     assert (number_as_tensor(number, "float16") is not None) == fits
+
+
+def test_the_layer_norm_of_a_recorded_bert_layer_is_found_in_both_places():
+    (offer,) = best_offers(fx.fuse(fx.example("bert-layer")).fusion)
+    assert (offer.message.code, offer.candidate.line.short) == ("rewrite-layer-norm", "nets.py:25")
+    assert len(offer.candidate.sites) == 2

@@ -13,6 +13,8 @@ from explorer.analysis.totals import Totals
 from explorer.fusion.reason import listed
 from explorer.graph import ExplorerError, Help, Model
 
+CAPTURE_BOTH = Help("Make both runs with `fusion-explorer capture`, and compare its two folders.")
+
 
 class Growth(NamedTuple):
     measure: str
@@ -62,7 +64,7 @@ class Limit(NamedTuple):
                 raise ExplorerError(
                     f"{model.name} does not show every op of the step, so the growth of launches and bytes "
                     "cannot be checked.",
-                    help=(Help("Compare two captures:", "fusion-explorer capture SCRIPT"),),
+                    help=(CAPTURE_BOTH,),
                 )
         return cls(float(percent))
 

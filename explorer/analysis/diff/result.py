@@ -12,7 +12,7 @@ from explorer.analysis.causes.placement import cited
 from explorer.analysis.diff.blame import Blame
 from explorer.analysis.diff.changes import KernelChange, describe, messages
 from explorer.analysis.diff.decisions import FirstDifference, first_difference
-from explorer.analysis.diff.growth import Growth, Limit, growth_of
+from explorer.analysis.diff.growth import CAPTURE_BOTH, Growth, Limit, growth_of
 from explorer.analysis.diff.kernels import regroupings
 from explorer.analysis.diff.markdown import markdown_summary
 from explorer.analysis.diff.matching import Side, have_same_graphs, match
@@ -23,7 +23,7 @@ from explorer.analysis.sweep.counts import LABELS, Counts, counts_of
 from explorer.analysis.totals import Totals, totals_of
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.reason import counted, listed
-from explorer.graph import ExplorerError, Help, Message
+from explorer.graph import ExplorerError, Message
 from explorer.graph.collector import collector_paused
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ def _require_ops(*runs: Fusion) -> None:
             raise ExplorerError(
                 f"{run.model.name} gives only the names of its kernels, so its ops cannot be matched with "
                 "those of another run.",
-                help=(Help("Compare two captures:", "fusion-explorer capture SCRIPT"),),
+                help=(CAPTURE_BOTH,),
             )
 
 

@@ -16,34 +16,30 @@ def _sites(graph: Graph) -> Iterator[Site]:
     for shifted in (op for op in graph.ops if op.type == "Add"):
         for scaled, beta in _either_way(graph, shifted, "Mul"):
             for normalised, gamma in _either_way(graph, scaled, "Mul", "Div", "RealDiv"):
-                if gamma.shape == beta.shape == shifted.output.shape[-1:] and (
-                    found := _parts(graph, normalised)
-                ):
-                    ops, epsilon = found
-                    new_ops = _layer_norm(shifted, ops[0], gamma, beta, epsilon)
+                ops, epsilon = _parts(graph, normalised) or ((), 0)
+                is_per_column = gamma.shape == beta.shape == shifted.output.shape[-1:]
+                if ops and is_per_column and is_written_as(ops[0], "-|sub"):
+                    new_ops = _layer_norm(shifted, ops[1], gamma, beta, epsilon)
                     yield Site((*ops, normalised, scaled, shifted), new_ops)
 
 
 def _parts(graph: Graph, normalised: Op) -> tuple[tuple[Op, ...], float] | None:
-    """If this op gives a tensor with mean 0 and variance 1, returns the ops that lead to it, and epsilon."""
+    """If this op gives a tensor with mean 0 and variance 1, returns the ops that lead to it, and epsilon.
+
+    The subtraction comes first and the mean second, as MindSpore often loses the line of a mean.
+    """
     is_product = normalised.type == "Mul"
     for root, centred in _either_way(graph, normalised, "Rsqrt" if is_product else "Sqrt"):
         padded, difference = _made_by(graph, root.inputs[0], "Add"), _made_by(graph, centred, "Sub")
         if not (padded and difference and (is_product or normalised.inputs[0] is centred)):
             continue
         mean = _made_by(graph, difference.inputs[1], "ReduceMean")
-        if not (mean and mean.inputs[0] is difference.inputs[0] and _is_users_row_mean(mean)):
+        if not (mean and mean.inputs[0] is difference.inputs[0] and _is_row_mean(mean)):
             continue
         for variance, number in _either_way(graph, padded, "ReduceMean"):
             square, epsilon = graph.producer_of(variance.inputs[0]), scalar_value(number)
-            if (
-                square
-                and epsilon
-                and epsilon > 0
-                and _squares(square, centred)
-                and _is_users_row_mean(variance)
-            ):
-                return (mean, difference, square, variance, padded, root), epsilon
+            if square and epsilon and epsilon > 0 and _squares(square, centred) and _is_row_mean(variance):
+                return (difference, mean, square, variance, padded, root), epsilon
     return None
 
 
@@ -59,9 +55,9 @@ def _either_way(graph: Graph, op: Op, *types: str) -> Iterator[tuple[Op, Tensor]
             yield producer, other
 
 
-def _is_users_row_mean(op: Op) -> bool:
+def _is_row_mean(op: Op) -> bool:
     shape = op.inputs[0].shape
-    return len(shape) > 1 and op.output.shape == (*shape[:-1], 1) and is_written_as(op, "mean")
+    return len(shape) > 1 and op.output.shape == (*shape[:-1], 1)
 
 
 def _squares(op: Op, x: Tensor) -> bool:

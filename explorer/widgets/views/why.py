@@ -91,6 +91,7 @@ def _fix_blocks(answer: Answer, context: Context) -> Iterator[Json]:
         yield blocks.message(shown, tone, help_actions={proposal.line: boundaries.apply_action(proposal)})
     if not all(proposal.known_to_fail for proposal in answer.proposals):
         yield blocks.fold("Confirm them with the real compiler", _confirming_blocks(answer, context))
+    yield from (blocks.message(offer.message, "good") for offer in answer.rewrites)
     if answer.apart and answer.contents:
         yield from _contents_blocks(answer.contents)
 
