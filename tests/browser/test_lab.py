@@ -99,6 +99,7 @@ def test_the_widget_works_in_jupyterlab_and_keeps_the_readers_files(browser, tmp
         page.wait_for_function("!window.jupyterapp.shell.currentWidget.model.dirty")
         explorer.node("Tanh-op0").click()
         expect(explorer.details).to_contain_text("float32[32, 256]")
+        expect(explorer.details.locator(".fx-facts")).to_have_css("display", "grid")  # JupyterLab styles a dl
         undo_stays_inside_and_escape_leaves(page, explorer)
         explorer.type("limit", 3)
         expect(explorer.headline).not_to_contain_text("(1 kernel)")

@@ -56,7 +56,7 @@ def test_boundaries_with_a_fix_are_marked_and_their_group_stays_open(explorer):
     expect(group.locator("tr", has_text="✓").first).to_be_visible()
 
     explorer.field("only boundaries with a fix").check()
-    expect(explorer.side.locator("tbody tr")).to_have_count(fixable)
+    expect(explorer.side.locator(".fx-later tbody tr")).to_have_count(fixable)
     expect(explorer.side.locator("tbody tr", has_text="✓")).to_have_count(fixable)
     explorer.press("Apply")
     expect(explorer.changed).to_contain_text(f"→ {min(fix.after.launches for fix in fixes.values())}")
