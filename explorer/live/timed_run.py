@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from explorer.live.job import Job
 from explorer.live.process import STDOUT, OnTick
@@ -21,6 +21,15 @@ STEP_SECONDS = 1.0
 """How long a run's warm steps are timed by default."""
 
 
+class Sampling(NamedTuple):
+    """Asks for a seeded run, in which the values of the first steps are recorded."""
+
+    steps: int = 4
+    """A timed run has at least four steps. Some faults of an optimizer show only from the third."""
+    nudge: float = 0
+    """The relative size of a random change to the weights before the first step."""
+
+
 @dataclass(frozen=True)
 class TimedRun:
     steps: tuple[float, ...]
@@ -31,6 +40,8 @@ class TimedRun:
     kernels: int | None
     """The number of kernel files in the cache. DVM writes none."""
     failure: str | None
+    values: Path | None = None
+    """The record of the first steps' values, for `ValueCheck`. It lies in the run's folder."""
 
     @property
     def step_seconds(self) -> float | None:
@@ -44,11 +55,15 @@ def time_job(
     flags: str | None,
     variables: Mapping[str, str] = {},
     seconds: float = STEP_SECONDS,
+    values: Sampling | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     on_tick: OnTick = lambda _: None,
 ) -> TimedRun:
-    """Runs the job until enough steps are timed. Runs that share `folder` share their compiled kernels."""
-    clock, cache = _Clock(), folder / "kernels"
+    """Runs the job until enough steps are timed. Runs that share `folder` share their compiled kernels.
+
+    With `values` and no `seconds`, the job is stopped as soon as the values have been recorded.
+    """
+    clock, cache = _Clock(wants_only_values=bool(values and not seconds)), folder / "kernels"
     cache.mkdir(parents=True, exist_ok=True)
     # The log stays off, since it would slow every step. With this option MindSpore also prints its flags.
     runtime_options = filter(None, [os.environ.get("MS_DEV_RUNTIME_CONF"), "compile_statistics:True"])
@@ -64,10 +79,12 @@ def time_job(
             "MS_COMPILER_CACHE_ENABLE": "0",
             "MS_COMPILER_CACHE_PATH": str(cache),
             "PYTHONUNBUFFERED": "1",
+            **({"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")} if values else {}),
             **variables,
         },
         timeout=timeout,
         steps={"call": job.step and list(job.step), "seconds": seconds},
+        values=values and {"call": job.step and list(job.step), **values._asdict()},
     )
     return TimedRun(
         steps=tuple(clock.printed_steps[-1:] or clock.steps),
@@ -75,11 +92,14 @@ def time_job(
         total_seconds=ending.exit.seconds,
         kernels=len({file.name for file in cache.rglob("Fused_*.info")}) or None,
         failure=str(ending.failure) if ending.failure else None,
+        values=clock.values,
     )
 
 
 @dataclass
 class _Clock:
+    wants_only_values: bool
+    values: Path | None = None
     steps: list[float] = field(default_factory=list)
     printed_steps: list[float] = field(default_factory=list)
     compiles: dict[str, float] = field(default_factory=dict)
@@ -98,7 +118,10 @@ class _Clock:
             self.compiles.setdefault(stream, 0)
         elif event == "compiled":
             self.compiles[stream] += facts["seconds"]
-        elif event == "timed" and facts["seconds"]:
+        elif event == "values":
+            self.values = Path(facts["file"])
+            return Answer.STOP if self.wants_only_values else Answer.GO_ON
+        elif event == "timed" and facts["seconds"] and not self.wants_only_values:
             self.steps = facts["seconds"]
             return Answer.STOP if facts["is_enough"] else Answer.GO_ON
         return Answer.GO_ON

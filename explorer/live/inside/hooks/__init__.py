@@ -12,6 +12,7 @@
     rank        the rank to follow: a number, "all", or null for the lowest
     watch       tell the explorer when the job turns out to run eagerly
     steps       time the job's steps; `steps.py` lists its keys
+    values      seed the job and record what its first steps compute; `values.py` lists its keys
 """
 
 import importlib.machinery
@@ -85,3 +86,7 @@ def _after_import(mindspore):
         eager.watch(mindspore)
     if settings.get("steps"):
         steps.time_them(mindspore, settings["steps"])
+    if settings.get("values"):
+        from . import values
+
+        values.record_them(mindspore, settings["values"])

@@ -17,7 +17,7 @@ import time
 from . import channel, compiles
 from .wrapping import executors, wrap
 
-_GRADIENT = "eager gradient"
+GRADIENT = "eager gradient"
 _FEWEST, _USUAL, _MOST = 3, 10, 2000
 """Warm steps. The fewest will do once the steps have taken ten times the seconds that were asked for."""
 _LARGEST_SINK = 10
@@ -51,7 +51,7 @@ class Timer:
 
     def _is_step(self, phase):
         if compiles.state["compiled_for_eager_gradient"]:
-            return phase == _GRADIENT
+            return phase == GRADIENT
         return self._wanted is not None and compiles.calls.get(phase) == self._wanted
 
     def _count_step(self):
@@ -97,7 +97,7 @@ def time_them(mindspore, settings):
         wrap(executor, "__call__", lambda executor, args, phase, *_: timer.timing(phase))
     wrap(core.PyNativeExecutor_, "set_jit_compile_phase", phase_noted)
     wrap(core.PyNativeExecutor_, "grad_jit", lambda *_: timer.timing(timer.jit_phase))
-    wrap(core.PyNativeExecutor_, "grad", lambda *_: timer.timing(_GRADIENT))
+    wrap(core.PyNativeExecutor_, "grad", lambda *_: timer.timing(GRADIENT))
     _sink_in_short_runs(mindspore, timer)
     atexit.register(timer.report)
 
