@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import explorer as fx
 from explorer.analysis.diff.growth import Growth, Limit
+from explorer.analysis.diff.matching import match
 from explorer.cli import main
 from explorer.graph import ExplorerError, GraphBuilder
 from tests.recordings import DATA, run_folder, unpacked
@@ -118,6 +119,21 @@ def test_an_op_inserted_anywhere_in_repeated_layers_names_its_line_alone(seed):
     new = f"{values[place - 1]} = " + form.format(values[place - 1], "x")
     a, b = (built(each, layers=3, quoted=quoted) for each in (lines, [*lines[:place], new, *lines[place:]]))
     assert named_lines(fx.diff(a, b)) == {place + 2}
+
+
+@pytest.mark.parametrize("name", ["encoder.ascend.2.10", "encoder.gpu.2.10", "chain.ascend.2.10"])
+def test_without_its_names_each_op_of_a_real_model_finds_itself(name):
+    run = fx.fuse(run_folder(name)).fusion
+    a, b = match(run, run, by_name=False)
+    assert (a.unmatched(), a.numbers) == ([], b.numbers)
+
+
+def test_blank_lines_change_nothing_even_if_the_names_differ():
+    a, b = match(fx.fuse(capture("base")).fusion, fx.fuse(capture("blank-lines")).fusion, by_name=False)
+    assert [(op.name, number) for op, number in a.numbers.items()] == [
+        (op.name, number) for op, number in b.numbers.items()
+    ]
+    assert a.unmatched() == b.unmatched() == []
 
 
 def test_two_releases_that_fuse_alike_do_not_differ():

@@ -56,6 +56,7 @@ class KernelChange:
         return {key: getattr(self, key) for key in keys} | {
             "parts": [part._asdict() for part in self.parts],
             "sources": list(map(str, self.sources)),
+            "uncertain_sources": [str(line) for line in self.sources if line.is_uncertain],
         }
 
 

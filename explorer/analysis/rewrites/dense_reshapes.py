@@ -76,7 +76,7 @@ REWRITE = Rewrite(
     headline="The Dense layer on this line reshapes its result, which parts its bias from the next ops",
     help=Help(
         "flatten the input before this layer, and restore the shape after the next Dense layer:",
-        "h = x.reshape(-1, x.shape[-1])\nh.reshape(x.shape[:-1] + (-1,))",
+        "h = x.reshape(-1, x.shape[-1])\nreturn h.reshape(x.shape[:-1] + (-1,))",
     ),
     sites=_sites,
     dtypes={"ascend-dvm": ("float32", "float16")},
