@@ -12,10 +12,14 @@ from tests.recordings import DATA, mindspore_python, unpacked
 RECORDINGS = sorted(path.name.removesuffix(".tar.xz") for path in (DATA / "differential").glob("*.tar.xz"))
 MADE_BY_PASSES = {
     *("AdamApplyOneWithDecay", "AdamApplyOneWithDecayAssign", "ClipByNormNoDivSum", "TensorMove"),
+    *("FusedMulAdd", "SoftmaxGradExt"),
 }
 """No script can ask for these: the compiler makes them from other ops. The training steps have them."""
-NOT_PROBED = {"Argmin", "FastGelu", "FastGeluGrad", "Gelu", "GroupedMatmul"}
-"""Old spellings that no front end writes, the twin of Argmax, and a product of lists of tensors."""
+NOT_PROBED = {"Argmin", "ClampScalar", "FastGelu", "FastGeluGrad", "Gelu", "GroupedMatmul"}
+"""Old spellings that no front end writes, the twin of Argmax, and a product of lists of tensors.
+
+The recording of 2.5 lacks ClampScalar, which is not listed from 2.7 on.
+"""
 
 
 def recording(name):
@@ -27,9 +31,9 @@ def test_a_recording_is_predicted(name):
     assert_predicted(recording(name))
 
 
-@pytest.mark.parametrize("device", ["ascend", "gpu", "cpu"])
-def test_every_listed_op_is_probed(device):
-    model = recording(f"ops.{device}.2.10")
+@pytest.mark.parametrize("name", [name for name in RECORDINGS if name.startswith("ops.")])
+def test_every_listed_op_is_probed(name):
+    model = recording(name)
     probed = {op.type for each in model.graphs for op in each.unfused.ops}
     lists = (OpList.of(name, Settings.for_model(model)).levels for name in ("expand", "cluster"))
     assert {op for levels in lists for op in levels} - probed <= MADE_BY_PASSES | NOT_PROBED

@@ -3,7 +3,7 @@
 Ops that the device does not take in a dtype are left out.
 """
 
-import glob
+# ruff: noqa: E501, SIM905
 import importlib
 import itertools
 import os
@@ -23,11 +23,23 @@ LessEqual LogicalAnd LogicalOr LogicalXor SquaredDifference SquareSumAll EqualCo
 SoftmaxCrossEntropyWithLogits""".split()
 GRADIENTS = """ReluGrad SigmoidGrad TanhGrad SqrtGrad RsqrtGrad FastGeLUGrad SiLUGrad SoftplusGrad LogSoftmaxGrad HSwishGrad
 HSigmoidGrad""".split()
+MAY_MIX = """Add Sub Mul Div RealDiv Pow Maximum Minimum Equal NotEqual Greater GreaterEqual Less LessEqual LogicalAnd
+LogicalOr""".split()
+"""From 2.8 on, the front end leaves some of these with inputs of two dtypes, and each release lets DVM take more."""
 PROBES = [
     *(f"P.{name}()($x)" for name in UNARY),
     *(f"P.{name}()($x, $x)" for name in BINARY),
     *(f"G.{name}()($x, $x)" for name in GRADIENTS),
-    *(f"P.{name}()($x, $wide)" for name in ("Add", "Mul", "Div", "Greater", "Maximum")),
+    *(
+        f"P.{name}()({inputs})"
+        for name in MAY_MIX
+        for inputs in ("$x, $wide", "$half, $x", "$x, $whole", "$x, 2")
+    ),
+    *(
+        f"P.Cast()(P.{name}()($x, $wide), ms.float32)"
+        for name in MAY_MIX
+        if "Equal" in name or name in ("Less", "Greater")
+    ),
     *(
         f"P.{name}()($x, 1)"
         for name in ("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceAll", "CumSum")
@@ -131,6 +143,8 @@ INPUTS = {
     "channels": ((4,), None),
     "scalar": ((), None),
     "wide": ((8, 16), ms.float32),
+    "half": ((8, 16), ms.float16),
+    "whole": ((8, 16), ms.int32),
     "statistic": ((8, 1), ms.float32),
     "rate": ((), ms.float32),
     "mask": ((8, 16), ms.bool_),
@@ -147,7 +161,7 @@ class Net(ms.nn.Cell):
 
 
 def graphs_split():
-    return len(glob.glob(os.environ["MS_DEV_SAVE_GRAPHS_PATH"] + "/**/*shape_ops_splitter*", recursive=True))
+    return len(list(Path(os.environ["MS_DEV_SAVE_GRAPHS_PATH"]).rglob("*shape_ops_splitter*")))
 
 
 def failure_of(probes, dtype):
