@@ -201,6 +201,7 @@ def test_the_markdown_summary_has_the_verdict_the_totals_and_the_line():
     result = invoke(capture("base"), "--to", capture("with-sin"), "--max-growth", 5, "--markdown")
     assert result.exit_code == 1
     assert result.stdout.splitlines()[2].startswith("**Failed: launches (15 → 20, +33.3%)")
+    assert "- B: with-sin, cpu, MindSpore 2.10" in result.stdout
     assert "| launches | 15 | 20 | +33.3% |" in result.stdout
     assert "  - `net.py:16`: `h = ops.sin(h)`" in result.stdout
 

@@ -76,7 +76,7 @@ def describe(found: Regrouping, blame: Blame) -> KernelChange:
         detail=_detail(found),
         sources=sources,
         code=cause.code if cause else None,
-        reason=f"In {apart}, {cause.text}" if cause else None,
+        reason=f"In {apart}, {cause.text}." if cause else None,
         ops_in_a=tuple(op.name for op in (found.ops if side == "A" else found.counterpart_ops)),
     )
 

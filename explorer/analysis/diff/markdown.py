@@ -39,7 +39,7 @@ def _item(change: Message) -> Iterator[str]:
     for source in change.sources[:_SHOWN_SOURCES]:
         yield f"  - {_code(source.short)}" + (f": {_code(source.text)}" if source.text.strip() else "")
     yield from (f"  {line}" for line in _rest(change.sources, _SHOWN_SOURCES))
-    yield from (f"  - {_text(note)}." for note in change.notes)
+    yield from (f"  - {_text(note)}" for note in change.notes)
 
 
 def _rest(items: Sequence[object], shown: int) -> list[str]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.causes.placement import cited
@@ -87,9 +88,14 @@ class Diff:
 
     @property
     def sides(self) -> list[str]:
-        """A line on each run's settings."""
-        runs = ("A", self.a), ("B", self.b)
-        return [f"{side}: {run.model.name}, {settings_line(run)}, {run.fidelity}" for side, run in runs]
+        """A line on each run's settings. Two captures of one script are told apart by their folders."""
+        runs = self.a, self.b
+        names = [run.model.name for run in runs]
+        folders = [Path(run.model.paths[0]).name if run.model.paths else "" for run in runs]
+        if names[0] == names[1] and folders[0] != folders[1] and all(folders):
+            names = folders
+        rows = zip("AB", names, runs, strict=True)
+        return [f"{side}: {name}, {settings_line(run)}, {run.fidelity}" for side, name, run in rows]
 
     @cached_property
     def all_notes(self) -> list[str]:

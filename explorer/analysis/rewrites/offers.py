@@ -70,7 +70,7 @@ class Offer:
 
     @property
     def effect(self) -> str:
-        return f"We predict {self.after.change_from(self.before)}. Only a timing can tell what that saves"
+        return f"We predict {self.after.change_from(self.before)}. Only a timing can tell what that saves."
 
     @property
     def message(self) -> Message:
