@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from posixpath import normpath
 from shutil import copyfileobj
 from time import mktime
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from explorer.graph import InputError
 from explorer.graph.progress import Progress
@@ -23,11 +23,24 @@ _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 
 def is_archive(path: Path) -> bool:
-    """Of a file that starts with NULs, as a rotated log does, tarfile says that it is an empty one."""
+    """It must have a member: tarfile takes a file that starts with NULs, as a rotated log does, for empty."""
     try:
         return next(_members(path), None) is not None
     except _FAULTS:
         return zipfile.is_zipfile(path)
+
+
+class _CheckedHeader(tarfile.TarInfo):
+    """tarfile takes a damaged or cut header for the archive's end, and drops the later files."""
+
+    @classmethod
+    def fromtarfile(cls, tarfile_: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(tarfile_)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":  # the blocks of zeros that end every archive
+                raise
+            raise tarfile.ReadError("it is cut short or damaged, so some of its files are missing") from None
 
 
 class _Member(NamedTuple):
@@ -35,7 +48,7 @@ class _Member(NamedTuple):
     size: int
     modified: float
     content: IO[bytes] | None
-    """None for all but a regular file."""
+    """None unless the member is a regular file."""
     link: str = ""
 
 
@@ -74,7 +87,7 @@ def _write(content: IO[bytes], target: Path, modified: float) -> None:
 
 def _members(archive: Path) -> Iterator[_Member]:
     if not zipfile.is_zipfile(archive):
-        with tarfile.open(archive) as tar:
+        with tarfile.open(archive, tarinfo=_CheckedHeader) as tar:
             for member in tar:
                 stored = tar.extractfile(member) if member.isfile() else None
                 yield _Member(

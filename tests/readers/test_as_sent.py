@@ -196,3 +196,23 @@ def test_a_cache_of_jobs_is_read_whatever_else_lies_in_it(tmp_path):
 def test_the_names_of_real_jobs_are_recomputed():
     kernels = inspected(public_folder() / "tbe-jobs")["kernels"]
     assert len(kernels) == 18 and all(each["name_matches"] for each in kernels)
+
+
+def plain_tar(path, name):
+    with tarfile.open(path, "w") as archive:
+        archive.add(BERT_RUN, name)
+    return path
+
+
+@pytest.mark.parametrize("past_the_header", [0, 1, 300])
+def test_a_tar_that_is_cut_inside_a_header_is_refused(past_the_header, tmp_path):
+    file = plain_tar(tmp_path / "run.tar", "run")
+    with tarfile.open(file) as archive:
+        last = archive.getmembers()[-1].offset
+    with pytest.raises(InputError, match="cut short"):
+        load(write(file, file.read_bytes()[: last + past_the_header]))
+
+
+@pytest.mark.parametrize("name", [".", ".run", "home/.cache/run"])
+def test_a_tar_of_a_hidden_folder_is_read(name, tmp_path):
+    assert contents(load(plain_tar(tmp_path / "run.tar", name))) == contents(load(BERT_RUN))

@@ -28,6 +28,7 @@ from explorer.readers.text import AnyPath, read_head
 
 EXPECTED = "an .ir dump, a debug log, kernel JSON, a file from graph_kernel_dump or a profile"
 
+_TOOL_FOLDERS = (".git", ".ipynb_checkpoints", "__MACOSX")
 _KERNEL_KEY = re.compile(r'"(op_desc|op_list|input_desc|composite|fusion_op|op_info|SocInfo|attrs)"\s*:')
 _MINDSPORE_NAME = re.compile(r"Fused_.*\.info|stage\d+_.*\.ir")
 """A file so named that cannot be recognised is damaged, not unrelated."""
@@ -123,7 +124,9 @@ def _look_through(paths: Sequence[Path], result: Survey, progress: Progress) -> 
     for path in paths:
         if path.is_dir():
             progress(f"Looking through {result.as_given(str(path))}", None)
-            files = {file.resolve(): (file, False) for file in _files_under(path)} | files
+            files = {
+                file.resolve(): (file, False) for file in _files_under(path, path in result.archives)
+            } | files
         else:
             files[path.resolve()] = path, True
     for path, is_named in files.values():
@@ -150,10 +153,13 @@ def _existing(given: AnyPath) -> Path:
     return path
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Path, is_archive: bool) -> Iterator[Path]:
     count, seen = 0, {folder.resolve()}
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in sorted(folders) if _is_searched(Path(parent, name), seen)]
+        own = [name for name in sorted(folders) if name not in _TOOL_FOLDERS]
+        visible = [name for name in own if not name.startswith(".")]
+        wanted = visible or (own if is_archive else [])  # whoever packs only a hidden folder means it
+        folders[:] = [name for name in wanted if _is_searched(Path(parent, name), seen)]
         count += len(names)
         if count > limits.FOLDER_FILES:
             cause = f"the folder has more files than the limit of {limits.FOLDER_FILES:,}"
@@ -163,13 +169,12 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _is_searched(folder: Path, seen: set[Path]) -> bool:
-    """A link is followed, unless it leads to a folder that was seen or that holds the link."""
+    """Python environments are left out, and so are links to a folder that was seen or that holds the link."""
     real = Path(os.path.realpath(folder))
     if real in seen or real in folder.parent.resolve().parents:
         return False
     seen.add(real)
-    is_environment = any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return not (is_environment or folder.name.startswith(".") or folder.name == "__MACOSX")
+    return not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def _recognise(path: Path, head: str, is_named: bool) -> Found | None:
