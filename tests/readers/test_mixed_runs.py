@@ -1,6 +1,7 @@
 """Files that do not belong together: other runs, reused folders and other ranks."""
 
 import os
+import re
 import shutil
 import time
 
@@ -38,6 +39,9 @@ def copy_of(name, folder, minutes_ago=0):
         ((STAGE_0, "mlp.gpu.2.10"), (LOG, "conv.gpu.2.10")),
         ((STAGE_0, "acts.ascend.2.10"), (LOG, "acts16.ascend.2.10")),
         ((STAGE_0, "chain.ascend.2.5"), (LOG, "chain.ascend.2.10")),
+        ((STAGE_0, "mlp.ascend.2.10"), (LOG, "clamp.ascend.2.10")),
+        ((INPUT, "block16-akg.ascend.2.10"), (LOG, "dyn.cpu.2.10")),
+        (("*to_prim*", "chain.ascend.2.10"), (LOG, "mints.ascend.2.10")),
         ((INPUT, "encoder.ascend.2.10"), (LOG, "mlp.ascend.2.10")),
         ((INPUT, "mlp-adam.cpu.2.10"), (LOG, "mlp.cpu.2.10")),
         ((INPUT, "mlp.gpu.2.10"), (LOG, "lamb.gpu.2.10")),
@@ -65,10 +69,20 @@ def test_kernels_of_another_model_do_not_set_the_target(other, tmp_path):
     assert (load(tmp_path).target, load(tmp_path).target_info) == ("ascend-dvm", None)
 
 
-@pytest.mark.parametrize("name", [SIMPLE, BLOCK, "mlp.cpu.2.10", "dynmix.gpu.2.10", "overflow.ascend.2.10"])
+@pytest.mark.parametrize(
+    "name", [SIMPLE, BLOCK, "dyn.cpu.2.10", "dynmix.cpu.2.10", "conv.gpu.2.10", "plainconv.ascend.2.10"]
+)
 def test_every_file_of_a_run_goes_with_its_own_log(name):
     whole, log = load(run_folder(name)), of_run(LOG, name)
-    patterns = STAGE_0, INPUT, "*_graph_kernel_splitter_*", "*stage7*add_attr*", "graph_build*", "*.txt"
+    patterns = (
+        STAGE_0,
+        INPUT,
+        "*_graph_kernel_splitter_*",
+        "*stage7*_7_*",
+        "*to_prim*",
+        "graph_build*",
+        "*.txt",
+    )
     for file in (file for pattern in patterns for file in run_folder(name).rglob(pattern)):
         model = load(file, log)
         assert (model.target, model.release, model.flags) == (whole.target, whole.release, whole.flags)
@@ -89,6 +103,14 @@ def test_an_older_log_of_another_model_is_set_aside_but_a_newer_one_is_a_questio
     assert (model.target, model.flags) == ("cpu", None) and "Set aside" in model.notes[0]
     written(log, minutes_ago=0)
     with pytest.raises(InputError, match="not of the same run"):
+        load(run)
+
+
+def test_the_log_of_the_same_model_under_a_lower_limit_is_refused(tmp_path):
+    run = copy_of(SIMPLE, tmp_path)
+    small_areas = re.sub(r".*(-output_\d+){3}.*\n", "", text_of(run / LOG))
+    write(run / LOG, small_areas.replace('limit_size":200', 'limit_size":3'))
+    with pytest.raises(InputError, match="size limit is 3"):
         load(run)
 
 

@@ -29,6 +29,9 @@ _MARKERS = {
     "Split node completed": "end",
     "_graph_kernel_splitter i": "split_pass",
     "Run graph kernel pass ": "finished_pass",
+    "_graph_kernel_cluster is ": "cluster_pass",
+    "_graph_kernel_cluster changed": "clustered",
+    "_graph_kernel_expander changed": "clustered",
     "Status record: end compile graph": "compiled",
 }
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
@@ -78,6 +81,8 @@ class Log:
     split_graphs: int = 0
     """The number of split passes whose end is logged."""
     compiled_a_graph: bool = False
+    formed_clusters: bool | None = None
+    """None if the log does not say whether the passes changed the graph."""
     clusters: list[LoggedCluster] = field(default_factory=list)
     flags: dict[str, Any] | None = None
     """The value of every flag when the first cluster was split."""
@@ -103,7 +108,13 @@ class Log:
 
     @property
     def had_fusion_off(self) -> bool:
-        return self.compiled_a_graph and not (self.passes or self.clusters or self.split_graphs)
+        return self.compiled_a_graph and not (
+            self.passes or self.clusters or self.split_graphs or self.open_pass
+        )
+
+    @property
+    def formed_no_cluster(self) -> bool:
+        return self.formed_clusters is False and not self.clusters
 
     @property
     def has_late_split(self) -> bool:
@@ -183,6 +194,8 @@ class _Reader:
             _read_flags(log, number, line, rest)
         elif kind == "known_pattern":
             log.known_patterns.add(rest.rpartition(" ")[2])
+        elif kind in ("cluster_pass", "clustered"):
+            log.formed_clusters = kind == "clustered" or bool(log.formed_clusters)
         elif kind == "compiled":
             log.compiled_a_graph = True
         elif kind in ("split_pass", "finished_pass"):

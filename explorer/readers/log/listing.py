@@ -91,6 +91,10 @@ def read_cluster(cluster: LoggedCluster, file: Path, names: UniqueNames) -> Op:
     return Graph(header[1], inputs, tuple(ops), outputs).as_node(name)
 
 
+def is_listed_whole(cluster: LoggedCluster) -> bool:
+    return any(_is_end(line) for _, line in cluster.listing)
+
+
 def _is_end(line: str) -> bool:
     return bool(_END.search(line)) and not _OP.search(line)
 

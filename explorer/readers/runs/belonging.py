@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from explorer.readers.outlines import label_of, types_in
 from explorer.readers.runs.rejoin import PIECE
 from explorer.readers.runs.survey import Found
 
+TOLERANCE = 0.1
+"""Passes add a few ops and tensors of their own, so one file may lack this share of what another shows."""
 _SECONDS_BETWEEN_RUNS = 2
 """MindSpore takes longer than this to start. Files that are closer in time may just have been copied."""
 
@@ -107,8 +109,9 @@ class Contents:
 
     def _add_clusters(self, labels: Iterable[str]) -> None:
         for label in labels:
-            self.clusters.add(label)
-            self.types_before_expansion.update(types_in(label))
+            if "_more_" not in label:  # kernels on GPU remember only the start of a long label
+                self.clusters.add(label)
+                self.types_before_expansion.update(types_in(label))
 
     def _add_kernels(self, names: Iterable[str]) -> None:
         """A cluster that the splitter leaves whole becomes a kernel with the cluster's own label."""
@@ -123,17 +126,20 @@ class Contents:
                 self.types_in_clusters |= {op.type for op in ops}
             self.inside_clusters |= _keys(op.output for op in ops if not body.is_outline)
 
-    def difference_from(self, other: Contents, tolerance: float = 0.1) -> str | None:
+    def difference_from(self, other: Contents, tolerance: float = TOLERANCE) -> str | None:
         """Says in what the two differ, or returns None if they can be of one run.
 
         Either file may show only a part of the run, so the smaller of two sets must lie within the larger.
-        Passes add a few ops and tensors of their own, so the share `tolerance` of it may be missing there.
         """
         for each in fields(self):
             smaller, larger = sorted((getattr(self, each.name), getattr(other, each.name)), key=len)
-            if len(smaller - larger) > tolerance * len(smaller):
+            if not lies_within(smaller, larger, tolerance):
                 return f"their {each.metadata['noun']} differ"
         return None
+
+
+def lies_within(part: Set[Hashable], whole: Set[Hashable], tolerance: float = TOLERANCE) -> bool:
+    return len(part - whole) <= tolerance * len(part)
 
 
 def _keys(tensors: Iterable[Tensor]) -> set[Hashable]:

@@ -21,6 +21,7 @@ from explorer.readers.log.debug_log import Log
 from explorer.readers.log.settings import logged_targets
 from explorer.readers.outlines import types_in
 from explorer.readers.runs.dump_series import Pass
+from explorer.readers.stored.capture_record import CaptureRecord
 
 Candidate = tuple[str, str]
 """The names of a target and of a release."""
@@ -36,6 +37,8 @@ _TOO_OLD = f"The input is of MindSpore 2.2 or older, and {_BEFORE_THE_OLDEST}"
 _FLAG_SINCE_THE_OLDEST = "disable_packet_ops"
 _OLD_END_OF_STAGE_0 = Pass(0, 6, "graph_kernel_cse")
 _MOST_PASSES_OF_A_GRAPH = 64
+_SHIFTS_EARLY_PASSES = re.compile(r"opt_level=1|able_pass=(?!build\.\w+(?!\w|,))")
+"""Under such flags, the count of passes before the splitter says nothing of the target."""
 _DVM_PASSES = ("symbol_engine_builder", "shrink_only_shape_needed")
 """In stage 3, these run only with DVM."""
 
@@ -102,6 +105,13 @@ def of_targets(targets: Collection[str | None], *, is_certain: bool = True) -> E
     return Evidence([Clue(known, is_certain)] if known else [])
 
 
+def of_capture(record: CaptureRecord) -> Evidence:
+    """A capture knows its device for certain. Its log may still show another target on that device."""
+    device = TARGETS[record.target].device if record.target else None
+    on_device = of_targets([name for name, target in TARGETS.items() if target.device == device])
+    return of_version(record.mindspore) + on_device + of_targets([record.target], is_certain=False)
+
+
 def of_version(version: str | None) -> Evidence:
     """For the version of MindSpore that a capture recorded."""
     if not (found := re.match(r"(\d{1,4})\.(\d{1,4})", version or "")):
@@ -119,7 +129,8 @@ def of_log(log: Log) -> Evidence:
     evidence = of_targets(logged_targets(log))
     evidence.clues.append(_releases(lambda release: log.known_patterns <= _all_patterns(release)))
     passes = enumerate(map(Pass.named, log.passes[:_MOST_PASSES_OF_A_GRAPH]))
-    evidence += of_dump_names([(serial, made_by) for serial, made_by in passes if made_by])
+    is_usual = log.flags is not None and not _SHIFTS_EARLY_PASSES.search(log.flags_text)
+    evidence += of_dump_names([(serial if is_usual else None, each) for serial, each in passes if each])
     if not (log.flags and LIMIT in log.flags):
         return evidence
     flags = log.flags.keys()
@@ -146,9 +157,7 @@ def of_dump_names(dumps: Collection[tuple[int | None, Pass]]) -> Evidence:
     if any(each.stage == 3 and each.name in _DVM_PASSES for each in passes):
         evidence += of_targets(["ascend-dvm"])
     for serial, made_by in dumps:
-        if fits := frozenset(
-            each for each in _ALL if serial is not None and _serial(made_by, each) == serial
-        ):
+        if serial is not None and (fits := _with_serial(made_by, serial)):
             evidence.clues.append(Clue(fits, is_certain=False))  # a flag that disables a pass shifts it
     return evidence
 
@@ -227,10 +236,12 @@ def _pass_clues(passes: Iterable[Pass]) -> list[Clue]:
     return [clue(made_by) for made_by in set(passes)]
 
 
-def _serial(made_by: Pass, candidate: Candidate) -> int | None:
-    target, release = candidate
+def _with_serial(made_by: Pass, serial: int) -> frozenset[Candidate]:
+    """Returns the candidates that run this many passes before that one, under default flags."""
     group = {0: "preprocess", 3: "split"}.get(made_by.stage)
-    serial: int | None = (
-        RELEASES[release].data["signs"]["serials"].get(f"{group}.{made_by.name}", {}).get(target)
+    return frozenset(
+        (target, name)
+        for name, release in RELEASES.items()
+        for target, own in release.data["signs"]["serials"].get(f"{group}.{made_by.name}", {}).items()
+        if own == serial
     )
-    return serial

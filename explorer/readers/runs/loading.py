@@ -35,6 +35,7 @@ from explorer.readers.runs.kernel_files import (
     read_kernel_files,
     readable_composites,
 )
+from explorer.readers.runs.late_profile import with_profiled_names
 from explorer.readers.runs.recordings import clusters_in, recorded_in_log, recorded_in_split_dump
 from explorer.readers.runs.results import result_of
 from explorer.readers.runs.run_files import RunFiles
@@ -114,9 +115,7 @@ class _Loader:
             likely=[[common_target(written[:1])], self._profile.targets if self._profile else ()],
         )
         capture = self._files.capture_record(known, source)
-        if capture:
-            known = evidence.of_version(capture.mindspore) + known
-            known += evidence.of_targets([capture.target], is_certain=False)
+        known = evidence.of_capture(capture) + known if capture else known
         targets, releases = known.targets, known.releases
         is_dated = len(releases) < len(RELEASES)
         if self._files.is_late:
@@ -207,9 +206,7 @@ class _Loader:
         if graph.result is None:
             return replace(graph, dumps=dumps)
         result = replace(graph.result, file=self._found.as_given(graph.result.file))
-        if self._profile and result.shows in ("split", "graph", "labels"):
-            result = result.renamed(timing.name for timing in self._profile.timings)
-        return replace(graph, result=result, dumps=dumps)
+        return with_profiled_names(replace(graph, result=result, dumps=dumps), self._profile)
 
 
 def _as_result(file: Path, shows: Shows, graph: Graph) -> tuple[CompiledGraph, ...]:

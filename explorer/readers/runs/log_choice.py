@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 
-from explorer.graph import CompiledGraph, Help, InputError
+from explorer.fusion.flags import LIMIT
+from explorer.fusion.prepare import prepare
+from explorer.fusion.settings import Settings
+from explorer.graph import CompiledGraph, Help, InputError, Model
+from explorer.graph.graph import PLUMBING
 from explorer.graph.progress import Progress
-from explorer.readers.log.debug_log import Log, read_logs
-from explorer.readers.log.settings import logged_targets
+from explorer.readers.log.debug_log import Log, LoggedCluster, read_logs
+from explorer.readers.log.listing import is_listed_whole, listed_ops
+from explorer.readers.log.settings import logged_flags
+from explorer.readers.outlines import label_of, types_in
 from explorer.readers.runs import evidence
-from explorer.readers.runs.belonging import Contents, MixedRunsError, is_older
+from explorer.readers.runs.belonging import Contents, MixedRunsError, is_older, lies_within
 from explorer.readers.runs.dump_series import Pass
 from explorer.readers.runs.ranks import rank_of
 from explorer.readers.runs.recordings import clusters_in, paired
 from explorer.readers.runs.survey import EXPECTED, Found
 
 _FUSION_OFF = "that run had fusion off"
+_LEAST_AGREEMENT, _LEAST_AGREEMENT_WITHOUT_RECIPES = 0.8, 0.5
+"""The share of clustered ops on which our prediction must agree with the log; less if it lacks recipes."""
 
 
 def logs_in(files: Sequence[Found], progress: Progress) -> dict[Found, list[Log]]:
@@ -78,6 +87,7 @@ def _not_of_one_run(found: Found, log: Log, source: Found, cause: str) -> InputE
     return InputError(
         "the latest run in this folder had fusion off, so it made no kernel and dumped no fusion pass",
         found.path,
+        code=MixedRunsError.code,
         notes=["The folder's dumps are left from an earlier run."],
         help=[Help("To see that earlier run, give the folder of its dumps alone:", str(source.path.parent))],
     )
@@ -111,18 +121,73 @@ def misfit_to_dumps(
     own = evidence.of_dump_names(names) + evidence.of_release_marks(marks)
     if cause := own.contradicts(evidence.of_log(log)) or _other_passes(log, names):
         return cause
-    if clusters_in(graphs):
-        return _other_clusters(log, graphs)
-    if (targets := logged_targets(log)) and set(targets).isdisjoint(evidence.marked_targets(marks)):
+    if (log.clusters or log.formed_no_cluster) and clusters_in(graphs):
+        return _other_clusters(log, graphs) or _other_kernels(log, graphs)
+    logged = evidence.of_log(log)
+    if set(logged.targets).isdisjoint(evidence.marked_targets(marks)):
         return "they are of different targets"
-    return misfit_to_contents(log, Contents.of_graphs(graphs, is_whole=True))
+    if cause := misfit_to_contents(log, Contents.of_graphs(graphs, is_whole=True)):
+        return cause
+    if not (log.clusters or log.formed_no_cluster):  # it was written at a level that does not show them
+        return None
+    if not log.split_graphs:  # only the ends of passes show where a graph's clusters end
+        return None
+    target, release = logged.candidates[0]
+    flags = logged_flags(log, target)
+    settings = None if flags is None else Settings.of(target, release, flags)
+    clusters_again = target != "ascend-dvm" and bool(
+        log.flags and log.flags.get("enable_dynamic_shape_fusion")
+    )
+    if clusters_again and any(graph.result for graph in graphs):  # stage 6 adds kernels that no log shows
+        return None
+    fits = (
+        _made_these_kernels(clusters, graph) if graph.result else _came_from(clusters, graph, settings)
+        for graph in graphs
+        for clusters in _by_graph(log) or [[]]
+    )
+    return None if any(fits) else "their clusters differ"
 
 
 def misfit_to_contents(log: Log, contents: Contents) -> str | None:
     """The log may hold further graphs, so it is enough that one of its graphs fits."""
-    graphs = (list(clusters) for _, clusters in groupby(log.clusters, lambda cluster: cluster.graph))
-    causes = [Contents.of_log(clusters).difference_from(contents) for clusters in graphs]
+    causes = [Contents.of_log(clusters).difference_from(contents) for clusters in _by_graph(log)]
     return causes[0] if causes and all(causes) else None
+
+
+def _by_graph(log: Log) -> list[list[LoggedCluster]]:
+    return [list(clusters) for _, clusters in groupby(log.clusters, lambda cluster: cluster.graph)]
+
+
+def _made_these_kernels(clusters: Sequence[LoggedCluster], graph: CompiledGraph) -> bool:
+    """Each kernel must stem from a logged cluster, and each logged cluster must have left its ops."""
+    logged, own = Contents.of_log(clusters), Contents.of_graphs([graph], is_whole=True)
+    left = {op.type for op in graph.latest.leaves()} | PLUMBING
+    cut = {op.type for each in clusters if label_of(each.name) not in own.kernels for op in listed_ops(each)}
+    return (
+        bool(clusters or not own.kernels)
+        and lies_within(own.clusters, logged.clusters)
+        and lies_within(logged.outside_clusters, own.outside_clusters)
+        and lies_within(cut, left)
+        and (
+            not all(map(is_listed_whole, clusters))
+            or lies_within(own.types_in_clusters, logged.types_in_clusters)
+        )
+    )
+
+
+def _came_from(clusters: Sequence[LoggedCluster], graph: CompiledGraph, settings: Settings | None) -> bool:
+    """Under the logged settings, we must cluster mostly the same ops of the unfused graph as the log has."""
+    own = Contents.of_graphs([graph], is_whole=True)
+    if not lies_within(Contents.of_log(clusters).outside_clusters, own.outside_clusters):
+        return False
+    if settings is None:
+        return True
+    (predicted,) = prepare(Model("", (graph,), settings.target.name), settings)
+    bodies = filter(None, (node.body for node in predicted.graph.fused_nodes))
+    ours = Counter(name for body in bodies for name in types_in(body.name))
+    theirs = Counter(name for each in clusters for name in types_in(label_of(each.name)))
+    least = _LEAST_AGREEMENT_WITHOUT_RECIPES if predicted.notes else _LEAST_AGREEMENT
+    return (ours & theirs).total() >= least * (ours | theirs).total()
 
 
 def _other_passes(log: Log, names: Collection[tuple[int | None, Pass]]) -> str | None:
@@ -130,10 +195,10 @@ def _other_passes(log: Log, names: Collection[tuple[int | None, Pass]]) -> str |
     ran = [Pass.named(name) for name in log.passes]
     starts = [number for number, each in enumerate(ran) if each and each[:2] == (0, 0)]
     first_graph = ran[: starts[1] if len(starts) > 1 else None] if starts[:1] == [0] else []
-    differ = any(
-        serial is not None and serial < len(first_graph) and first_graph[serial] != made_by
-        for serial, made_by in names
-    )
+    numbered = {(serial, made_by) for serial, made_by in names if serial is not None}
+    differ = any(serial < len(first_graph) and first_graph[serial] != made_by for serial, made_by in numbered)
+    if len(starts) == 1 and first_graph:  # so a dump with a higher number is of no graph in the log
+        differ |= bool(numbered) and min(serial for serial, _ in numbered) >= len(first_graph)
     return "different passes ran in them" if differ else None
 
 
@@ -141,8 +206,6 @@ def _other_clusters(log: Log, graphs: Sequence[CompiledGraph]) -> str | None:
     """The log may hold further graphs, and it may lack some, but it must not have other clusters instead."""
     clusters = clusters_in(graphs)
     pairs = paired(log, clusters)
-    if not log.clusters:  # it was written at a level that does not show them
-        return None
     lines = {logged.line for logged in pairs.values()}
     spare = [logged for logged in log.clusters if logged.line not in lines]
     if len(pairs) == len(clusters):
@@ -156,3 +219,27 @@ def _other_clusters(log: Log, graphs: Sequence[CompiledGraph]) -> str | None:
     if is_part and not spare:
         return None
     return f"the log has {len(pairs) or 'none'} of the dump's {len(clusters):,} clusters"
+
+
+def _other_kernels(log: Log, graphs: Sequence[CompiledGraph]) -> str | None:
+    """Tells a run of the same model under other flags, if the splitter's output was dumped.
+
+    The C++ splitter never parts the ops of an area again, and never lets an area pass the size limit.
+    """
+    kernel_of = {
+        op: kernel for each in graphs if each.result for kernel in each.result.kernels for op in kernel.ops
+    }
+    clusters = clusters_in([each for each in graphs if each.result])
+    pairs, limit = paired(log, clusters), (log.flags or {}).get(LIMIT)
+    for node in clusters:
+        if node.body is None or (logged := pairs.get(node.name)) is None or logged.uses_python_splitter:
+            continue
+        places = {number: kernel_of[op] for number, op in enumerate(node.body.ops) if op in kernel_of}
+        areas = [ops for match in logged.matches for _, ops in (match.area, *match.candidates)]
+        if any(len({places[number] for number in ops if number in places}) > 1 for ops in areas):
+            return "the log has ops in one area that the dump has in two kernels"
+        largest = max((len(kernel.ops) for kernel in places.values()), default=0)
+        # If the log's own areas pass its limit, that limit was not in force for this cluster.
+        if isinstance(limit, int) and max(map(len, areas), default=1) <= limit < largest:
+            return f"the log's size limit is {limit}, but the dump has a kernel of {largest} ops"
+    return None

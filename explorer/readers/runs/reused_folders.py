@@ -84,6 +84,7 @@ def _check_is_newest_and_whole(run: _Run, other: Found) -> None:
         raise InputError(
             "the latest run in this folder dumped no fusion pass: it had fusion off, or it failed earlier",
             run.dumps[0].path,
+            code=MixedRunsError.code,
             notes=["The folder's dumps of fusion passes are left from an earlier run."],
             help=[
                 Help("To see that earlier run, give the folder of its dumps alone:", str(other.path.parent))

@@ -16,7 +16,7 @@ from explorer.readers.kernel_json.gpu_dump import read_split_dump
 from explorer.readers.log.debug_log import Log
 from explorer.readers.outlines import read_cluster_list
 from explorer.readers.runs import evidence
-from explorer.readers.runs.belonging import Contents, MixedRunsError
+from explorer.readers.runs.belonging import TOLERANCE, Contents, MixedRunsError
 from explorer.readers.runs.dump_series import (
     Chosen,
     Pass,
@@ -45,6 +45,8 @@ from explorer.readers.runs.reused_folders import dumps_of_one_run
 from explorer.readers.runs.survey import Found, Kind, Survey
 from explorer.readers.stored.capture_record import CaptureRecord
 
+_KERNEL_TOLERANCE = 0.5
+"""Kernel JSON is written after the last pass, and a single kernel has few ops."""
 _PROCESS_FILE = re.compile(r"(?:dvm_kernel_|graph_kernel_cluster_|graph_kernel_split_mode\.)(\d+)\.txt")
 """MindSpore puts the id of the process into these names."""
 
@@ -81,8 +83,9 @@ class RunFiles:
         found.files = [each for each in found.files if rank_of(each.path) in (None, rank)]
         if len(ranks) > 1:
             self._notes.append(rank_note(rank, ranks))
-        elif named := [each.path.name for each in aside if each.is_named]:
-            self._notes.append(f"Set aside {', '.join(named[:3])}: the dumps are those of rank {rank}.")
+        elif aside:
+            more = f" and {len(aside) - 1:,} more" if len(aside) > 1 else ""
+            self._notes.append(f"Set aside {aside[0].path.name}{more}: the dumps are those of rank {rank}.")
         return [pair for pair in logs if rank_of_log(pair[1]) in (None, rank)], rank, tuple(ranks)
 
     def _keep_one_run(self) -> list[Chosen]:
@@ -176,7 +179,12 @@ class RunFiles:
             contents = readers[file.kind](file)
             cause = _other_process(file, _process_of(source), log.process if log else None)
             self._keeps(
-                file, source, cause or contents.difference_from(own, 0.5 if file.kind is Kind.KERNEL else 0.1)
+                file,
+                source,
+                cause
+                or contents.difference_from(
+                    own, _KERNEL_TOLERANCE if file.kind is Kind.KERNEL else TOLERANCE
+                ),
             )
 
     def _keeps(self, file: Found, source: Found, cause: str | None) -> bool:
@@ -224,10 +232,8 @@ class RunFiles:
         if not (file := max(self._found.of_kind(Kind.CAPTURE), key=freshness, default=None)):
             return None
         record = CaptureRecord.read(file.path)
-        device = TARGETS[record.target].device if record.target else None
-        stated = evidence.of_targets([name for name, target in TARGETS.items() if target.device == device])
         if source and (file.is_named or not source.path.is_relative_to(file.path.parent)):
-            cause = (stated + evidence.of_version(record.mindspore)).contradicts(known)
+            cause = evidence.of_capture(record).contradicts(known)
             return record if self._keeps(file, source, cause) else None
         return record
 
