@@ -22,6 +22,7 @@ from explorer.fusion.pipeline import Fusion
 from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
 from explorer.widgets import frontend
+from explorer.widgets.short_paths import ShortPaths
 from explorer.widgets.views.ops import drawn_ops
 from explorer.widgets.views.overview import PLAN
 from explorer.widgets.views.panels import PANELS
@@ -48,11 +49,13 @@ def report_html(fusion: Fusion, progress: Progress = silent) -> bytes:
         Template(part).substitute(fields).encode(errors="backslashreplace")
         for part in _TEMPLATE.read_text(encoding="utf-8").split("$content")
     )
+    shortened = ShortPaths(fusion.model)
     with TemporaryFile() as packed, BytesIO() as page:
         # Each answer is packed as it is made: together they are some fifteen times as large.
         with gzip.GzipFile("", "wb", 6, packed, mtime=0) as file, collector_paused():
-            file.write(f'{{"run":{_compact(Viewer(fusion, is_live=False).run_view())},"answers":['.encode())
-            file.writelines(map(str.encode, _answers(fusion, progress)))
+            run = shortened(_compact(Viewer(fusion, is_live=False).run_view()))
+            file.write(f'{{"run":{run},"answers":['.encode())
+            file.writelines(shortened(piece).encode() for piece in _answers(fusion, progress))
             file.write(b"]}")
         packed.seek(0)
         page.write(before)
