@@ -23,10 +23,12 @@ def headline(fusion: Fusion) -> str:
     profile = fusion.model.profile if fusion.model.is_loose and fusion.model.is_outline else None
     if profile and (unnamed := sum(each.calls for each in profile.timings if each.is_unnamed_kernel)):
         return f"{counted(unnamed, 'launch')} of DVM kernels without names, {fusion.fidelity}"
+    is_guess = fusion.fidelity == "exact" and "flags" in fusion.settings.assumed
+    fidelity = "exact for the assumed flags" if is_guess else fusion.fidelity
     if totals.is_whole_step:
-        return f"{totals}, {fusion.fidelity}"
+        return f"{totals}, {fidelity}"
     known = f"{kernels} of {ops}" if fusion.model.is_outline else f"{clusters} → {kernels}"
-    return f"{known}, {fusion.fidelity}"
+    return f"{known}, {fidelity}"
 
 
 def settings_line(fusion: Fusion) -> str:

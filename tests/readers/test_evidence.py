@@ -79,6 +79,7 @@ def test_candidates_that_give_different_kernels_are_a_question():
 
 def test_candidates_that_give_the_same_kernels_are_only_noted():
     run = fx.fuse(of_run(INPUT, "chain.ascend.2.10"))
+    assert "exact for the assumed flags" in repr(run)
     assert run.notes[0] == "Assumed MindSpore 2.10 and default flags: the input does not say."
 
 

@@ -50,6 +50,7 @@ class Advice:
             "format": JSON_FORMAT,
             "findings": [finding.to_json() for finding in self.findings],
             **self._plan.to_json(),
+            **({} if self._survey.fusion.model.shows_whole_step else {"before": None, "after": None}),
             "shares": {measure: share._asdict() for measure, share in shares.items()},
             "lines": [line.to_json() for line in self._survey.lines],
             "sizes": str(self._survey.sizes) or None,

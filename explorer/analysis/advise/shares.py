@@ -25,6 +25,8 @@ class Share(NamedTuple):
     fusible: float
     """The part in plain ops that a flag or a neighbour could bring into a kernel."""
     fixed: float
+    unknown: float = 0
+    """The part outside the kernels, where the input does not show which of it could join one."""
 
     @property
     def reach(self) -> float:
@@ -41,13 +43,20 @@ def shares_of(fusion: Fusion, fixed: Collection[Op], sizes: Sizes) -> dict[str, 
         total, fused = times.profile.seconds, times.fused_share * times.profile.seconds
         fusible = min(sum(times.plain_ops.get(op, 0) for op in parts[0]), total - fused)
         shares["time"] = Share(fused, fusible, total - fused - fusible)
-    if not fusion.model.is_loose:
+    if fusion.model.shows_whole_step:
         weigh = sizes.weigher(fusion.final_graphs)
         costs = sizes.cost(fusion), *(cost_of(ops, weigh) for ops in parts)
         for measure in ("launches",) if fusion.model.is_outline else ("launches", "bytes"):
             whole, *rest = (getattr(cost, measure) for cost in costs)
             shares[measure] = Share(max(whole - sum(rest), 0), *rest)
+    if not _shows_plain_ops(fusion):
+        shares = {measure: Share(share.fused, 0, 0, sum(share[1:])) for measure, share in shares.items()}
     return {measure: share for measure, share in shares.items() if sum(share)}
+
+
+def _shows_plain_ops(fusion: Fusion) -> bool:
+    """Whether the input shows enough of the ops outside the kernels to tell which could join one."""
+    return fusion.model.shows_whole_step and not fusion.model.is_outline
 
 
 def share_finding(fusion: Fusion, shares: dict[str, Share], sizes: Sizes) -> Finding:
@@ -60,8 +69,10 @@ def share_finding(fusion: Fusion, shares: dict[str, Share], sizes: Sizes) -> Fin
 
 def _verdict(fusion: Fusion, shares: dict[str, Share], saved: str) -> tuple[str, str]:
     if not shares:
-        return "How much fusion matters cannot be told", "This input shows no whole step."
-    if fusion.model.is_outline or fusion.model.is_loose:
+        known = "clusters" if fusion.model.has_only_clusters else "kernels"
+        facts = f"This input shows only the {known}, and not the model's other ops, so it gives no totals."
+        return "How much fusion matters cannot be told", facts
+    if not _shows_plain_ops(fusion):
         measure, share = next(iter(shares.items()))
         unknown = "Which plain ops could join them cannot be told from this input."
         return f"Fused kernels take {percent(share.fused / sum(share))} of the {measure}", unknown

@@ -82,7 +82,8 @@ class Survey:
             return
         if fusion.kernels and not fusion.model.is_outline:
             yield limit_finding(fusion, self._ranked)
-        yield from plain_op_findings(fusion, self._causes, self.shares, self._weigh)
+        if fusion.model.shows_whole_step:
+            yield from plain_op_findings(fusion, self._causes, self.shares, self._weigh)
 
     def _move_of(self, finding: Finding) -> Admit | None:
         return next(filter(None, map(self._moves.get, finding.ops)), None) if finding.is_of_ops else None

@@ -55,7 +55,8 @@ def reminders(fusion: Fusion) -> list[str]:
 
 def command_on_run(verb: str, fusion: Fusion, *options: str, names: Sequence[str] = ()) -> str:
     """Returns a command that opens the same input under the same settings. `names` follow the input."""
-    chosen = (f"--{name}={value}" for name, value in fusion.settings.to_json().items())
+    chosen = [f"--{name}={value}" for name, value in fusion.settings.to_json().items()]
+    chosen += [f"--rank={fusion.model.rank}"] * (len(fusion.model.ranks) > 1)
     arguments = [*fusion.model.paths, *names]
     guard = ["--"] * any(each.startswith("-") for each in arguments)
     return shlex.join(["fusion-explorer", verb, *options, *chosen, *guard, *arguments])

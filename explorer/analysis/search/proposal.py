@@ -45,6 +45,8 @@ class Proposal:
     kernels_after: int
     largest_before: int
     largest_after: int
+    counts_whole_step: bool
+    """False if the input shows only clusters, so that `before` and `after` lack the model's other ops."""
     forces_op: bool
     """It hands the code generator an op that MindSpore would not."""
     hazards: tuple[str, ...]
@@ -88,6 +90,7 @@ class Proposal:
             kernels_after=len(after),
             largest_before=max(before, default=0),
             largest_after=max(after, default=0),
+            counts_whole_step=own.fusion.model.shows_whole_step,
             forces_op=any(edit.stage == "cluster" for edit in forced),
             hazards=tuple(hazards),
             unproven=tuple(doubtful),
@@ -150,7 +153,7 @@ class Proposal:
     @property
     def effect(self) -> str:
         figures = (
-            f"{self.after.change_from(self.before)}; "
+            f"{self.after.change_from(self.before)}{'' if self.counts_whole_step else ' in the clusters'}; "
             f"{self.kernels_before:,} → {counted(self.kernels_after, 'kernel')}, "
             f"the largest {self.largest_before:,} → {counted(self.largest_after, 'op')}"
         )

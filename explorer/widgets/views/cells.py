@@ -32,6 +32,10 @@ def panel(context: Context) -> Panel:
     tree = {"kind": "tree", "columns": columns, "rows": [_row(root, times, whole) for root in roots]}
     has_cells = any(root.children for root in roots)
     notes = [_NOTE if has_cells else "The ops' names in this input give no Cells."]
+    if not context.fusion.model.shows_whole_step:
+        notes.insert(
+            0, "This input shows only clusters or kernels, so the model's other ops are not counted."
+        )
     if saved := saved_by_packs(context.fusion):
         apart = sum(root.launches for root in roots)
         notes.insert(

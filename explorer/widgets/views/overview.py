@@ -19,6 +19,7 @@ PLAN = {"plan": True}
 """The options with which the page asks for the plan, once the rest of the panel is shown."""
 _TONES: dict[str, Tone] = {"problem": "warning", "cause": "plain", "settled": "muted"}
 _PARTS = ("in fused kernels", "could join one", "cannot be fused")
+_PARTS_IF_UNKNOWN = ("in fused kernels", "in other ops, which may or may not be fusible")
 
 
 def panel(context: Context) -> Panel:
@@ -73,17 +74,19 @@ def shares_block(shares: Mapping[str, Share]) -> Json:
             return seconds_text(value) or ""
         return size_text(int(value)) if measure == "bytes" else f"{value:,}"
 
+    is_unknown = any(share.unknown for share in shares.values())
     rows = [
         {
             "measure": measure,
             "total": amount(measure, sum(share)),
             "parts": [
-                (part / sum(share), percent(part / sum(share)), amount(measure, part)) for part in share
+                (part / sum(share), percent(part / sum(share)), amount(measure, part))
+                for part in ((share.fused, share.unknown) if is_unknown else share[:3])
             ],
         }
         for measure, share in shares.items()
     ]
-    return {"kind": "shares", "parts": _PARTS, "rows": rows}
+    return {"kind": "shares", "parts": _PARTS_IF_UNKNOWN if is_unknown else _PARTS, "rows": rows}
 
 
 def _finding(finding: Finding, context: Context) -> Json:
