@@ -20,7 +20,7 @@ from explorer.api.run import Run
 from explorer.drawing.chart import sweep_chart
 from explorer.examples.sources import open_source
 from explorer.fusion import pipeline
-from explorer.fusion.candidates import settled
+from explorer.fusion.candidates import UnsettledError, settled
 from explorer.fusion.settings import Settings
 from explorer.fusion.split.custom import CustomPattern
 from explorer.graph import ExplorerError, Model
@@ -129,7 +129,10 @@ def explore(
     from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
     from explorer.widgets.views.context import Opened
 
-    run = as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
+    try:
+        run = as_run(example(examples.FIRST_EXAMPLE) if source is None else source, settings)
+    except UnsettledError as question:  # the page asks it
+        run = Run(pipeline.fuse(*question.guess, settings.get("patterns") or ()))
     number = None if cluster is None else run.fusion.cluster_numbers[run._split(cluster).name]
     if step is not None and step not in (-1, 0):  # the result, and the first step that is shown
         step = run._split(cluster).step_index(step) + 1

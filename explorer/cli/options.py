@@ -15,7 +15,7 @@ from explorer.examples.sources import open_source
 from explorer.fusion.candidates import settled
 from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.settings import Settings
-from explorer.fusion.targets import DEFAULT_RELEASE, RELEASES, TARGETS
+from explorer.fusion.targets import RELEASES, TARGETS
 from explorer.graph import Model
 from explorer.graph.progress import Progress, silent
 from explorer.widgets.progress_bar import progress_bar
@@ -50,8 +50,10 @@ class Choice:
 
     def settings(self, model: Model, progress: Progress = silent) -> Settings:
         """Asks the user if the input leaves the target or release open, and the kernels depend on it."""
-        asked = Settings.for_model(model, self.target, self.release, self.flags, self.limit)
-        return settled(model, asked, progress)
+        return settled(model, self.asked(model), progress)
+
+    def asked(self, model: Model) -> Settings:
+        return Settings.for_model(model, self.target, self.release, self.flags, self.limit)
 
     def fuse(self, paths: Sequence[str]) -> Fusion:
         with progress_bar() as progress:
@@ -62,13 +64,11 @@ class Choice:
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --target, --release, --flags, --limit and --rank, and passes them on as one `choice`."""
 
-    @click.option(
-        "--target", type=click.Choice(list(TARGETS)), help="Default: what the input says, else cpu."
-    )
+    @click.option("--target", type=click.Choice(list(TARGETS)), help="Default: what the input shows.")
     @click.option(
         "--release",
         type=click.Choice(list(RELEASES)),
-        help=f"Of MindSpore. Default: what the input says, else {DEFAULT_RELEASE}.",
+        help="Of MindSpore. Default: what the input shows.",
     )
     @click.option(
         "--flags", metavar='"..."', help="The whole graph_kernel_flags string. Default: the input's."

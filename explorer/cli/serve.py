@@ -14,6 +14,7 @@ from explorer.cli.output import say
 from explorer.cli.server import HOST, free_port, new_token, serve
 from explorer.examples import FIRST_EXAMPLE
 from explorer.examples.sources import EXAMPLE_PREFIX, open_source
+from explorer.fusion.candidates import settings_or_question
 from explorer.graph import ExplorerError
 from explorer.live.installation import interpreter
 from explorer.widgets.app_page import TEMPLATE, write_app
@@ -40,11 +41,12 @@ def app(
     python = python and interpreter(python)
     port, token = free_port(port), new_token()
     with progress_bar() as progress:
-        model = open_source(paths or [EXAMPLE_PREFIX + FIRST_EXAMPLE], progress)
+        model = open_source(paths or [EXAMPLE_PREFIX + FIRST_EXAMPLE], progress, rank=choice.rank)
+        settings, _ = settings_or_question(model, choice.asked(model), progress)
     with TemporaryDirectory(prefix="fusion-explorer-") as scratch:
         folder = Path(scratch)
         welcomes = not paths and choice == Choice(None, None, None, None)
-        notebook = write_app(folder, model, choice.settings(model), python, welcomes=welcomes)
+        notebook = write_app(folder, model, settings, python, welcomes=welcomes)
         config = folder / "voila.json"  # a file, since anyone on the machine can read a command line
         config.write_text(json.dumps({"Voila": {"token": token}, "MappingKernelManager": _CULLING}))
         options = [f"--Voila.ip={HOST}", f"--port={port}", "--Voila.port_retries=0", f"--template={TEMPLATE}"]

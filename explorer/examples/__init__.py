@@ -35,6 +35,7 @@ class Example:
             model,
             name=self.name,
             lesson=self.lesson,
+            paths=(f"example:{self.name}",),
             target=model.target or self.target,
             flags=model.flags or self.flags,
             release=self.release or model.release,

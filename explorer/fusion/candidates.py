@@ -16,6 +16,8 @@ from explorer.graph import ExplorerError, Help, Model
 from explorer.graph.graph import PLUMBING
 from explorer.graph.progress import Progress, silent
 
+_KEPT_VERDICTS = 32
+
 
 class Answer(NamedTuple):
     """One way to settle the question: a group of candidates that all give the same kernels."""
@@ -24,26 +26,49 @@ class Answer(NamedTuple):
     settings: Mapping[str, str]
     """The `target` and the `release` to give, as far as they are open."""
 
+    @property
+    def options(self) -> str:
+        return " ".join(f"--{name} {value}" for name, value in self.settings.items())
+
 
 class UnsettledError(ExplorerError):
     """The input fits several targets or releases, and they give different kernels."""
 
     code = "unknown-origin"
 
+    guess: tuple[Model, Settings]
+    """The model and its likeliest settings, with which the page can open in order to ask."""
+
     def __init__(self, headline: str, answers: Sequence[Answer] = ()) -> None:
-        steps = [
-            Help(f"For {label}, give:", " ".join(f"--{name} {value}" for name, value in settings.items()))
-            for label, settings in answers
-        ]
-        super().__init__(headline, help=[*steps, Help("Or add the run's log, which tells both.")])
+        steps = [Help(f"For {answer.label}, give:", answer.options) for answer in answers]
+        notes = ["In Python, the options are the arguments `target` and `release`."]
+        steps.append(Help("Or add the run's log, which tells both."))
+        super().__init__(headline, notes=notes, help=steps)
         self.answers = tuple(answers)
 
 
 def settled(model: Model, settings: Settings, progress: Progress = silent) -> Settings:
     """Returns settings whose assumed target and release are safe to assume, or raises `UnsettledError`."""
+    chosen, question = settings_or_question(model, settings, progress)
+    if question:
+        error = UnsettledError(question.message.headline, question.answers)  # the kept one stays light
+        error.guess = model, chosen
+        raise error
+    return chosen
+
+
+def settings_or_question(
+    model: Model, settings: Settings, progress: Progress = silent
+) -> tuple[Settings, UnsettledError | None]:
+    """The same for the page, which opens the model under the likeliest settings and shows the question."""
+    key = tuple(settings.to_json().values()), settings.assumed
+    return model.memo("settled", key, lambda: _settle(model, settings, progress), _KEPT_VERDICTS)
+
+
+def _settle(model: Model, settings: Settings, progress: Progress) -> tuple[Settings, UnsettledError | None]:
     rivals = _rivals(model, settings)
     if len(rivals) < 2 or model.is_outline:
-        return settings
+        return settings, None
     if model.has_results:  # the compiler's own kernels rule out the candidates that do not give them
         own = (fuse(model, own_settings(model, each), progress=progress) for each in rivals)
         rivals = [each for each, run in zip(rivals, own, strict=True) if not run.real_run.misses] or rivals
@@ -54,7 +79,7 @@ def settled(model: Model, settings: Settings, progress: Progress = silent) -> Se
         groups.setdefault(kernels := _kernels(run), []).append(rival)
         counts[kernels] = len(run.kernels)
     if len(groups) == 1:
-        return rivals[0]
+        return rivals[0], None
     has_targets = len({each.target for each in rivals}) > 1
     groups_of_target = Counter(
         target for group in groups.values() for target in {each.target for each in group}
@@ -67,7 +92,8 @@ def settled(model: Model, settings: Settings, progress: Progress = silent) -> Se
         if (same := [each for each in group if each.target is target])
     ]
     unknown = " and ".join(["target"] * has_targets + ["release of MindSpore"] * has_releases)
-    raise UnsettledError(f"The input does not show its {unknown}, and the kernels depend on that.", answers)
+    headline = f"The input does not show its {unknown}, and the kernels depend on that."
+    return settings, UnsettledError(headline, answers)
 
 
 def _rivals(model: Model, settings: Settings) -> list[Settings]:

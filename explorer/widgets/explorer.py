@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import anywidget
@@ -14,9 +13,9 @@ import traitlets
 from IPython.display import display
 
 from explorer.examples.sources import open_source
-from explorer.fusion.candidates import UnsettledError
+from explorer.fusion.candidates import settled
 from explorer.fusion.pipeline import Fusion
-from explorer.graph import ExplorerError, Help, Model
+from explorer.graph import ExplorerError
 from explorer.graph.errors import user_path
 from explorer.graph.progress import Progress
 from explorer.widgets import frontend
@@ -24,7 +23,6 @@ from explorer.widgets.report import report_html, still_html
 from explorer.widgets.session import Session, Uploads
 from explorer.widgets.shelf import Shelf
 from explorer.widgets.views import blocks
-from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.changed import pasted_flags, target_conflict
 from explorer.widgets.views.context import Opened
 from explorer.widgets.views.panels import PANELS
@@ -39,7 +37,7 @@ _SAVED_PICTURE = """<div data-fx-saved="{widget}"><style>
   display: none !important;
 }}</style><p><i>This is a saved picture. Run the cell to explore the model.</i></p>{still}</div>"""
 """The output that follows the widget. Its style hides the "model not found" of a widget without a kernel."""
-_CHANGES = ("open", "settle", "configure", "restore", "upload-begin", "upload-end")
+_CHANGES = ("open", "configure", "restore", "upload-begin", "upload-end")
 
 
 class _Cancelled(Exception):  # noqa: N818
@@ -83,7 +81,6 @@ class Explorer(anywidget.AnyWidget):
         self._uploads = Uploads()
         self._running: set[str] = set()
         self._changing = ""
-        self._unsettled: Model | None = None
         self._lock = threading.RLock()
         session = Session(Viewer(fusion, opened))
         self._shelf: Shelf = traits.pop("shelf", None) or Shelf()
@@ -116,7 +113,9 @@ class Explorer(anywidget.AnyWidget):
     @property
     def run(self) -> Any:
         """The run that the page now shows."""
-        return self._as_run(self._session.fusion)
+        fusion = self._session.fusion
+        settled(fusion.model, fusion.settings)  # it raises the page's question, if that is still open
+        return self._as_run(fusion)
 
     def _ipython_display_(self) -> None:
         """Shows the widget, and then a picture that the widget hides for as long as it runs.
@@ -125,7 +124,7 @@ class Explorer(anywidget.AnyWidget):
         """
         data, metadata = self._repr_mimebundle_() or ({}, {})
         display(data, metadata=metadata, raw=True)  # type: ignore[no-untyped-call]
-        if not self._bookmark:
+        if not self._bookmark and not self._session.question:
             still = _SAVED_PICTURE.format(
                 widget=self._channel.model_id, still=still_html(self._session.fusion)
             )
@@ -151,8 +150,6 @@ class Explorer(anywidget.AnyWidget):
             reply: dict[str, Any] = {"result": self._answer(request, buffers[0] if buffers else b"")}
         except _Cancelled:
             reply = {"cancelled": True}
-        except UnsettledError as error:
-            reply = {"error": _origin_question(error)}
         except ExplorerError as error:
             reply = {"error": blocks.message(self._uploads.without_folder(error.message), "bad")}
         except Exception as error:  # a bug: the page must still get an answer
@@ -186,9 +183,7 @@ class Explorer(anywidget.AnyWidget):
         match question:
             case "open":
                 path = user_path(details["path"].strip().strip("\"'"))
-                changed = self._opened(open_source([path], progress), progress)
-            case "settle" if self._unsettled:
-                changed = session.with_model(self._unsettled, progress, **details)
+                changed = session.with_model(open_source([path], progress), progress)
             case "configure":
                 changed = _configured(session, details, progress)
             case "restore":
@@ -198,20 +193,13 @@ class Explorer(anywidget.AnyWidget):
             case "upload":
                 return uploads.append(details["name"], piece, details["modified"])
             case "upload-end":
-                changed = self._opened(uploads.read(progress), progress)
+                changed = session.with_upload(uploads.read(progress), progress)
             case "report":
+                settled(session.fusion.model, session.fusion.settings)
                 return report_html(session.fusion, progress).decode()
             case _:
                 return session.viewer.answer(question, details, progress)
         return self._show(changed, request)
-
-    def _opened(self, model: Model, progress: Progress) -> Session:
-        """If the user has to name the model's target or release, the model is kept until the answer comes."""
-        try:
-            return self._session.with_model(model, progress)
-        except UnsettledError:
-            self._unsettled = model
-            raise
 
     def _show(self, changed: Session, request: Mapping[str, Any]) -> None:
         """Puts the page on another session, unless the request for it was cancelled meanwhile."""
@@ -223,17 +211,7 @@ class Explorer(anywidget.AnyWidget):
                 self._shelf.source = request["details"]["source"]
             elif changed.opening != self._session.opening:
                 self._shelf.add(changed)
-                self._unsettled = None
             self._session, self._channel.run = changed, view | self._shelf.view()
-
-
-def _origin_question(error: UnsettledError) -> Json:
-    """Asks for the target or release with a button for each answer, where a terminal shows options."""
-    actions = {
-        f"It is for {each.label}.": ({"settle": dict(each.settings)}, "Open") for each in error.answers
-    }
-    steps = (*map(Help, actions), *(step for step in error.message.help if not step.paste))
-    return blocks.message(replace(error.message, help=steps), "bad", help_actions=actions)
 
 
 def _configured(session: Session, typed: Mapping[str, Any], progress: Progress) -> Session:

@@ -10,12 +10,15 @@ from typing import Any
 
 from explorer.examples import gallery
 from explorer.examples.sources import EXAMPLE_PREFIX
-from explorer.fusion.candidates import settled
+from explorer.fusion.candidates import UnsettledError, settings_or_question
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, Help, Message, Model
 from explorer.graph.progress import Progress
 from explorer.readers import load
+from explorer.readers.archives import is_archive
+from explorer.readers.runs.late_profile import is_lone_profile, with_profile
+from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json
 from explorer.widgets.views.viewer import Viewer
 
@@ -36,15 +39,23 @@ class Session:
     def fusion(self) -> Fusion:
         return self.viewer.fusion
 
-    def with_model(self, model: Model, progress: Progress, **origin: str) -> "Session":
-        """Returns a session on another model. It keeps the user's own patterns and interpreter.
+    @property
+    def question(self) -> UnsettledError | None:
+        """Set while the run rests on a guessed target or release that matters. The page shows only this."""
+        return settings_or_question(self.fusion.model, self.fusion.settings)[1]
 
-        If the kernels depend on a target or release that neither the model nor `origin` gives, it raises
-        `UnsettledError`.
-        """
-        settings = settled(
-            model, Settings.for_model(model, origin.get("target"), origin.get("release")), progress
-        )
+    def with_upload(self, model: Model, progress: Progress) -> "Session":
+        """A profile that comes alone joins the user's run that is on show. All else replaces the run."""
+        shown = self.fusion.model
+        if not is_lone_profile(model) or shown.is_built or shown.lesson or is_lone_profile(shown):
+            return self.with_model(model, progress)
+        opened = replace(self.viewer.opened, model=with_profile(shown, model), kept={})
+        fusion = opened.fuse(self.fusion.settings, progress)
+        return Session(Viewer(fusion, opened), self.serial + 1, self.opening + 1)
+
+    def with_model(self, model: Model, progress: Progress) -> "Session":
+        """Returns a session on another model. It keeps the user's own patterns and interpreter."""
+        settings, _ = settings_or_question(model, Settings.for_model(model), progress)
         opened = replace(self.viewer.opened, model=model, settings=settings, kept={})
         return Session(
             Viewer(opened.fuse(opened.settings, progress), opened), self.serial + 1, self.opening + 1
@@ -55,17 +66,32 @@ class Session:
         if not isinstance(changes.get("limit", 0), int):
             raise ExplorerError("The limit must be a whole number; a negative one means no limit.")
         opened = self.viewer.opened
-        changed = opened.fuse(self.fusion.settings.changed(**changes), progress)
+        asked = self.fusion.settings.changed(**changes)
+        settings, question = settings_or_question(opened.model, asked, progress)
+        if self.question and not question:  # the answer is about the real run, and is no change to try out
+            own = opened.settings.changed(settings.target.name, settings.release.name)
+            opened = replace(opened, settings=own)
+        changed = opened.fuse(settings, progress)
         return Session(Viewer(changed, opened), self.serial + 1, self.opening)
 
     def view(self) -> Json:
         examples = [
             (each.group, each.name, each.lesson, EXAMPLE_PREFIX + each.name) for each in gallery().values()
         ]
-        counts = {"serial": self.serial, "opening": self.opening}
+        question = self.question and _question_block(self.question)
+        counts: Json = {"serial": self.serial, "opening": self.opening, "question": question}
+        counts |= {"remarks": []} if question else {}  # they would be about the guess
         return (
             self.viewer.run_view() | counts | {"examples": examples, "tab": _first_panel(self.fusion.model)}
         )
+
+
+def _question_block(question: UnsettledError) -> Json:
+    """Returns the question with a button for each answer, in place of the options to type."""
+    ask = Help("Choose what your model ran on, or open the file together with the run's log.")
+    block = blocks.message(replace(question.message, kind="finding", notes=(), help=(ask,)), "warning")
+    answers = [{"link": {"settings": each.settings}, "action": each.label} for each in question.answers]
+    return {"message": block, "answers": answers}
 
 
 def _first_panel(model: Model) -> str:
@@ -115,10 +141,12 @@ class Uploads:
         try:
             if not entries:
                 raise ExplorerError("There is no file in what was dropped.")
-            model = load(entries[0] if len(entries) == 1 else folder, progress=progress)
+            # An archive is opened only if it is given by name.
+            archives = [entry for entry in entries if entry.is_file() and is_archive(entry)]
+            model = load(*(entries if len(entries) == 1 else [*archives, folder]), progress=progress)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-        return replace(model, paths=(), notes=tuple(map(self.as_user_knows, model.notes)))
+        return replace(model, notes=tuple(map(self.as_user_knows, model.notes)), paths=())
 
     def without_folder(self, message: Message) -> Message:
         """The message with each uploaded file under the name that the user knows it by."""

@@ -75,8 +75,10 @@ def test_pasted_flags_lose_their_quotes_and_a_copy_button_can_be_used_again(expl
 
 def test_a_dump_that_fits_two_targets_opens_once_the_user_has_chosen(explorer):
     explorer.upload(of_run(STAGE_0, "acts.ascend.2.10"))
-    expect(explorer.error).to_contain_text("does not show its target")
-    explorer.error.locator(".fx-help", has_text="ascend-dvm").get_by_role("button").click()
+    expect(explorer.root).to_contain_text("does not show its target")
+    expect(explorer.headline).to_be_hidden()
+    explorer.press("ascend-dvm (")
+    expect(explorer.headline).to_contain_text("predicted")
     expect(explorer.field("target")).to_have_value("ascend-dvm")
     expect(explorer.error).to_be_hidden()
     expect(explorer.changed).to_have_count(0)

@@ -5,6 +5,7 @@ import { Finder } from "./finder.js";
 import { History } from "./history.js";
 import { addressOf, elementAt, keepFocus, listenToKeys } from "./keyboard.js";
 import { PanelTab } from "./panel.js";
+import { question } from "./question.js";
 import { Status } from "./status.js";
 import { StepsTab } from "./steps.js";
 import { Tabs } from "./tabs.js";
@@ -39,6 +40,7 @@ import { Toolbar } from "./toolbar.js";
  * @property {string} headline
  * @property {import("./message.js").Message[]} remarks Warnings and notes about the run.
  * @property {import("./changed.js").Change | null} change
+ * @property {import("./question.js").Question | null} [question] It stands in for all results until it is answered.
  * @property {string} target
  * @property {string} release
  * @property {string} flags
@@ -61,7 +63,6 @@ import { Toolbar } from "./toolbar.js";
  * @property {[string, string]} [why]
  * @property {string} [panel]
  * @property {boolean} [opener]
- * @property {Options} [settle]
  * @property {number | string} [frame]
  * @property {Options} [options]
  *
@@ -80,7 +81,7 @@ const LOSS_IN_APP =
 const LOSS_IN_NOTEBOOK = "The connection to the kernel is lost. Once a kernel runs, run this cell again.";
 
 export class App {
-  status = new Status({ follow: (link) => this.follow(link) });
+  status = new Status();
   changes = new Changes(this.status, () => this.#toolbar.update());
   /** Counts the requests to bring the selected op into view. A graph that sees it rise moves to that op. */
   aims = 0;
@@ -159,15 +160,17 @@ export class App {
   set(changes) {
     this.state = { ...this.state, ...changes };
     const panel = this.#panel;
-    if (this.#body.firstChild !== panel.element) {
+    const asked = this.run.question && question(this.run.question, this);
+    if (asked || this.#body.firstChild !== panel.element) {
       for (const other of this.#panels.values()) other.leave();
-      put(this.#body, panel.element);
+      put(this.#body, asked || panel.element);
     }
+    this.element.toggleAttribute("data-asking", Boolean(asked));
     this.#tabs.show(this.run, this.state.tab);
     this.element.dataset.theme = this.optionsOf("page").theme ?? "";
     this.element.dataset.tab = this.state.tab;
     this.#toolbar.showSource();
-    this.#drawn = panel.update();
+    this.#drawn = asked ? Promise.resolve() : panel.update();
     this.#history?.note({ source: this.run.source, settings: this.#settings, state: this.state });
     this.#onChange?.(this.state);
   }
@@ -223,7 +226,6 @@ export class App {
     const { example, settings, cluster, step, why, frame } = link;
     let { op, panel = this.state.tab, options } = link;
     if (link.opener) return this.#toolbar.opener?.show();
-    if (link.settle) return this.#toolbar.opener?.settle(link.settle);
     if (example) return void this.#followInExample(example, { ...link, panel, example: undefined });
     if (why) [panel, options, op] = ["why", { a: why[0], b: why[1] }, why[0]];
     if (cluster !== undefined) panel = "steps";

@@ -47,11 +47,6 @@ export class Opener {
     if (path.trim()) this.#change((how) => this.#app.backend.ask("open", { path }, how));
   }
 
-  /** @param {import("./app.js").Options} origin The target and release of the model that was just refused. */
-  settle(origin) {
-    this.#change((how) => this.#app.backend.ask("settle", origin, how));
-  }
-
   /**
    * The row stays after an error, so that the path can be corrected.
    * @param {import("./status.js").Work} work

@@ -9,12 +9,8 @@ const QUIET_MILLISECONDS = 250;
 /** @param {any} error */
 const isCancellation = (error) => error.name === "AbortError";
 
-/**
- * @param {any} error Its cause is the message in parts, if the error is Python's.
- * @param {import("./message.js").Host} [host]
- */
-const explained = (error, host) =>
-  error.cause ? message(error.cause, host) : h("p.text.bad", null, error.message);
+/** @param {any} error Its cause is the message in parts, if the error is Python's. */
+const explained = (error) => (error.cause ? message(error.cause) : h("p.text.bad", null, error.message));
 
 /**
  * What stands in for content that could not be made.
@@ -35,18 +31,12 @@ export class Status {
   #loss = h(".loss", { role: "alert", hidden: true });
   #work = h(".work");
   element = h(".status", null, this.#loss, this.#error, this.#work);
-  #host;
-
-  /** @param {import("./message.js").Host} host Follows the links of an error's buttons. */
-  constructor(host) {
-    this.#host = host;
-  }
 
   /** @param {any} error */
   fail(error) {
     if (isCancellation(error)) return;
     const dismiss = iconButton("close", "Dismiss", () => this.clear());
-    put(this.#error, explained(error, this.#host), dismiss).hidden = false;
+    put(this.#error, explained(error), dismiss).hidden = false;
   }
 
   clear() {

@@ -47,12 +47,11 @@ def message(
     """A reason, finding, note or error, with its source lines, notes and help.
 
     `figures` stand beside the headline, and so does a button labelled `action` if there is a link.
-    `help_actions` gives a link and a button's label for a step of the help, under its line to paste or,
-    if it has none, under its text.
+    `help_actions` gives a link and a button's label for a step of the help, under its line to paste.
     """
     quoted, steps = content.sources[:_QUOTED_LINES], []
     for step in content.help:
-        target, label = (help_actions or {}).get(step.paste or step.text, (None, ""))
+        target, label = (help_actions or {}).get(step.paste, (None, ""))
         steps.append(step._asdict() | {"link": target, "action": label})
     is_labelled, story = content.kind not in _UNLABELLED, stories().get(content.code)
     return {
