@@ -65,3 +65,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext explorer` calls this, to add the cell magic `%%fusion`."""
+    shell.register_magic_function(import_module("explorer.api.magic").fusion, "cell")

@@ -17,7 +17,9 @@ from nbclient import NotebookClient
 import explorer as fx
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+WITH_MINDSPORE = FOLDER / "9-your-own-cell.ipynb"
+"""`live/test_live_cells.py` runs it."""
+NOTEBOOKS = sorted(set(FOLDER.glob("*.ipynb")) - {WITH_MINDSPORE})
 BLANK = re.compile(r"^\w+ = \.\.\..*$", re.MULTILINE)
 SOLUTION = re.compile(r"<details>.*?```python\n(.*?)\n```.*</details>", re.DOTALL)
 
@@ -58,13 +60,16 @@ def test_solutions_are_right_and_blank_exercises_prompt(path, kernel):
     client = NotebookClient(notebook, km=kernel)
     client.execute()
     client.kc.stop_channels()
+    assert_solved_and_prompted(notebook)
+    assert [each for cell in notebook.cells for each in cell.outputs if each.get("name") == "stderr"] == []
 
+
+def assert_solved_and_prompted(notebook):
     outputs = [output for cell in notebook.cells for output in cell.outputs]
     html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
     exercises = sum(bool(BLANK.search(cell.source)) for cell in notebook.cells)
     assert exercises >= 2
     assert re.findall(r'data-check="(\w+)"', html)[: 2 * exercises] == ["right", "blank"] * exercises
-    assert [output for output in outputs if output.get("name") == "stderr"] == []
 
 
 def test_no_cell_reads_a_name_that_two_cells_bind(path):

@@ -27,6 +27,7 @@ from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
 from explorer.live import capture as capturing
 from explorer.live.back_end import KERNEL_TIMEOUT
+from explorer.live.cell import Target, arguments, fingerprint, job_of
 from explorer.live.installation import interpreter
 from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
@@ -36,6 +37,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from explorer.widgets.explorer import Explorer
+
+_KEPT_CELLS = 4
+_RECENT_CELLS: dict[object, Model] = {}
+"""The models of the live Cells that were captured last, so that running a notebook cell again is instant."""
 
 
 def load(*paths: AnyPath, rank: int | None = None) -> Model:
@@ -61,36 +66,39 @@ def gallery() -> pd.DataFrame:
 
 
 def capture(
-    script: AnyPath,
+    script: Target,
+    *inputs: Any,
     args: Sequence[str] = (),
-    *,
     python: AnyPath | None = None,
     out: AnyPath | None = None,
     flags: str | None = None,
     finish: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     device: str | None = None,
+    rank: capturing.Rank = None,
     all_passes: bool = False,
 ) -> Model:
-    """Run a MindSpore script in a subprocess, with dumps and logs on, and load what it compiled.
+    """Compiles a network with MindSpore in another process, and returns its model.
 
-    `python` is the interpreter that has MindSpore. The script is stopped once its first graph has been fused,
-    unless `finish` is set. `out` names a folder in which to keep the files. `device` is "ascend", "gpu" or
-    "cpu", and need not be present.
+    Give a live Cell or function and then its inputs, as in `capture(net, x, y)`. Or give a script, a
+    notebook, a `.mindir` file or a command, and a list of its arguments. A job is stopped once its step has
+    been fused, unless `finish` is set, and it cannot change your files.
+
+    `device` is "ascend", "gpu" or "cpu", and need not be present. `python` is the interpreter that has
+    MindSpore. `out` names a folder in which to keep the dumps. `rank` picks a rank of a distributed job.
     """
+    job = job_of(script, arguments(script, inputs, args), python)
+    options: dict[str, Any] = {"flags": flags, "device": device, "finish": finish, "all_passes": all_passes}
+    key = (fingerprint(job), repr(options)) if callable(script) and out is None else None
+    if key in _RECENT_CELLS:
+        return _RECENT_CELLS[key]
     with progress_bar() as progress:
-        return capturing.capture(
-            script,
-            args,
-            python=python,
-            out=out,
-            flags=flags,
-            device=device,
-            finish=finish,
-            all_passes=all_passes,
-            timeout=timeout,
-            progress=progress,
-        ).model
+        captured = capturing.capture(job, out=out, rank=rank, timeout=timeout, progress=progress, **options)
+    if key and not captured.failure:
+        _RECENT_CELLS[key] = captured.model
+        for old in list(_RECENT_CELLS)[:-_KEPT_CELLS]:
+            del _RECENT_CELLS[old]
+    return captured.model
 
 
 def fuse(
@@ -187,9 +195,9 @@ def sweep(
 
 
 def measure(
-    script: AnyPath,
+    script: Target,
+    *inputs: Any,
     args: Sequence[str] = (),
-    *,
     limits: Sequence[int] = (),
     tries: Sequence[str] = (),
     repeat: int | None = None,
@@ -203,12 +211,10 @@ def measure(
     with progress_bar() as bar:
         return _ChartedSweep.of(
             measure_script(
-                script,
-                args,
+                job_of(script, arguments(script, inputs, args), python),
                 limits=limits,
                 tries=tries,
                 repeat=repeat,
-                python=python,
                 timeout=timeout,
                 progress=bar,
             )

@@ -207,7 +207,7 @@ class _Request:
         self, followed: Followed, ending: Ending, mindspore: Installation | None, stand_ins: bool
     ) -> Captured:
         folder = followed.take.folder
-        if prefix := os.fsencode(ending.exit.copy_prefix):
+        for prefix in map(os.fsencode, ending.path_prefixes):
             for dump in folder.rglob("*.ir"):
                 dump.write_bytes(dump.read_bytes().replace(prefix, b""))
         model = load(folder, progress=self.progress)
@@ -268,6 +268,8 @@ class _Request:
             yield f"{name} also compiled {listed}{more}; --finish keeps every graph."
         if graph and graph.facts["in_eager_step"]:
             yield f"{name} runs in PyNative mode, so only the compiled parts of its step are shown."
+        if name.endswith(".mindir"):
+            yield "A .mindir file holds no source lines and no Cell names. To see those, capture the network."
         if sets_flags:
             yield f"{name} sets {FLAGS_VARIABLE} itself: to use other flags, change them there."
         if watcher.abandoned:

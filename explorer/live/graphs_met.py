@@ -33,6 +33,8 @@ class GraphMet:
     ops: int = 0
     has_weights: bool = False
     has_gradients: bool = False
+    has_branches: bool = False
+    """It has control flow, so the back end compiles it as several kernel graphs."""
     is_fused: bool = False
 
     def read_front_end_dump(self, dumps: Path) -> None:
@@ -45,6 +47,7 @@ class GraphMet:
                         re.match(rb"  %\d+\S* = (?!(Load|UpdateState|Depend|MakeTuple|TupleGetItem)\()", line)
                     )
                     self.has_weights |= line.startswith(b"%para") and b"Ref[" in line
+                    self.has_branches |= line.startswith(b"# Total subgraphs:") and line.split()[-1] != b"1"
                     self.has_gradients |= b"(Gradients/" in line
 
     @property
@@ -57,7 +60,11 @@ class GraphMet:
 
     @property
     def is_network(self) -> bool:
-        return self.trains or (self.facts["is_own"] and (self.has_weights or self.ops >= _LARGE))
+        return (
+            self.trains
+            or self.facts["is_the_step"]
+            or (self.facts["is_own"] and (self.has_weights or self.ops >= _LARGE))
+        )
 
     @property
     def expects_training(self) -> bool:
@@ -68,7 +75,9 @@ class GraphMet:
         """Whether nothing that matters more is likely to follow. An eager step has further compiles."""
         if self.facts["in_eager_step"]:
             return False
-        return self.has_gradients or (self.is_network and not self.expects_training)
+        return (
+            self.has_gradients or self.facts["is_the_step"] or (self.is_network and not self.expects_training)
+        )
 
     @property
     def importance(self) -> tuple[bool, bool, bool, bool, int]:

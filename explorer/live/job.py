@@ -46,6 +46,8 @@ class Job:
     """Files for our own runner of a notebook or a Cell, by name."""
     is_users: bool = True
     """False if the command is only a program of ours."""
+    is_network_only: bool = False
+    """True if a program of ours calls the user's network: a live Cell or an exported model."""
     step: CompileCall | None = None
     """The compile that makes the job's step, once a capture has found it."""
 
@@ -64,6 +66,14 @@ class Job:
         path = user_path(words[0])
         job = _of_file(path, words[1:], chosen) if path.is_file() else _of_command(words, chosen)
         return replace(job, chosen_python=chosen, variables=variables)
+
+    @classmethod
+    def of_cells(
+        cls, notebook: Path, cells: Mapping[str, bytes], args: Sequence[str], python: AnyPath | None
+    ) -> Job:
+        """Runs the cells in order, in the notebook's folder."""
+        runner = (interpreter(python), str(INSIDE / "run_notebook.py"), str(notebook.absolute()), *args)
+        return cls(notebook.name, runner, files=cells)
 
     @classmethod
     def of_our_program(cls, program: str, *args: str, python: str) -> Job:
@@ -105,10 +115,11 @@ def _words(command: object) -> list[str]:
 def _of_file(file: Path, args: Sequence[str], python: str | None) -> Job:
     path = str(file.absolute())
     if file.suffix == ".ipynb":
-        runner = (interpreter(python), str(INSIDE / "run_notebook.py"), path, *args)
-        return Job(file.name, runner, files=cells_of(file))
+        return Job.of_cells(file, cells_of(file), args, python)
     if file.suffix == ".mindir":
-        return Job(file.name, (interpreter(python), str(INSIDE / "run_mindir.py"), path), is_users=False)
+        return Job(
+            file.name, (interpreter(python), str(INSIDE / "run_mindir.py"), path), is_network_only=True
+        )
     with file.open("rb") as content:
         first_line = content.readline(256)
     if first_line.startswith(b"\x7fELF"):

@@ -106,7 +106,7 @@ class Recorder:
 
     def _start_take(self) -> None:
         self._graph, self._log = None, (self._folder / LOG).open("wb")
-        self._watcher = Watcher(self._log, self._is_enough, builds_at_once=self._builds_at_once)
+        self._watcher = Watcher(self._log, self._may_stop_in_mid_compile, builds_at_once=self._builds_at_once)
         for line in self._setting_lines.values():
             self._watcher.read(line)
 
@@ -132,6 +132,9 @@ class Recorder:
             return False
         self._examine_graph()
         return not self._graph or self._graph.is_step
+
+    def _may_stop_in_mid_compile(self) -> bool:
+        return self._is_enough() and not (self._graph and self._graph.has_branches)
 
     def _shows_fusion_off(self) -> bool:
         """A helper function may be compiled at O0 before the job compiles its step at O1."""

@@ -60,6 +60,8 @@ OnEvent = Callable[[str, str, dict[str, Any]], Answer]
 class Ending:
     exit: Exit
     failure: Failure | None
+    path_prefixes: tuple[str, ...]
+    """Our scratch folders, which stand in front of the user's file names in what the job wrote."""
 
 
 @contextmanager
@@ -112,7 +114,7 @@ def run_job(
         is_early = time.monotonic() - exited_at < _SECONDS_FOR_THE_BACKGROUND
         return witness.is_mindspore_running() or (is_early and not status and not witness.has_seen_work)
 
-    if job.is_users and way_for(launch.folder) != UNPROTECTED:
+    if job.is_users and not job.is_network_only and way_for(launch.folder) != UNPROTECTED:
         _announce_sandbox(job)
     ended = run_process(
         launch,
@@ -123,7 +125,8 @@ def run_job(
         waits_for_others=waits_for_others,
         orphaned=(folder,),
     )
-    return Ending(ended, witness.failure(ended))
+    prefixes = filter(None, [ended.copy_prefix, f"{exchange}/" if job.files else ""])
+    return Ending(ended, witness.failure(ended), tuple(prefixes))
 
 
 def require_time_limit(timeout: object) -> None:

@@ -279,16 +279,15 @@ Net()(ms.Tensor(np.ones((4, 4), np.float32)))
 
 
 @pytest.mark.mindspore
-@pytest.mark.parametrize(("finish", "graphs"), [(False, 1), (True, 3)])
-def test_the_real_compiler(finish, graphs, tmp_path, monkeypatch):
+def test_every_branch_of_a_step_is_kept_by_the_real_compiler(tmp_path, monkeypatch):
     python = mindspore_python()
     monkeypatch.chdir(tmp_path)
-    model = capture(write(tmp_path / "net.py", REAL_SCRIPT), python=python, out="run", finish=finish)
+    model = capture(write(tmp_path / "net.py", REAL_SCRIPT), python=python, out="run")
     assert (model.target, model.release, model.flags) == ("cpu", "2.10", "--composite_op_limit_size=7")
-    assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * graphs
+    assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * 3
     assert model.recorded.keys() == {node.name for node in clusters(model)}
     assert (contents(load("run")), model.notes) == (contents(model), ())
-    assert not finish or model.target_info["system"] == "linux"
+    assert model.target_info["system"] == "linux"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["net.py", "run"]
 
 

@@ -33,7 +33,11 @@ _BY_CONTENT = {
 _BY_NAME = {
     r"analyze_fail.*\.(ir|dat)": _FAILED,
     r".*fusion_result\.json": _GRAPH_ENGINE,
-    r".*\.(mindir|air|onnx)": f"this is an exported model, written before fusion. {_DUMP}",
+    r".*\.mindir": (
+        "this is an exported model, written before fusion. To have MindSpore compile it for any device, "
+        "give it to `fusion-explorer capture`, or to `fx.capture`"
+    ),
+    r".*\.(air|onnx)": f"this is an exported model, written before fusion. {_DUMP}",
     r".*\.(ckpt|safetensors)": _CHECKPOINT,
     r".*\.(zip|tar|tgz|tar\.\w+|7z|rar|xz|bz2|zst)": (
         "this archive was not opened: it is cut short, lies inside a folder, or is neither zip nor tar. "

@@ -21,7 +21,13 @@ _SIGNS = {
 
 calls = {}
 """The name and the occurrence of each compile so far, by MindSpore's name for its graph (the phase)."""
-state = {"depth": 0, "has_optimizer": False, "compiled_own_code": False, "compiled_for_eager_gradient": False}
+state = {
+    "is_the_step": False,
+    "depth": 0,
+    "has_optimizer": False,
+    "compiled_own_code": False,
+    "compiled_for_eager_gradient": False,
+}
 _occurrences = collections.Counter()
 
 
@@ -106,7 +112,8 @@ def _facts(mindspore, source, others):
     found = signs()
     return dict(
         pinning.noticed,
-        is_own=is_own,
+        is_own=is_own or state["is_the_step"],
+        is_the_step=state["is_the_step"],
         is_eager=is_eager,
         in_eager_step=state["compiled_for_eager_gradient"],
         has_optimizer=state["has_optimizer"],
