@@ -25,6 +25,7 @@ _COMMANDS = {
     "build": "build",
     "sweep": "sweep",
     "measure": "sweep",
+    "bisect": "bisect",
     "diff": "diff",
     "kernels": "kernels",
     "inspect": "kernels",

@@ -1,6 +1,7 @@
 """The errors that a user is meant to see. Anything else is a bug."""
 
 import difflib
+import os
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from os.path import expanduser
@@ -89,6 +90,17 @@ def user_path(given: object) -> Path:
     if not isinstance(given, str | PathLike) or given == "":
         raise ExplorerError(f"Expected the path of a file or folder, not {given!r}.")
     return Path(expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def require_writable_folder(given: object) -> Path:
+    """Checks, before a long run, that a folder can be made or written to afterwards. It writes nothing."""
+    folder = user_path(given).resolve()
+    existing = next(filter(Path.exists, (folder, *folder.parents)))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(
+            f"cannot be written, because {existing} is not a folder that you may change", str(given)
+        )
+    return folder
 
 
 def is_whole(given: object) -> bool:

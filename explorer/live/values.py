@@ -126,7 +126,7 @@ class Comparison:
 
 
 def percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):,.10g}%"
+    return "more than 1,000%" if share > 10 else f"{float(f'{100 * share:.2g}'):,.10g}%"
 
 
 def compare(values: Values, reference: Values, dtype: str, repeat: Values | None = None) -> Comparison:

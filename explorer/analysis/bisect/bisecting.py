@@ -1,0 +1,113 @@
+"""From a job that goes wrong with fusion on to the kernels that are to blame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+
+from explorer.analysis.bisect.cases import written_parts
+from explorer.analysis.bisect.judges import ByCheck, ByValues, Judge
+from explorer.analysis.bisect.reproducer import Alone, Reproducer
+from explorer.analysis.bisect.result import Bisection, Culprit
+from explorer.analysis.search.edits import Edit, exclusions
+from explorer.analysis.search.goals.restore import outline, restore
+from explorer.analysis.search.paste import flags_to_paste
+from explorer.analysis.search.proposal import Proposal
+from explorer.analysis.search.trials import Trial, Trials
+from explorer.fusion.kernel import Kernel
+from explorer.fusion.pipeline import fuse
+from explorer.fusion.reason import counted
+from explorer.fusion.settings import Settings
+from explorer.graph import ExplorerError
+from explorer.graph.errors import is_whole
+from explorer.graph.progress import Progress, silent
+from explorer.live.capture import capture
+from explorer.live.job import Command, Job
+from explorer.live.running import DEFAULT_TIMEOUT, exchange_folder
+from explorer.live.timed_run import Sampling
+from explorer.live.values import dtype_of
+
+STEPS = Sampling().steps
+_MOST_TRIED_ALONE = 8
+_SHELL_SYNTAX = re.compile(r"[|&;<>$`*!\n]")
+
+
+def bisect(
+    job: Job,
+    *,
+    flags: str | None = None,
+    check: Command | None = None,
+    steps: int = STEPS,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = silent,
+) -> Bisection:
+    """Captures the job, compares fusion on with fusion off, and narrows a difference down.
+
+    `flags` replace the job's own. `check` is run in place of the job, and judges by its exit status.
+    """
+    if not is_whole(steps) or steps < 1:
+        raise ExplorerError(f"The number of steps must be a whole number from 1 up, not {steps!r}.")
+    checking = None if check is None else _job_of_check(check, job)
+    captured = capture(job, flags=flags, timeout=timeout, progress=progress)
+    fusion = fuse(captured.model, Settings.for_model(captured.model), progress=progress)
+    with exchange_folder() as folder:
+        judge: Judge = (
+            ByCheck(checking, folder, timeout, progress)
+            if checking
+            else ByValues(
+                replace(job, step=captured.step), folder, timeout, progress, dtype_of(fusion.model), steps
+            )
+        )
+
+        def works(trial: Trial, left: int) -> bool:
+            purpose = f"{counted(left, 'suspect')} left" if left > 1 else "confirming the flags"
+            return judge.verdict(flags_to_paste(trial.settings), purpose).works
+
+        judge.start()
+        own = judge.verdict(flags_to_paste(fusion.settings), "running with fusion on")
+        found, trials = Bisection(fusion, job.name, own), Trials(fusion)
+        if not own.works and (edits := restore(trials, works)):
+            suspects = {edit: _kernels_changed_by(edit, trials) for edit in edits}
+            in_turns = chain.from_iterable(zip_longest(*suspects.values()))
+            tried = list(islice((uses[0] for uses in in_turns if uses), _MOST_TRIED_ALONE))
+            reproducer, alone = Reproducer(written_parts(fusion, tried), fusion.settings, steps), {}
+            if reproducer.parts:
+                alone = reproducer.try_each(
+                    job.python, folder, timeout, judge.next_run("trying the kernels alone")
+                )
+            culprits = [each for edit in edits for each in _culprits(edit, suspects[edit], alone)]
+            shown = {each.edit: each.kernel for each in reversed(culprits) if each.is_shown_alone}
+            found = replace(
+                found,
+                blamed=tuple(culprits),
+                fix=Proposal.of(trials.own, trials.under(*edits)),
+                script=reproducer.script(list(dict.fromkeys(shown.values()))) if shown else None,
+            )
+    return replace(found, runs=judge.runs, trials=tuple(judge.verdicts.values()))
+
+
+def _job_of_check(check: Command, job: Job) -> Job:
+    needs_shell = isinstance(check, str) and _SHELL_SYNTAX.search(check)
+    command = ["sh", "-c", str(check)] if needs_shell else check
+    return replace(Job.of(command, (), job.chosen_python), name="The check")
+
+
+def _kernels_changed_by(edit: Edit, trials: Trials) -> list[list[Kernel]]:
+    """Returns the uses of each distinct kernel that the edit may have been needed for."""
+    kernels = trials.own.fusion.kernels
+    changed = [each for each in kernels if any(exclusions(op)[0] == edit for op in each.body.ops)]
+    if not changed:  # the edit switches a pass off
+        kept = set(map(outline, trials.under(edit).fusion.kernels))
+        changed = [each for each in kernels if outline(each) not in kept] or list(kernels)
+    distinct: dict[Hashable, list[Kernel]] = {}
+    for kernel in changed:
+        distinct.setdefault(outline(kernel), []).append(kernel)
+    return list(distinct.values())
+
+
+def _culprits(edit: Edit, suspects: Sequence[Sequence[Kernel]], alone: dict[Kernel, Alone]) -> list[Culprit]:
+    """Keeps the kernels that also go wrong alone. If none does, they all remain suspects."""
+    everyone = [Culprit(edit, tuple(uses), alone.get(uses[0])) for uses in suspects]
+    return [each for each in everyone if each.is_shown_alone] or everyone
