@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 
 from explorer.fusion.prepare import prepare
+from explorer.fusion.settings import Settings
 from explorer.readers import load
 from explorer.readers.runs.provenance import recover_sources
 from tests.fusion.front_graphs import predicted, start, structure, without_later_dumps
 from tests.fusion.test_front_recordings import RUNS, settings_of
+from tests.recordings import run_folder
 
 
 def stripped(graph, keep=()):
@@ -23,11 +25,11 @@ def stripped(graph, keep=()):
     return replace(graph, ops=tuple(op if op.body is None else bare(op) for op in graph.ops))
 
 
-def tally(folder):
+def tally(folder, settings=None):
     """How the real splitter's input fares when all lines in its clusters are erased and recovered."""
     model = load(folder)
     real = recover_sources(stripped(model.graphs[0].clustered), model.graphs[0].unfused)
-    [truth] = prepare(without_later_dumps(model), settings_of(folder))
+    [truth] = prepare(without_later_dumps(model), settings or settings_of(folder))
     twins = {}
     for node in truth.graph.fused_nodes:
         twins.setdefault(structure(node), []).append(node)
@@ -49,6 +51,12 @@ def test_recorded_runs(folder):
     counts = tally(folder)
     assert counts["wrong"] <= 0.01 * counts["right"]
     assert counts["missed"] <= 0.2 * counts["right"]
+
+
+@pytest.mark.parametrize("name", ["acts.ascend.2.10", "block16.ascend.2.10", "block16.ascend.2.7.1"])
+def test_lines_survive_the_recipes_of_dvm(name):
+    counts = tally(run_folder(name), Settings.for_model(load(run_folder(name))))
+    assert counts["wrong"] + counts["missed"] <= 0.1 * counts["right"]
 
 
 def test_lines_survive_expansion_and_simplification():

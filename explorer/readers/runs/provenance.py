@@ -16,6 +16,7 @@ from explorer.fusion.cluster.recipes import RECIPES, apply_recipe
 from explorer.fusion.editing import scalar_value
 from explorer.fusion.settings import Settings
 from explorer.fusion.simplify.folding import folded, stored
+from explorer.fusion.targets import RELEASES
 from explorer.graph import Frame, Graph, Op, Shape, Tensor
 from explorer.graph.graph import PLUMBING
 
@@ -28,7 +29,9 @@ _BUILT_IN_CELL = re.compile(r"mindspore[/\\](mint[/\\])?nn[/\\]")
 _BLOCK = re.compile(r"(for|while|if|elif|with)\b.*:")
 _PRIME = 2**61 - 1
 _UNCHANGED = ("Load", "Depend", "TupleGetItem", "Cast", "Reshape")
-_COMPOUND = RECIPES.keys() - {"Tanh"}  # other recipes use Tanh as a basic op
+_RECIPE_SETS = (("cpu", "2.7"), ("ascend-dvm", list(RELEASES)[-1]), ("ascend-dvm", "2.7"))
+"""Targets and releases that between them expand ops in nearly all the known ways."""
+_ENOUGH_TRACED = 0.95
 _REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
 
 
@@ -38,7 +41,7 @@ def recover_sources(clustered: Graph, unfused: Graph | None) -> Graph:
     An op that cannot be traced keeps its own stack. If it has none, it gets the nearest op's, as uncertain.
     """
     leaves = list(clustered.leaves())
-    found = {} if unfused is None else _match(clustered, unfused)
+    found = {} if unfused is None else _best_match(clustered, unfused)
     return with_stacks(clustered, found | _borrow(leaves, found))
 
 
@@ -92,12 +95,23 @@ def _ends_at_a_block(stack: Stack) -> bool:
     return bool(stack and _BLOCK.fullmatch(stack[-1].text))
 
 
-def _match(clustered: Graph, unfused: Graph) -> _Found:
+def _best_match(clustered: Graph, unfused: Graph) -> _Found:
+    """The run's target and release are not known yet, so this tries their recipes until enough ops fit."""
+    leaves = {op for op in clustered.leaves() if op.type not in PLUMBING}
+    best: _Found = {}
+    for target, release in _RECIPE_SETS:
+        best = max(best, _match(clustered, unfused, leaves, Settings.of(target, release)), key=len)
+        if len(best) >= _ENOUGH_TRACED * len(leaves):
+            break
+    return {op: verdict for op, verdict in best.items() if verdict[0]}
+
+
+def _match(clustered: Graph, unfused: Graph, leaves: set[Op], settings: Settings) -> _Found:
     # Ops outside clusters keep their names. Numbering them by name stops an unknown rewrite from spreading.
     outside = {(op.name, op.type) for op in clustered.ops if op.type not in PLUMBING}
     anchors = {op.name for op in unfused.ops if (op.name, op.type) in outside}
     originals: dict[tuple[object, ...], list[Op]] = {}
-    for op, number in ValueNumbering(anchors).run(unfused.ops):
+    for op, number in ValueNumbering(anchors, settings).run(unfused.ops):
         if op.type not in PLUMBING:
             for key in value_keys(op, number):
                 originals.setdefault(key, []).append(op)
@@ -106,34 +120,36 @@ def _match(clustered: Graph, unfused: Graph) -> _Found:
         for key, ops in originals.items()
     }
     found: _Found = {}
-    leaves = {op for op in clustered.leaves() if op.type not in PLUMBING}
-    for op, number in ValueNumbering(anchors).run(clustered.ops):
+    for op, number in ValueNumbering(anchors, settings).run(clustered.ops):
         if op in leaves:
             exact, reshaped, same_value = value_keys(op, number)
             negated = value_keys(op, -number % _PRIME)[0]  # a Neg may have been moved past it
             verdict = next(filter(None, map(verdicts.get, (exact, reshaped, negated, same_value))), None)
-            if verdict and verdict[0]:
+            if verdict:
                 found[op] = verdict
     return found
 
 
 def value_keys(op: Op, number: int) -> tuple[tuple[object, ...], ...]:
-    """From the strictest: the op as it was, the op in another shape, any op that gave its value."""
+    """Returns keys that find, in turn, the same op, the op in another shape, and any op with its value."""
     value = (number, op.output.elements, op.output.dtype)
     return (*value, op.type, op.output.shape), (*value, op.type), value
 
 
 class ValueNumbering:
-    """One number per tensor, which expansion and algebraic simplification leave unchanged."""
+    """Gives each tensor a number that expansion and algebraic simplification leave unchanged."""
 
-    def __init__(self, anchors: set[str]) -> None:
+    def __init__(self, anchors: set[str], settings: Settings | None = None) -> None:
+        """Ops named in `anchors` are numbered by their names. `settings` selects the recipes."""
         self._anchors = anchors
         self._numbers: dict[Tensor, int] = {}
         self._folded: dict[Tensor, float] = {}
-        self._settings = Settings.of("cpu")
+        self._settings = settings or Settings.of("cpu")
+        # Only DVM expands Tanh. For the other code generators, recipes use it as a basic op.
+        self._compound = RECIPES.keys() - ({"Tanh"} if self._settings.generator != "DVM" else set())
 
     def run(self, nodes: Sequence[Op]) -> Iterator[tuple[Op, int]]:
-        """Each op with the number of its result, and the parts of each op that has a recipe."""
+        """Yields each op with the number of its result. An op that has a recipe comes after its parts."""
         for node in nodes:
             if node.name in self._anchors:
                 self._store(node, hash(node.name))
@@ -144,7 +160,7 @@ class ValueNumbering:
                     yield from self._evaluate(op)
 
     def _evaluate(self, op: Op) -> Iterator[tuple[Op, int]]:
-        parts = apply_recipe(op, self._settings) if op.type in _COMPOUND else None
+        parts = apply_recipe(op, self._settings) if op.type in self._compound else None
         for part in parts if isinstance(parts, tuple) else ():
             self._store(part, self._result(part))
             yield part, self._numbers[part.output]
@@ -228,7 +244,7 @@ def _of_scalar(value: float, dtype: str) -> int:
 
 
 def _borrow(leaves: Sequence[Op], found: Mapping[Op, tuple[Stack, bool]]) -> _Found:
-    """For each op that is still without a telling line, the stack of the op fewest data edges away."""
+    """Gives each op whose line is still unknown the stack of the nearest op that has one, as uncertain."""
     producer = {tensor: op for op in leaves for tensor in op.outputs}
     neighbours: dict[Op, list[Op]] = {op: [] for op in leaves}
     for op in leaves:
