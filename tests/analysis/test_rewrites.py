@@ -145,3 +145,12 @@ def test_the_layer_norm_of_a_recorded_bert_layer_is_found_in_both_places():
     (offer,) = best_offers(fx.fuse(fx.example("bert-layer")).fusion)
     assert (offer.message.code, offer.candidate.line.short) == ("rewrite-layer-norm", "nets.py:25")
     assert len(offer.candidate.sites) == 2
+
+
+def test_advise_shows_the_rewrites_that_its_plan_leaves_to_do():
+    run = recorded("ascend", "training")
+    shown = [each.message for each in fx.advise(run).findings if each.code.startswith("rewrite-")]
+    assert [str(each) for each in shown] == [str(each.message) for each in best_offers(run.fusion)[:3]]
+    on_cpu = fx.advise(recorded("cpu", "training"))
+    assert "Div" in on_cpu.flags
+    assert not any(each.code.startswith("rewrite-") for each in on_cpu.findings)

@@ -14,12 +14,14 @@ from explorer.analysis.advise.plan import Plan, make_plan, repaired
 from explorer.analysis.advise.problems import limit_finding, problems
 from explorer.analysis.advise.shares import share_finding, shares_of
 from explorer.analysis.advise.sizes import Sizes
+from explorer.analysis.rewrites import best_offers
 from explorer.analysis.search.edits import Admit
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
 
 _MOST_FINDINGS, _MOST_CAUSES, _FEWEST_CAUSES, _MOST_LINES = 10, 5, 2, 5
+_MOST_REWRITES = 3
 _TRIFLE = 0.01
 """A cause is left out if its share of the time, or of the launches and bytes together, is below this."""
 
@@ -44,10 +46,11 @@ class Survey:
     def findings(self, plan: Plan | None = None) -> tuple[Finding, ...]:
         """Returns what was measured, the problems, the costliest causes, and what is settled.
 
-        Given the plan, the ops that it has tried in vain are reported together, to make room for others.
+        Given the plan, the ops that it has tried in vain are reported together, to make room for others,
+        and rewrites of the code are added for what its flags do not mend.
         """
         in_vain = [each for each in self._ranked if plan and self._move_of(each) in plan.rejected]
-        last = list(self._closing(in_vain))
+        last = [*(self._rewrites(plan) if plan else ()), *self._closing(in_vain)]
         causes = [each for each in self._ranked if each not in in_vain and self._is_worth_telling(each)]
         by_design = [each for each in causes if not each.is_of_ops][_FEWEST_CAUSES:]
         room = min(max(_MOST_FINDINGS - len(self._leading) - len(last), _FEWEST_CAUSES), _MOST_CAUSES)
@@ -72,6 +75,12 @@ class Survey:
         fails = any(finding.code in ("compile-failed", "build-fails") for finding in self._leading)
         distinct = list(dict.fromkeys(filter(None, moves)))
         return make_plan(self.fusion, start, repairs, distinct, self.sizes, progress, fails=fails)
+
+    def _rewrites(self, plan: Plan) -> Iterator[Finding]:
+        offers = best_offers(self.fusion, plan.proposal.settings if plan.proposal else None)
+        for offer in offers[:_MOST_REWRITES]:
+            told, ops = offer.message, tuple(site.ops[0] for site in offer.candidate.sites)
+            yield Finding(told.code, told.headline, offer.effect, "cause", ops, help=told.help)
 
     def _closing(self, in_vain: Collection[Finding]) -> Iterator[Finding]:
         fusion = self.fusion

@@ -18,7 +18,6 @@ from explorer.fusion.settings import Settings
 from explorer.graph import CompiledGraph, Frame, Graph, Help, Message, Model, Op
 from explorer.graph.collector import collector_paused
 from explorer.graph.naming import written_type
-from explorer.graph.progress import Progress, silent
 
 REWRITES = (
     division.ON_CPU,
@@ -94,10 +93,10 @@ class Offer:
         return self.message._repr_html_()
 
 
-def best_offers(fusion: Fusion, advised: Settings | None = None, progress: Progress = silent) -> list[Offer]:
+def best_offers(fusion: Fusion, advised: Settings | None = None) -> list[Offer]:
     """The rewrites that save most. Those that the `advised` settings would make needless are left out."""
     wanted = [each for each in candidates(fusion) if advised is None or each.is_needed(advised)]
-    offers = _tried(fusion, wanted, progress)
+    offers = _tried(fusion, wanted)
     return sorted((each for each in offers if _saving(each) >= _TRIFLE), key=_saving, reverse=True)
 
 
@@ -109,7 +108,7 @@ def offers_for(fusion: Fusion, ops: Iterable[Op]) -> list[Offer]:
         for each in candidates(fusion)
         if any((op.source[:2], op.type) in asked for op in each.ops if op.source)
     ]
-    return _tried(fusion, wanted, silent)
+    return _tried(fusion, wanted)
 
 
 def candidates(fusion: Fusion) -> list[Candidate]:
@@ -153,12 +152,11 @@ def _was_tried(site: Site, rewrite: Rewrite, target: str) -> bool:
 
 
 @collector_paused()
-def _tried(fusion: Fusion, wanted: Sequence[Candidate], progress: Progress) -> list[Offer]:
+def _tried(fusion: Fusion, wanted: Sequence[Candidate]) -> list[Offer]:
     size = sum(len(graph.ops) for graph in _written(fusion.model))
     count = min(_MOST_TRIALS, max(1, _OPS_IN_ALL_TRIALS // max(size, 1)))
     offers = []
     for candidate in islice((each for each in wanted if each.is_needed(fusion.settings)), count):
-        progress("Trying rewrites of the code", None)
         # Both costs are predicted, so that an error of the prediction cannot pass for a saving.
         offers.append(Offer(candidate, _cost(fusion, None), _cost(fusion, candidate)))
     return [each for each in offers if each.before.is_worse_than(each.after)]
