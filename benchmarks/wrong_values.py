@@ -1,6 +1,6 @@
 """Whether `bisect` traces MindSpore's real faults on CPU, and claims none on healthy models.
 
-Usage: python -m benchmarks.bisect [faults|healthy|NAME...]
+Usage: python -m benchmarks.wrong_values [faults|healthy|NAME...]
 A fault counts as traced if its op is blamed within 12 real runs, and the reproducer then fails.
 """
 
@@ -14,7 +14,7 @@ from explorer.analysis.bisect import Bisection, bisect
 from explorer.live.job import Job
 
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
-JOBS = Path(__file__).with_name("bisect_jobs.py")
+JOBS = Path(__file__).with_name("wrong_values_jobs.py")
 MOST_RUNS = 12
 FAULTS = {
     "ApplyMomentum": ("momentum", "--enable_expand_ops=ApplyMomentum --enable_cluster_ops=Assign"),

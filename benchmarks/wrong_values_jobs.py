@@ -1,4 +1,4 @@
-"""The jobs that bisect.py runs, with MindSpore's Python: bisect_jobs.py NAME. None sets a seed."""
+"""The jobs that wrong_values.py runs, with MindSpore's Python: wrong_values_jobs.py NAME. None sets a seed."""
 
 import sys
 
