@@ -55,6 +55,9 @@ def test_boundaries_with_a_fix_are_marked_and_their_group_stays_open(explorer):
     explorer.press("All boundaries")
     expect(group.locator("tr", has_text="✓").first).to_be_visible()
 
+    explorer.type("op A", "AdamWeightDecay")
+    expect(explorer.side).to_contain_text("This answer holds for each of them")
+    explorer.press("All boundaries")
     explorer.field("only boundaries with a fix").check()
     expect(explorer.side.locator(".fx-later tbody tr")).to_have_count(fixable)
     expect(explorer.side.locator("tbody tr", has_text="✓")).to_have_count(fixable)

@@ -1,6 +1,7 @@
 """The panels as Python gives them to the page."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -153,6 +154,13 @@ def test_a_final_graph_shows_its_kernels_but_makes_up_no_json():
 )
 def test_flags_are_read_however_they_were_copied(pasted):
     assert pasted_flags(pasted) == "--opt_level=2 --enable_expand_ops=A,B"
+
+
+def test_a_changed_setting_reminds_of_the_compile_cache():
+    session = Session(Viewer(fx.fuse(replace(fx.example("gelu"), uses_compile_cache=True)).fusion))
+    assert session.view()["change"] is None
+    change = session.configured({"limit": 3}, silent).view()["change"]
+    assert "--composite_op_limit_size=3" in change["line"] and "compile cache" in change["reminders"][0]
 
 
 def test_the_page_welcomes_only_a_user_who_names_nothing():

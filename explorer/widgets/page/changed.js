@@ -8,13 +8,14 @@ import { pasteLine, withFlags } from "./words.js";
  * @property {Record<string, string | number>} was The value of each field when the model was opened.
  * @property {[measure: string, before: string, after: string][]} figures
  * @property {string | null} line
+ * @property {string[]} reminders What else it takes before the line has an effect.
  */
 
 /**
  * @param {Change} change
  * @param {() => void} undo
  */
-export const changeBar = ({ settings, figures, line }, undo) =>
+export const changeBar = ({ settings, figures, line, reminders }, undo) =>
   h(
     ".changed",
     { role: "status" },
@@ -29,5 +30,5 @@ export const changeBar = ({ settings, figures, line }, undo) =>
       ]),
     ),
     h("button.action", { title: "Go back to the settings that the model came with", onclick: undo }, "Undo"),
-    line && pasteLine(line),
+    line && [pasteLine(line), reminders.map((text) => h("p", null, withFlags(text)))],
   );

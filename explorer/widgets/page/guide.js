@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 
 const INTRODUCTION =
-  "Each op starts in an area of its own, and each area that is left at the end becomes one launch. " +
+  "Each op starts in an area of its own, and each area that is left at the end becomes one kernel. " +
   "MindSpore's rules, called patterns, take turns. In one step, a pattern visits one area (●), and takes (✓) " +
   "or refuses (✕) each neighbour. Press → for the next step.";
 

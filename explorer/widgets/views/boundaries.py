@@ -39,6 +39,7 @@ def with_fixes(context: Context) -> Iterator[Json]:
         yield from cards[:_SHOWN_FIXES]
         if rest := cards[_SHOWN_FIXES:]:
             yield blocks.fold(counted(len(rest), "more fix"), rest)
+        yield blocks.text("These are counts. Only a timing can tell whether a step gets faster.", "muted")
     elif boundaries(context.fusion):
         yield blocks.text("No flag was found that removes a boundary and saves launches or bytes.", "muted")
     yield from by_cause(context, fixes)

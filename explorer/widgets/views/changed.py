@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from explorer.analysis.cost import size_text
-from explorer.analysis.search.paste import line_to_paste
+from explorer.analysis.search.paste import line_to_paste, reminders
 from explorer.analysis.totals import totals_of
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.settings import Settings
@@ -61,6 +61,7 @@ def change_view(context: Context) -> Json | None:
         "settings": differences,
         "was": opened.settings.to_json() | {"limit": opened.settings[LIMIT]},
         "figures": figures,
+        "reminders": reminders(context.fusion),
         "line": line if line != line_to_paste(opened.settings) else None,
     }
 
