@@ -55,7 +55,9 @@ def test_two_captures_of_one_script_do_not_differ(other):
     assert (compared.unchanged, compared.grew_too_much) == (compared.totals[0].kernels, False)
 
 
-@pytest.mark.parametrize(("edit", "text"), [("with-mul", "h = h * x"), ("with-sin", "h = ops.sin(h)")])
+@pytest.mark.parametrize(
+    ("edit", "text"), [("with-mul", "h = h * x"), ("with-add", "h = h + x"), ("with-sin", "h = ops.sin(h)")]
+)
 def test_an_op_inserted_in_a_training_step_names_its_line_alone(edit, text):
     for a, b in (("base", edit), (edit, "base"), ("blank-lines", edit)):
         changes = fx.diff(capture(a), capture(b)).changes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from explorer.analysis.causes.explainer import explainer_of
 from explorer.analysis.causes.reasons import Cause, NoKernel
@@ -13,6 +13,7 @@ from explorer.analysis.diff.matching import Side, have_same_settings
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.split.trace import Split
 from explorer.graph import Frame, Op
+from explorer.graph.naming import written_type
 
 
 class Blame:
@@ -29,17 +30,15 @@ class Blame:
     def explain(self, found: Regrouping) -> tuple[Cause | None, tuple[Frame, ...]]:
         """Returns why the run with the smaller pieces keeps the ops apart, and the lines to look at."""
         own, other = found.own.side, found.other.side
-        if found.kind in ("added", "lost"):
+        if found.kind in ("added", "lost", "changed"):
             cause = None if found.kernel else explainer_of(own.fusion).outsider(found.ops[0])
-            return cause, (self._is_edit and self._edited_lines(found)) or _lines(found.ops)
-        if found.kind == "changed":
             extra, lacking = found.unmatched_ops
-            return None, _lines(extra) or _lines(lacking)
-        cause, ends = _why_apart(other, found.counterpart_ops)
-        if self._is_edit and (lines := self._edited_lines(found)):
-            return cause, lines
-        in_b = ends if other is self._b else found.own.counterparts(ends, other)
-        return cause, _lines(in_b or ends or found.ops)
+            lines = _lines(extra) or _lines(lacking)
+        else:
+            cause, ends = _why_apart(other, found.counterpart_ops)
+            in_b = ends if other is self._b else found.own.counterparts(ends, other)
+            lines = _lines(in_b or ends or found.ops)
+        return cause, (self._is_edit and self._edited_lines(found)) or lines
 
     def _edited_lines(self, found: Regrouping) -> tuple[Frame, ...]:
         """The lines of the nearest unmatched ops: in the kernels, beside them, or in their clusters."""
@@ -54,7 +53,15 @@ class Blame:
         if lines := self._lines_of_edits(inside) or self._lines_of_edits(beside):
             return lines
         clusters = dict.fromkeys((side.name, kernel.split) for side, kernel in kernels if kernel)
-        return self._lines_of_edits([each for key in clusters for each in self._edits_at_cluster(*key)])
+        if lines := self._lines_of_edits([each for key in clusters for each in self._edits_at_cluster(*key)]):
+            return lines
+        # One more use of a tensor adds a term to the sum of its gradients, and that sum has no line.
+        only_sums = bool(inside) and all(written_type(op) == "AddN" for _, op in inside)
+        return self._all_edited_lines if only_sums and len(self._all_edited_lines) == 1 else ()
+
+    @cached_property
+    def _all_edited_lines(self) -> tuple[Frame, ...]:
+        return self._lines_of_edits([(side, op) for side in (self._a, self._b) for op in side.unmatched()])
 
     def _lines_of_edits(self, edits: Sequence[tuple[Side, Op]]) -> tuple[Frame, ...]:
         """B's lines are those that the user has now, so A's serve only where ops were just removed."""

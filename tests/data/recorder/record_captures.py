@@ -22,6 +22,7 @@ def edits():
     yield "again", script, (), "cpu"
     yield "blank-lines", script.replace("class Block", "\n\n\nclass Block"), (), "cpu"
     yield "with-mul", script.replace(line, "        h = h * x\n" + line), (), "cpu"
+    yield "with-add", script.replace(line, "        h = h + x\n" + line), (), "cpu"
     yield "with-sin", script.replace(line, "        h = ops.sin(h)\n" + line), (), "cpu"
 
 
