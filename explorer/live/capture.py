@@ -148,8 +148,11 @@ class _Request:
             for each in followed:
                 self._require_a_step(each, ending, bool(stand_ins))
             results = [self._load(each, ending, following.mindspore, bool(stand_ins)) for each in followed]
-            if keep:
-                _keep(followed, keep)
+            folders = _keep(followed, keep) if keep else [()] * len(results)
+        results = [
+            replace(each, model=replace(each.model, paths=paths))
+            for each, paths in zip(results, folders, strict=True)
+        ]
         ranks = {
             each.rank: result.model
             for each, result in zip(followed, results, strict=True)
@@ -292,8 +295,8 @@ def _unused_folder(out: AnyPath) -> Path:
     return folder
 
 
-def _keep(followed: Sequence[Followed], out: Path) -> None:
-    """Moves the files to `out`, whole or not at all. Each of several ranks gets a folder there."""
+def _keep(followed: Sequence[Followed], out: Path) -> list[tuple[str, ...]]:
+    """Moves the files to `out`, whole or not at all, and returns the paths from which each rank loads."""
     if len(followed) > 1:
         entries = {f"rank_{each.rank}": each.take.folder for each in followed}
     else:
@@ -304,3 +307,4 @@ def _keep(followed: Sequence[Followed], out: Path) -> None:
             shutil.move(entry, Path(unfinished, name))
         for name in entries:
             Path(unfinished, name).rename(out / name)
+    return [(str(out / name),) for name in entries] if len(followed) > 1 else [(str(out),)]

@@ -108,7 +108,9 @@ def _words(command: object) -> list[str]:
     except ValueError as error:
         raise ExplorerError(f"The command {command!r} cannot be split into words: {error}.") from None
     if not isinstance(words, Sequence) or not words:
-        raise ExplorerError(f'Give a script or a command, such as "train.py --epochs 1", not {command!r}.')
+        raise ExplorerError(
+            f'Give the path of a script, or a command, such as "train.py --epochs 1", not {command!r}.'
+        )
     return list(map(str, words))
 
 

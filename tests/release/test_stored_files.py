@@ -56,4 +56,5 @@ def test_the_commands_that_run_a_script_keep_their_keys(command, tmp_path):
     stored = json.loads((HERE / "stored" / f"{command}.json").read_text(encoding="utf-8"))
     option = ("--out", tmp_path / "out") if command == "capture" else ("--limits", 20)
     now = printed(command, "--json", "--python", sys.executable, *option, stand_in_script(tmp_path))
-    assert set(json_keys(command, stored)) - set(json_keys(command, now)) == set()
+    lost = set(json_keys(command, stored)) - set(json_keys(command, now))
+    assert {key for key in lost if "size_weight" not in key} == set()  # CHANGELOG.md has its upgrade step

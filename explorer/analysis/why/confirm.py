@@ -58,20 +58,25 @@ class Compiler:
 
     def _try(self, fusion: Fusion, fix: Proposal) -> Confirmation:
         try:
-            captured = self._compile(fusion, fix.settings)
+            captured = self._compile(fix.settings)
         except ExplorerError as error:
-            self._compile(fusion, fusion.settings)  # if this fails too, the fix is not to blame
+            self._compile(fusion.settings)  # if this fails too, the fix is not to blame
             return Confirmation(None, False, str(error))
-        if captured.builds is False and self._compile(fusion, fusion.settings).builds is False:
+        if captured.builds is False and self._compile(fusion.settings).builds is False:
             captured = replace(captured, failure=f"{_FAILS_ANYWAY} {captured.failure}")
-        return self.judge(fusion, fix, captured)
+        confirmation = self.judge(fusion, fix, captured)
+        if confirmation.fused is None and len(fusion.prepared) > len(captured.model.graphs):
+            return self.judge(
+                fusion, fix, self._compile(fix.settings, finish=True)
+            )  # the ops are not in the step
+        return confirmation
 
-    def _compile(self, fusion: Fusion, settings: Settings) -> Captured:
+    def _compile(self, settings: Settings, *, finish: bool = False) -> Captured:
         return capture(
             self.job,
             flags=flags_to_paste(settings),
             device=settings.target.device,
-            finish=len(fusion.prepared) > 1,
+            finish=finish,
             timeout=self.timeout,
             progress=self.progress,
         )
