@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from explorer.api.bisect import bisect
     from explorer.api.exercise import check
     from explorer.api.explain import explain
     from explorer.api.functions import (
@@ -33,6 +34,7 @@ __all__ = [
     "Pattern",
     "Run",
     "advise",
+    "bisect",
     "build",
     "capture",
     "check",
@@ -47,6 +49,7 @@ __all__ = [
     "sweep",
 ]
 _HOMES = {
+    "bisect": "api.bisect",
     "check": "api.exercise",
     "explain": "api.explain",
     "Run": "api.run",
