@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         load,
         measure,
         sweep,
+        tune,
     )
     from explorer.api.run import Run
     from explorer.fusion.split.custom import CustomPattern as Pattern
@@ -47,6 +48,7 @@ __all__ = [
     "load",
     "measure",
     "sweep",
+    "tune",
 ]
 _HOMES = {
     "bisect": "api.bisect",

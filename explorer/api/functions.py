@@ -12,12 +12,14 @@ from explorer.analysis import advise as advising
 from explorer.analysis import build as building
 from explorer.analysis import diff as diffs
 from explorer.analysis import sweep as sweeps
+from explorer.analysis import tune as tuning
 from explorer.analysis.sweep.measuring import measured, reach_for_measuring
 from explorer.analysis.sweep.recommendation import BUDGET, Rule
 from explorer.analysis.sweep.whole_runs import measure_script
 from explorer.analysis.tables import data_frame
 from explorer.api.run import Run
 from explorer.drawing.chart import sweep_chart
+from explorer.drawing.trials_chart import trials_chart
 from explorer.examples.sources import open_source
 from explorer.fusion import pipeline
 from explorer.fusion.candidates import UnsettledError, settled
@@ -29,6 +31,7 @@ from explorer.live import capture as capturing
 from explorer.live.back_end import KERNEL_TIMEOUT
 from explorer.live.cell import Target, arguments, fingerprint, job_of
 from explorer.live.installation import interpreter
+from explorer.live.job import Command, Job
 from explorer.live.running import DEFAULT_TIMEOUT
 from explorer.readers.text import AnyPath
 from explorer.widgets.progress_bar import progress_bar
@@ -128,11 +131,13 @@ def explore(
     tab: str | None = None,
     predict: bool = False,
     python: AnyPath | None = None,
+    script: Command | None = None,
     **settings: Any,
 ) -> Explorer:
     """The widget. `settings` are those of `fuse`; the next four arguments say where it opens.
 
     Only with `python`, an interpreter that has MindSpore, does the page offer to build and time kernels.
+    Only with `script`, such as "train.py --epochs 1" or any command, does it offer to run the job.
     """
     from explorer.widgets.explorer import Explorer  # the widget stack is slow to import
     from explorer.widgets.views.context import Opened
@@ -149,7 +154,11 @@ def explore(
     place = {"cluster": number, "step": step, "tab": tab, "predict": bool(predict)}
     fusion = run.fusion
     opened = Opened(
-        fusion.model, fusion.settings, fusion.custom, python=None if python is None else interpreter(python)
+        fusion.model,
+        fusion.settings,
+        fusion.custom,
+        python=None if python is None else interpreter(python),
+        job=None if script is None else Job.of(script, (), python),
     )
     return Explorer(
         fusion, Run, opened, **{name: value for name, value in place.items() if value is not None}
@@ -219,6 +228,45 @@ def measure(
                 progress=bar,
             )
         )
+
+
+def tune(
+    script: Target | None = None,
+    *inputs: Any,
+    args: Sequence[str] = (),
+    budget: float = tuning.DEFAULT_BUDGET,
+    python: AnyPath | None = None,
+    device: str | None = None,
+    trials: AnyPath | None = None,
+    fresh: bool = False,
+) -> tuning.Tuning:
+    """Find the flags that make a job's step faster, and confirm them with real runs, in `budget` seconds.
+
+    Give a script or a command, or a live Cell or function with its inputs. The result has `.flags` (None if
+    nothing is faster), `.environment`, `.speedup`, `.trials` and `.chart`. An interrupt returns the result
+    so far, and a second call goes on from the saved runs unless `fresh` is set.
+
+    If the job's `device` is not here, a plan is written for the machine that has it. `trials` names the
+    file of such a plan or of the runs. Without a script, that file is only opened.
+    """
+    if script is None and trials is not None:
+        found = tuning.open_tuning(trials)
+    else:
+        target = () if script is None else script  # which is refused with a message
+        job = job_of(target, arguments(target, inputs, args), python)
+        with progress_bar() as bar:
+            found = tuning.tune(job, budget=budget, device=device, trials=trials, fresh=fresh, progress=bar)
+    return _ChartedTuning(**vars(found))
+
+
+class _ChartedTuning(tuning.Tuning):
+    @property
+    def chart(self) -> str:
+        """The step time of each run, as SVG text."""
+        return trials_chart(self)
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + (f"<div>{self.chart}</div>" if self.trials else "")
 
 
 def build(

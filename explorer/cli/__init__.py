@@ -23,6 +23,7 @@ _COMMANDS = {
     "boundaries": "why",
     "explain": "explain",
     "build": "build",
+    "tune": "tune",
     "sweep": "sweep",
     "measure": "sweep",
     "bisect": "bisect",

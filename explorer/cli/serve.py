@@ -17,6 +17,7 @@ from explorer.examples.sources import EXAMPLE_PREFIX, open_source
 from explorer.fusion.candidates import settings_or_question
 from explorer.graph import ExplorerError
 from explorer.live.installation import interpreter
+from explorer.live.job import Job
 from explorer.widgets.app_page import TEMPLATE, write_app
 from explorer.widgets.progress_bar import progress_bar
 
@@ -32,13 +33,22 @@ _browser_option = click.option("--no-browser", is_flag=True, help="Only print th
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @settings_options
 @click.option("--python", metavar="EXE", help="An interpreter that has MindSpore, to build and time kernels.")
+@click.option(
+    "--script", metavar='"SCRIPT ARGS"', help="The job that the page may run, or its whole command."
+)
 @_port_option
 @_browser_option
 def app(
-    paths: tuple[str, ...], choice: Choice, python: str | None, port: int | None, no_browser: bool
+    paths: tuple[str, ...],
+    choice: Choice,
+    python: str | None,
+    script: str | None,
+    port: int | None,
+    no_browser: bool,
 ) -> None:
     """Open the explorer in a browser, on your model or on an example."""
     python = python and interpreter(python)
+    job = Job.of(script, (), python) if script else None
     port, token = free_port(port), new_token()
     with progress_bar() as progress:
         model = open_source(paths or [EXAMPLE_PREFIX + FIRST_EXAMPLE], progress, rank=choice.rank)
@@ -46,7 +56,7 @@ def app(
     with TemporaryDirectory(prefix="fusion-explorer-") as scratch:
         folder = Path(scratch)
         welcomes = not paths and choice == Choice(None, None, None, None)
-        notebook = write_app(folder, model, settings, python, welcomes=welcomes)
+        notebook = write_app(folder, model, settings, python, job=job, welcomes=welcomes)
         config = folder / "voila.json"  # a file, since anyone on the machine can read a command line
         config.write_text(json.dumps({"Voila": {"token": token}, "MappingKernelManager": _CULLING}))
         options = [f"--Voila.ip={HOST}", f"--port={port}", "--Voila.port_retries=0", f"--template={TEMPLATE}"]

@@ -12,16 +12,12 @@ from typing import NamedTuple
 
 from explorer.analysis.sweep import Plateau, Recommendation, Sweep
 from explorer.analysis.sweep.counts import LABELS
+from explorer.drawing import svg
 from explorer.drawing.chart_panels import WARNING, Marks, Panel, panels_of, short_number
 from explorer.fusion.settings import NO_LIMIT
 
-_ACCENT = "var(--fx-accent, #2563eb)"
-_GOOD = "var(--fx-good, #16a34a)"
-
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 24, 42
 _HEADING, _PLOT = 32, 96
-_FONT, _CHARACTER = 12, 6.6
-"""The font's size, and a generous width for one character, to lay text out without measuring it."""
 
 _SHAPES = {
     "triangle": "l4.5 8h-9z",
@@ -43,7 +39,7 @@ class _Marker(NamedTuple):
 
 def sweep_chart(sweep: Sweep, recommendation: Recommendation | None = None, *, width: int = 640) -> str:
     """Returns the chart as scalable SVG. Each plateau is a `rect.fx-plateau` with a `data-limit`."""
-    return _Chart(sweep, recommendation or sweep.recommend(), width).svg()
+    return _Chart(sweep, recommendation or sweep.recommend(), width).draw()
 
 
 class _Chart:
@@ -56,7 +52,7 @@ class _Chart:
         shown = min(max(last.last, sweep.limit), 3 * last.first // 2 + 3) if last.is_final else last.last
         self._end = 0.5 + max(shown, last.first, *(each.limit for each in sweep.measured_limits))
 
-    def svg(self) -> str:
+    def draw(self) -> str:
         height = self._bottom + _BOTTOM
         parts = [
             f"<desc>{escape(' '.join(self._sweep.findings))}</desc><style>{_STYLE}</style>",
@@ -66,13 +62,7 @@ class _Chart:
             *(part for index, panel in enumerate(self._panels) for part in self._panel(panel, index)),
             *map(self._target, self._sweep.plateaus),
         ]
-        return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" class="fx-chart" viewBox="0 0 {self._width} {height}" '
-            f'width="{self._width}" style="max-width:100%;height:auto" font-family="system-ui, sans-serif" '
-            f'font-size="{_FONT}" fill="currentColor" role="img" aria-label="The sweep of the size limit">'
-            + "\n".join(parts)
-            + "</svg>"
-        )
+        return svg.document(self._width, height, "The sweep of the size limit", parts)
 
     def _x(self, limit: float) -> float:
         start = 0.75
@@ -95,9 +85,9 @@ class _Chart:
         decades = range(0, len(str(int(self._end))), 1 if self._end < 1e9 else 3)
         for tick in (step * 10**decade for decade in decades for step in steps):
             if tick < self._end:
-                yield _line(self._uprights(self._x(tick)), opacity=0.1)
-                yield _text(self._x(tick), self._bottom + 16, short_number(tick), "middle")
-        yield _text(
+                yield svg.line(self._uprights(self._x(tick)), opacity=0.1)
+                yield svg.text(self._x(tick), self._bottom + 16, short_number(tick), "middle")
+        yield svg.text(
             (_LEFT + self._right) / 2, self._bottom + 35, "composite_op_limit_size (log scale)", "middle"
         )
 
@@ -111,7 +101,7 @@ class _Chart:
                 f'<rect class="fx-cap" x="{x:.1f}" y="{top}" width="{self._right - x:.1f}" height="{_PLOT}" '
                 f'style="fill:{WARNING}" fill-opacity=".16"/>'
             )
-        yield _text(self._right, self._bottom + 35, f"shaded: DVM caps at {cap}", "end")
+        yield svg.text(self._right, self._bottom + 35, f"shaded: DVM caps at {cap}", "end")
 
     def _marked(self) -> list[_Marker]:
         limit, advice = self._sweep.limit, self._recommendation
@@ -119,16 +109,16 @@ class _Chart:
         current = _Marker(name + " →" * (limit > self._end), limit, "currentColor", "none")
         if advice.is_current:
             return [current]
-        recommended = _Marker(f"recommended {advice.limit}", advice.limit, _GOOD, "5 3")
+        recommended = _Marker(f"recommended {advice.limit}", advice.limit, svg.GOOD, "5 3")
         return sorted([current, recommended], key=lambda marker: marker.limit)
 
     def _markers(self) -> Iterator[str]:
         markers = self._marked()
         places = [self._x(max(marker.limit, 1)) for marker in markers]
-        halves = [len(marker.label) * _CHARACTER * 0.6 + 6 for marker in markers]
+        halves = [len(marker.label) * svg.CHARACTER * 0.6 + 6 for marker in markers]
         for marker, x, centre in zip(markers, places, _spread(places, halves, self._width), strict=True):
-            yield _line(f"M{x:.1f} {_TOP - 6}v10{self._uprights(x)}", marker.colour, 1.5, marker.dashes)
-            yield _text(centre, _TOP - 11, marker.label, "middle", bold=True)
+            yield svg.line(f"M{x:.1f} {_TOP - 6}v10{self._uprights(x)}", marker.colour, 1.5, marker.dashes)
+            yield svg.text(centre, _TOP - 11, marker.label, "middle", bold=True)
 
     def _panel(self, panel: Panel, index: int) -> Iterator[str]:
         top, plateaus = self._plots()[index], self._sweep.plateaus
@@ -140,18 +130,23 @@ class _Chart:
             return top + (6 if value is None else _PLOT * (1 - min(value / highest, 1)))
 
         for value, opacity in ((0, 0.5), (highest, 0.1)):
-            yield _line(f"M{_LEFT} {y(value):.1f}H{self._right}", opacity=opacity)
-            yield _text(_LEFT - 6, y(value) + 4, panel.number_text(value) if value else "0", "end")
+            yield svg.line(f"M{_LEFT} {y(value):.1f}H{self._right}", opacity=opacity)
+            yield svg.text(_LEFT - 6, y(value) + 4, panel.number_text(value) if value else "0", "end")
         for count, width, dashes in ((panel.second_count, 1.5, "2 2"), (panel.count, 2, "none")):
             if count:
-                yield _line(
-                    self._steps(y(getattr(each.counts, count)) for each in plateaus), _ACCENT, width, dashes
+                yield svg.line(
+                    self._steps(y(getattr(each.counts, count)) for each in plateaus),
+                    svg.ACCENT,
+                    width,
+                    dashes,
                 )
         if panel.curve:
-            yield _line(self._steps(y(each) if each <= highest else None for each in panel.curve), _ACCENT, 2)
+            yield svg.line(
+                self._steps(y(each) if each <= highest else None for each in panel.curve), svg.ACCENT, 2
+            )
         if panel.allowed:
-            yield _line(f"M{_LEFT} {y(panel.allowed):.1f}H{self._right}", dashes="2 3", opacity=0.7)
-            yield _text(_LEFT + 4, y(panel.allowed) - 4, f"allowed: {panel.number_text(panel.allowed)}")
+            yield svg.line(f"M{_LEFT} {y(panel.allowed):.1f}H{self._right}", dashes="2 3", opacity=0.7)
+            yield svg.text(_LEFT + 4, y(panel.allowed) - 4, f"allowed: {panel.number_text(panel.allowed)}")
         for marks in panel.marks:
             lift = 12 if marks.shape == "triangle" else 0
             yield from (_mark(marks, self._x(limit), y(value) - lift) for limit, value in marks.points)
@@ -173,17 +168,17 @@ class _Chart:
             counts = self._sweep.current, self._recommendation.counts
             now, then = (panel.number_text(getattr(each, panel.count)) for each in counts)
             title += f": {now}" if self._recommendation.is_current else f": {now} now, {then} recommended"
-        yield _text(_LEFT, baseline, title, bold=True)
+        yield svg.text(_LEFT, baseline, title, bold=True)
         x: float = self._right
         for marks in reversed([marks for marks in panel.marks if marks.points]):
-            x -= len(marks.label) * _CHARACTER
-            yield _text(x, baseline, marks.label)
+            x -= len(marks.label) * svg.CHARACTER
+            yield svg.text(x, baseline, marks.label)
             yield _mark(marks, x - 9, baseline - (8 if marks.shape == "triangle" else 4))
             x -= 22
         if panel.second_count:
-            x -= len("distinct") * _CHARACTER
-            yield _text(x, baseline, "distinct")
-            yield _line(f"M{x - 18:.1f} {baseline - 4}h14", _ACCENT, 1.5, "2 2")
+            x -= len("distinct") * svg.CHARACTER
+            yield svg.text(x, baseline, "distinct")
+            yield svg.line(f"M{x - 18:.1f} {baseline - 4}h14", svg.ACCENT, 1.5, "2 2")
 
     def _target(self, plateau: Plateau) -> str:
         left, right = self._edges(plateau)
@@ -217,20 +212,6 @@ def _rounded_up(value: float) -> float:
     decade = 10.0 ** math.floor(math.log10(value))
     steps: Iterable[float] = (1, 2, 3, 4, 5, 6, 8, 10) if decade == 1 else (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
     return next((step * decade for step in steps if step * decade >= value), value)
-
-
-def _text(x: float, y: float, text: str, anchor: str = "start", *, bold: bool = False) -> str:
-    emphasis = 'font-weight="600"' if bold else 'fill-opacity=".8"'
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {emphasis}>{escape(text)}</text>'
-
-
-def _line(
-    path: str, colour: str = "currentColor", width: float = 1, dashes: str = "none", opacity: float = 1
-) -> str:
-    return (
-        f'<path d="{path}" fill="none" style="stroke:{colour}" stroke-width="{width}" '
-        f'stroke-dasharray="{dashes}" stroke-opacity="{opacity}"/>'
-    )
 
 
 def _mark(marks: Marks, x: float, y: float) -> str:

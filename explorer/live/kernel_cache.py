@@ -96,11 +96,12 @@ def digest(content: object) -> str:
 
 def _machine_folder() -> Path:
     """A home folder may be shared among machines."""
-    return cache_folder() / "kernels" / _machine()
+    return cache_folder() / "kernels" / machine()
 
 
 @cache
-def _machine() -> str:
+def machine() -> str:
+    """Returns a digest of this machine's processor."""
     processor = platform.processor()
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         processor = next((line for line in lines if line.startswith("model name")), processor)

@@ -65,7 +65,7 @@ def measure(
                     raise
                 return [replace(each, was_stopped=True) for each in _results(wanted, runs)]
             if turn == 0 and not run.steps and not run.failure:
-                raise _no_step(job)
+                raise no_step_error(job)
             runs[number].append(run)
     return _results(wanted, runs)
 
@@ -109,7 +109,7 @@ def _together(setting: Measurement, runs: Sequence[TimedRun]) -> Measurement:
     )
 
 
-def _no_step(job: Job) -> ExplorerError:
+def no_step_error(job: Job) -> ExplorerError:
     return ExplorerError(
         f"{job.name} ran to its end without calling any compiled graph twice, so no step could be timed.",
         code="job-failed",

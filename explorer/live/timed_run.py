@@ -54,6 +54,7 @@ def time_job(
     *,
     flags: str | None,
     variables: Mapping[str, str] = {},
+    device: str | None = None,
     seconds: float = STEP_SECONDS,
     values: Sampling | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -62,6 +63,7 @@ def time_job(
     """Runs the job until enough steps are timed. Runs that share `folder` share their compiled kernels.
 
     With `values` and no `seconds`, the job is stopped as soon as the values have been recorded.
+    `device`, such as "GPU", takes the place of the job's own.
     """
     clock, cache = _Clock(wants_only_values=bool(values and not seconds)), folder / "kernels"
     cache.mkdir(parents=True, exist_ok=True)
@@ -83,6 +85,7 @@ def time_job(
             **variables,
         },
         timeout=timeout,
+        device=device,
         steps={"call": job.step and list(job.step), "seconds": seconds},
         values=values and {"call": job.step and list(job.step), **values._asdict()},
     )

@@ -17,6 +17,7 @@ from urllib.parse import parse_qs
 from explorer.fusion.settings import Settings
 from explorer.graph import Model
 from explorer.graph.progress import silent
+from explorer.live.job import Job
 from explorer.widgets.views.context import Opened
 
 TEMPLATE = _KERNEL = "fusion-explorer"
@@ -32,20 +33,27 @@ class _View(NamedTuple):
     traits: dict[str, Any]
     directory: Path
     python: str | None
+    job: Job | None
     source: str = ""
     own_models: tuple[tuple[str, str, str], ...] = ()
     """The source, the name and the file of each model on the page's shelf."""
 
 
 def write_app(
-    folder: Path, model: Model, settings: Settings, python: str | None = None, *, welcomes: bool = False
+    folder: Path,
+    model: Model,
+    settings: Settings,
+    python: str | None = None,
+    *,
+    job: Job | None = None,
+    welcomes: bool = False,
 ) -> Path:
     """Fill a private folder with what Voila needs, and return the notebook. JUPYTER_PATH must name it."""
     shutil.copytree(Path(__file__).with_name("app"), folder, dirs_exist_ok=True)
     # Pickled, so that a large input is read once and not again for every browser tab.
     _store(folder / f"{_START}.model", (model, settings))
     traits = {"tab": "welcome"} if welcomes else {}
-    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, traits, Path.cwd(), python))
+    _store(folder / f"{_START}.view", _View(f"{_START}.model", settings, traits, Path.cwd(), python, job))
     kernel = folder / "kernels" / _KERNEL
     kernel.mkdir(parents=True)
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -82,7 +90,7 @@ def show() -> Any:
     view: _View = pickle.loads(views.get(wanted, views[_START]).read_bytes())
     os.chdir(view.directory)
     model, settings = _load(folder / view.model_file)
-    first = Opened(model, settings, python=view.python)
+    first = Opened(model, settings, python=view.python, job=view.job)
     files = {source: file for source, _, file in view.own_models}
     shelved = {source: Shelved(name, partial(_load, folder / file)) for source, name, file in view.own_models}
     shelf, fusion = Shelf(shelved, view.source), first.fuse(view.settings, silent)

@@ -1,125 +1,186 @@
-import csv
-import json
-from xml.etree import ElementTree
+"""`tune` from the command to the result. The capture is a recording, and a stand-in makes the timed runs."""
 
+import json
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from explorer.analysis.sweep import read_measurements
+import explorer as fx
+from explorer.analysis.tune import clock, tuner
+from explorer.analysis.tune.candidates import Candidates
 from explorer.cli import main
-from tests.analysis.tuning import stand_in_script
-from tests.recordings import DATA
+from explorer.graph.progress import silent
+from explorer.live.capture import Captured
+from explorer.live.graphs_met import NothingFusedError
+from explorer.live.installation import Installation
+from explorer.live.job import Job
+from explorer.live.timed_run import TimedRun
+from explorer.widgets.views.context import Opened
+from explorer.widgets.views.viewer import Viewer
+from tests.analysis.tuning import chain, run_of, stand_in_script
 
-DUMP = DATA / "split" / "box-loss-grad.cpu.ir.gz"
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def printed(*arguments):
-    result = invoke(arguments[0], "--json", *arguments[1:])
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
+GOOD, DEFAULT = "--enable_expand_ops=Sigmoid --opt_level=2", "--opt_level=2"
 
 
-def test_sweep_agrees_with_split():
-    swept = printed("sweep", DUMP, "--max-limit", 8)
-    areas = [
-        area for cluster in printed("split", DUMP, "--limit", 8)["clusters"] for area in cluster["areas"]
-    ]
-    last = swept["plateaus"][-1]
-    assert (swept["format"], swept["stop"], last["to"], last["areas"]) == (1, "max-limit", 8, len(areas))
-    assert last["distinct_kernels"] <= last["kernels"] == sum(area["mode"] == "composite" for area in areas)
+def gated(target="cpu"):
+    g = fx.GraphBuilder("gated")
+    x = g.input("x", (64, 64))
+    value = g.op("Exp", g.op("Neg", g.op("Sigmoid", g.op("Mul", g.op("Sqrt", x), x))))
+    return replace(g.build(value, cluster=False), target=target, release="2.10")
 
 
-def test_the_rules_options_reach_the_recommendation():
-    assert printed("sweep", DUMP, "--max-kernel", 3)["recommendation"]["largest_kernel"] == 3
-    raised = printed("sweep", DUMP, "--limit", 2, "--up-to", 50)
-    assert raised["recommendation"]["limit"] > 4
+class FakeJob:
+    """Its step takes 2 ms, and 1 ms with Sigmoid expanded. `outputs` changes what some flags compute."""
+
+    def __init__(self, monkeypatch, folder):
+        self.runs, self.outputs, self.hangs, self.stop_at, self.fuses = [], {}, None, None, True
+        self.script = folder / "train.py"
+        self.script.touch()
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        monkeypatch.setattr(Installation, "find", lambda python: Installation("python", folder, "2.10.0"))
+        monkeypatch.setattr(tuner, "capture", self._capture)
+        monkeypatch.setattr(clock, "time_job", self._time)
+
+    def _capture(self, job, *, flags, device, **_):
+        if flags is None and not self.fuses:
+            raise NothingFusedError("train.py compiles Net with graph kernel fusion off.")
+        return Captured(gated(device or "cpu"), None, None)
+
+    def _time(self, job, folder, *, flags, timeout, **_):
+        if len(self.runs) == self.stop_at:
+            raise KeyboardInterrupt
+        flags = flags or (DEFAULT if self.fuses else "--opt_level=0")
+        (cache := folder / "kernels").mkdir(exist_ok=True)
+        self.runs.append((flags, timeout, {file.name for file in cache.iterdir()}))
+        if flags != "--opt_level=0":
+            (cache / f"Fused_{flags}").touch()
+        if flags == self.hangs:
+            return TimedRun((), None, timeout, None, "train.py was stopped at the time limit.")
+        entries = json.dumps([["output", "Net", 0, 1, "float32", 0]])
+        np.savez(values := folder / f"{len(self.runs)}.npz", [self.outputs.get(flags, 1.0)], entries=entries)
+        return TimedRun((1e-3 if flags == GOOD else 2e-3,), 5 if flags == GOOD else 3, 6, 1, None, values)
+
+    def tune(self, *options, status=0):
+        result = CliRunner().invoke(main, ["tune", "--json", *options, str(self.script)])
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if result.stdout else result.stderr
 
 
-def test_sweep_prints_the_line_to_paste_and_first_whether_the_limit_binds():
-    arguments = DUMP, "--flags", "--dump_as_text", "--max-kernel", 3
-    swept, text = printed("sweep", *arguments), invoke("sweep", *arguments).stdout
-    assert text.startswith(swept["findings"][0])
-    assert swept["recommendation"]["line"] in text
+@pytest.fixture
+def job(monkeypatch, tmp_path):
+    return FakeJob(monkeypatch, tmp_path)
 
 
-def test_files_are_written_but_not_overwritten_unasked(tmp_path):
-    table, chart = tmp_path / "sweep.csv", tmp_path / "sweep.svg"
-    arguments = "sweep", DUMP, "--csv", table, "--chart", chart
-    plateaus = printed(*arguments)["plateaus"]
-    rows = list(csv.DictReader(table.read_text().splitlines()))
-    assert [int(row["kernels"]) for row in rows] == [each["kernels"] for each in plateaus]
-    assert ElementTree.parse(chart).getroot().tag.endswith("svg")
-    assert (invoke(*arguments).exit_code, invoke(*arguments, "--force").exit_code) == (2, 0)
+def test_the_answer_has_the_flags_the_speedup_and_when_it_pays(job):
+    found = job.tune()
+    assert (found["flags"], found["environment"]) == (GOOD, {})
+    assert found["speedup"] == {"median": 2, "low": 2, "high": 2}
+    assert (found["extra_compile_seconds"], found["steps_to_pay"]) == (2, 2000)
+    assert all(trial["values_agree"] and not trial["failure"] for trial in found["trials"])
 
 
-def test_measure_goes_on_after_a_failure_and_its_json_reads_back(tmp_path, monkeypatch):
-    monkeypatch.setenv("FUSION_EXPLORER_SANDBOX", "none")  # the script lists its runs in a file
-    script, table = stand_in_script(tmp_path), tmp_path / "times.csv"
-    result = invoke("measure", script, "--limits", "13,20", "--json", "--csv", table, "--", "--json")
-    assert [(each.limit, each.compile_seconds) for each in read_measurements(result.stdout)] == [
-        (13, None),
-        (20, 20.5),
-    ]
-    assert all(line.endswith(" --json") for line in (tmp_path / "flags.txt").read_text().splitlines())
-    rows = csv.DictReader(table.read_text().splitlines())
-    assert [(row["measured_limit"], row["real_kernels"]) for row in rows if row["measured_limit"]] == [
-        ("13", ""),
-        ("20", "5"),
-    ]
+def test_flags_that_change_the_values_are_thrown_out(job):
+    job.outputs[GOOD] = 1.5
+    found = job.tune()
+    assert found["flags"] is None
+    assert {each["flags"] for each in found["trials"] if each["values_agree"] is False} == {GOOD}
 
 
-def test_measure_prints_its_times(tmp_path):
-    assert "20.5 s" in invoke("measure", stand_in_script(tmp_path), "--limits", 20).stdout
+def test_a_run_that_hangs_has_a_short_time_limit_and_leaves_no_kernel_for_the_others(job):
+    job.hangs = GOOD
+    assert job.tune()["flags"] is None
+    assert [timeout for flags, timeout, _ in job.runs if flags == GOOD] == [3 * 6 + 30]
+    assert job.runs[-1][2] and not any(f"Fused_{GOOD}" in kernels for *_, kernels in job.runs)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "b"),
-    [
-        (
-            ["--flags", "--dump_as_text", "--to-limit", 5],
-            ("cpu", "--dump_as_text --composite_op_limit_size=5"),
-        ),
-        (
-            ["--limit", 9, "--to-flags", "--dump_as_text"],
-            ("cpu", "--dump_as_text --composite_op_limit_size=9"),
-        ),
-        (["--limit", 9, "--to-flags", "--composite_op_limit_size=4"], ("cpu", "--composite_op_limit_size=4")),
-        (
-            ["--target", "ascend-dvm", "--flags", "--kernel_generator=DVM", "--to-target", "ascend-akg"],
-            ("ascend-akg", ""),
-        ),
-    ],
-)
-def test_run_b_is_run_a_but_for_the_to_options(arguments, b):
-    side = printed("diff", DUMP, *arguments)["b"]
-    assert (side["target"], side["flags"]) == b
+def test_ctrl_c_gives_the_best_so_far_and_the_same_command_goes_on(job):
+    job.stop_at = 5
+    stopped = job.tune(status=130)
+    assert (stopped["flags"], stopped["ending"], stopped["best_so_far"]["flags"]) == (None, "stopped", GOOD)
+    job.stop_at = None
+    resumed = job.tune()
+    assert resumed["flags"] == GOOD
+    assert resumed["record"]["runs"][:5] == stopped["record"]["runs"]
+    made = len(job.runs)
+    assert (job.tune()["flags"], len(job.runs)) == (GOOD, made)
+    assert job.tune("--fresh")["flags"] == GOOD and len(job.runs) > made
 
 
-def test_diff_prints_both_sides_of_the_first_difference():
-    first = printed("diff", DUMP, "--to-limit", 20)["first_difference"]
-    text = invoke("diff", DUMP, "--to-limit", 20).stdout
-    assert first["a"]["text"] in text
-    assert first["b"]["text"] in text
+def test_a_script_with_fusion_off_is_offered_fusion(job):
+    job.fuses = False
+    found = job.tune()
+    assert found["flags"] == GOOD
+    assert [each["flags"] for each in found["trials"] if each["is_own"]] == ["--opt_level=0"]
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["diff", DUMP],
-        ["sweep", DUMP, "--max-limit", 0],
-        ["sweep", DUMP, "--cluster", "nowhere"],
-        ["sweep", DUMP, "--budget", "nan"],
-        ["sweep", DUMP, "--chart", "chart.png"],
-        ["measure", __file__, "--limits", "20,x"],
-        ["measure", __file__, "--limits", "0"],
-        ["measure", __file__, "--limits", "20", "--timeout", "0"],
-        ["measure", "missing.py", "--limits", "20"],
-    ],
-)
-def test_bad_input_exits_with_2(arguments):
-    result = invoke(*arguments)
-    assert (result.exit_code, result.stdout) == (2, "")
+def test_without_the_device_a_plan_is_written_and_later_timed_and_opened(job, monkeypatch, tmp_path):
+    monkeypatch.setattr(tuner, "needs_stand_ins", lambda *_: True)
+    plan = job.tune("--device", "gpu")
+    assert (plan["ending"], plan["trials"], plan["file"], job.runs) == (
+        "planned",
+        [],
+        "train-tuning.json",
+        [],
+    )
+    assert str(tmp_path) not in (tmp_path / plan["file"]).read_text()
+    monkeypatch.setattr(tuner, "needs_stand_ins", lambda *_: False)
+    timed = job.tune("--device", "gpu", "--trials", plan["file"])
+    assert {each["flags"] for each in plan["record"]["candidates"]} <= {
+        each["flags"] for each in timed["trials"]
+    }
+    assert fx.tune(trials=plan["file"]).to_json()["trials"] == timed["trials"]
+    assert "another job" in job.tune("--trials", plan["file"], status=2)
+
+
+def test_a_file_with_other_content_is_left_as_it_is(job, tmp_path):
+    (file := tmp_path / "notes.json").write_text('{"epochs": 3}')
+    assert "not what" in job.tune("--fresh", "--trials", str(file), status=2)
+    assert (file.read_text(), job.runs) == ('{"epochs": 3}', [])
+
+
+@pytest.mark.parametrize("budget", [0, -1, float("nan"), "60", True])
+def test_a_bad_budget_is_refused(job, budget):
+    with pytest.raises(fx.ExplorerError, match="positive number of seconds"):
+        fx.tune(job.script, budget=budget)
+
+
+def test_advise_leads_with_what_was_measured(job):
+    assert not any(finding.is_measured for finding in fx.advise(gated()).findings)
+    fx.tune(job.script)
+    advice = fx.advise(gated())
+    assert (advice.findings[0].code, advice.findings[0].is_measured) == ("tuned", True)
+    assert GOOD in advice.findings[0].text
+    assert "a step took 1 ms" in advice.messages[-1].text
+    assert not any(finding.is_measured for finding in fx.advise(chain(5)).findings)
+
+
+def test_the_panel_runs_the_job_once_for_a_click_and_plots_each_run(job):
+    fusion = run_of(gated())
+    viewer = Viewer(fusion, Opened(fusion.model, fusion.settings, job=Job.of(job.script)))
+
+    def panel(options):
+        return viewer.answer("panel", {"name": "trials", "options": options})
+
+    click = panel({})["blocks"][-1]["link"]["options"]
+    assert not job.runs
+    first, again = panel(click), panel(click)
+    assert first["aside"][0]["svg"].count("fx-run") == len(job.runs)
+    assert first["blocks"][0]["link"] == again["blocks"][0]["link"] == {"settings": {"flags": GOOD}}
+
+
+def test_settings_that_give_the_same_kernels_are_one_candidate():
+    candidates = Candidates(run_of(gated()), 60, silent)
+    best = candidates.best()
+    assert [each.flags for each in best[:2]] == [DEFAULT, GOOD]
+    kernels = [tuple(each.label for each in run_of(gated(), flags=each.flags).kernels) for each in best]
+    assert len(set(kernels)) == len(kernels) < candidates.searched
+
+
+def test_a_real_process_is_tuned_in_the_sandbox(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    result = CliRunner().invoke(main, ["tune", str(stand_in_script(tmp_path))])
+    assert "result [nothing-faster]" in result.stdout
+    assert not (tmp_path / "flags.txt").exists()

@@ -22,7 +22,7 @@ class Finding:
     title: str
     """A sentence without its full stop."""
     facts: str = ""
-    kind: Literal["problem", "share", "cause", "settled"] = "settled"
+    kind: Literal["measured", "problem", "share", "cause", "settled"] = "settled"
     ops: tuple[Op, ...] = ()
     pair: tuple[Op, Op] | None = None
     """The costliest boundary that it makes."""

@@ -228,4 +228,5 @@ def _caveats(
         other = "" if release == settings.release.name else f" Yours is {settings.release.name}."
         yield _BUILT[settings.target.name].format(release) + other
     tried = counted(len(search.scores), "setting")
-    yield f"This is the best of {tried}. None was timed, and fewer launches can still be slower."
+    yield f"This is the best of {tried} by counts, and fewer launches can still be slower."
+    yield "`fusion-explorer tune` searches with real runs of your script, and so can tell what is faster."

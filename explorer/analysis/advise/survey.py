@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from explorer.analysis.advise.causes import LIMIT_CODE, Causes, types_text
 from explorer.analysis.advise.finding import Finding
 from explorer.analysis.advise.lines import LineCost, costliest_lines
+from explorer.analysis.advise.measured import measured_findings, timing_note
 from explorer.analysis.advise.moves import admitting_edits
 from explorer.analysis.advise.plain_ops import plain_op_findings
 from explorer.analysis.advise.plan import Plan, make_plan, repaired
@@ -16,6 +18,7 @@ from explorer.analysis.advise.shares import share_finding, shares_of
 from explorer.analysis.advise.sizes import Sizes
 from explorer.analysis.rewrites import best_offers
 from explorer.analysis.search.edits import Admit
+from explorer.analysis.search.saved_tunings import saved_tuning
 from explorer.fusion.pipeline import Fusion
 from explorer.graph.collector import collector_paused
 from explorer.graph.progress import Progress, silent
@@ -40,7 +43,12 @@ class Survey:
         progress("Ranking the causes", None)
         self._ranked = sorted(self._causes.findings(), key=self._rank)
         progress("Looking up earlier builds", None)
-        leading = [*problems(fusion, sizes), share_finding(fusion, self.shares, sizes)]
+        self._tuning = saved_tuning(fusion.model)
+        leading = [
+            *measured_findings(self._tuning),
+            *problems(fusion, sizes),
+            share_finding(fusion, self.shares, sizes),
+        ]
         self._leading = sorted(leading, key=lambda finding: not finding.is_measured)
 
     def findings(self, plan: Plan | None = None) -> tuple[Finding, ...]:
@@ -74,7 +82,10 @@ class Survey:
         )
         fails = any(finding.code in ("compile-failed", "build-fails") for finding in self._leading)
         distinct = list(dict.fromkeys(filter(None, moves)))
-        return make_plan(self.fusion, start, repairs, distinct, self.sizes, progress, fails=fails)
+        plan = make_plan(self.fusion, start, repairs, distinct, self.sizes, progress, fails=fails)
+        if self._tuning and plan.proposal:
+            return replace(plan, notes=(timing_note(self._tuning, plan.flags), *plan.notes))
+        return plan
 
     def _rewrites(self, plan: Plan) -> Iterator[Finding]:
         offers = best_offers(self.fusion, plan.proposal.settings if plan.proposal else None)

@@ -8,6 +8,7 @@ from explorer.fusion.flags import export_line
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph.message import Help
+from explorer.readers.stored.tunings import Setting
 
 ADD_PYTHON = "--python with the interpreter that has MindSpore"
 ADD_CONFIRM = f"--confirm with your script, and {ADD_PYTHON}"
@@ -37,6 +38,12 @@ def _is_build_pass(name: str) -> bool:
 
 def line_to_paste(settings: Settings) -> str:
     return export_line(flags_to_paste(settings))
+
+
+def lines_of_setting(setting: Setting) -> str:
+    """Returns the shell lines that give a timed setting: its flags, and its thread setting if it has one."""
+    lines = [] if setting.flags is None else [export_line(setting.flags)]
+    return "\n".join([*lines, *[f"export {setting.threads}"] * bool(setting.threads)])
 
 
 def reminders(fusion: Fusion) -> list[str]:

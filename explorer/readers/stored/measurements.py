@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ OWN, FUSION_OFF, TRIED = "the script's own", "fusion off", "tried"
 TIMES = ("compile_seconds", "total_seconds", "step_seconds")
 _LONG_SECONDS = 120
 
+Shape = TypeVar("Shape")
 Seconds = Annotated[float, msgspec.Meta(ge=0, lt=2.0**63)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -93,12 +94,17 @@ def seconds_text(seconds: float | None) -> str | None:
 
 def read_measurements(content: str | bytes, file: str = "The measurements") -> tuple[Measurement, ...]:
     """Reads the measurements in what `measure --json` printed. `file` is only used in messages."""
+    return read_document(content, _Document, "measure", file).measurements
+
+
+def read_document(content: str | bytes, shape: type[Shape], command: str, file: str) -> Shape:
+    """Reads the JSON that one of our commands printed into the dataclass `shape`."""
     try:
         # json reads the bytes, since it also takes the UTF-16 that PowerShell's `>` writes.
         document = json.loads(content.encode() if isinstance(content, str) else content)
-        return msgspec.convert(document, _Document).measurements
+        return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:
-        raise InputError(f"not what `fusion-explorer measure --json` prints: {error}", file) from None
+        raise InputError(f"not what `fusion-explorer {command} --json` prints: {error}", file) from None
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON: {error.msg}", file, error.lineno) from None
     except (ValueError, RecursionError):

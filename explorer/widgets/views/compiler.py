@@ -3,7 +3,6 @@
 It is started only by a click, and only if the user named an interpreter when starting the page.
 """
 
-import secrets
 from collections.abc import Iterator
 
 from explorer.analysis.build import Build, build, cached_build
@@ -28,16 +27,10 @@ class Compiler:
         return int(self._kept.get("compiler runs", 0))
 
     def run_if_asked(self, swept: Sweep | None = None, rule: Rule | None = None) -> None:
-        """Starts the compiler if the user has just pressed Measure or Build.
-
-        The button sets an option, which stays set after a cancellation or a reload. So the option holds a
-        ticket, and a ticket starts the compiler only once.
-        """
+        """Starts the compiler if the user has just pressed Measure or Build."""
         context = self._context
-        job, _, ticket = context.option("compile", "").partition(" ")
-        if not self._python or ticket != self._kept.get("ticket"):
+        if not self._python or not (job := context.pressed()):
             return
-        del self._kept["ticket"]
         self._kept["compiler runs"] = self.runs + 1
         if job == "measure" and swept and rule:
             measured(swept, self._python, rule, context.progress)
@@ -52,7 +45,7 @@ class Compiler:
             yield blocks.text(cause, "muted")
         elif self._python:
             about = "Build the kernels of the limits that could win, and time them. It takes a minute or so."
-            yield blocks.text(about, "muted", self._button("measure"), "Measure")
+            yield blocks.text(about, "muted", self._context.button("measure"), "Measure")
         else:
             about = "To measure" if not swept.timings else "These were measured earlier. To measure again"
             yield blocks.text(f"{about}, start the page with --python.", "muted")
@@ -65,7 +58,7 @@ class Compiler:
         if not built or not built.failures:
             return
         may_search = self._python and not built.fixes
-        search = self._button("build") if may_search else None
+        search = self._context.button("build") if may_search else None
         yield blocks.text(built.headline, "bad", search, "Find flags that build")
         for kernel in built.failures[:_SHOWN_FAILURES]:
             yield blocks.text(f"{kernel.description}: {kernel.failure}")
@@ -77,14 +70,11 @@ class Compiler:
     def offer_to_build(self) -> Json:
         about = "The real back end can tell whether each kernel builds, and how long it takes."
         if self._python:
-            return blocks.text(about, "muted", self._button("build"), "Build them")
+            return blocks.text(about, "muted", self._context.button("build"), "Build them")
         how = blocks.text(f"{about} Start the page with --python.", "muted")
         return blocks.fold(
             "Build them with MindSpore", [how, *self._command("To build them outside the page", "build")]
         )
-
-    def _button(self, job: str) -> Json:
-        return {"options": {"compile": f"{job} {self._kept.setdefault('ticket', secrets.token_hex(4))}"}}
 
     def _command(self, purpose: str, verb: str, *options: str) -> Iterator[Json]:
         text, command = help_to_run(purpose, verb, self._context.fusion, *options)

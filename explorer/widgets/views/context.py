@@ -1,5 +1,6 @@
 """What a panel is given to work with."""
 
+import secrets
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from explorer.fusion.split.custom import CustomPattern
 from explorer.fusion.split.gpu.engine import gpu_patterns
 from explorer.graph import ExplorerError, Model
 from explorer.graph.progress import Progress
+from explorer.live.job import Job
 from explorer.widgets.views.blocks import Frames, Json
 
 Value = TypeVar("Value")
@@ -30,6 +32,8 @@ class Opened:
     kept: dict[Hashable, Any] = field(default_factory=dict)
     python: str | None = None
     """The interpreter with MindSpore that the user gave at the start. Without it no compiler is started."""
+    job: Job | None = None
+    """The script or command that the user gave at the start. Without it no job is run."""
 
     def fuse(self, settings: Settings, progress: Progress) -> Fusion:
         misplaced = self.misplaced(settings)
@@ -66,6 +70,22 @@ class Context:
         except ValueError:
             kind = "a whole number" if isinstance(default, int) else "a number"
             raise ExplorerError(f"“{name}” must be {kind}, not {value!r}.") from None
+
+    def button(self, work: str) -> Json:
+        """Returns the link of a button that starts MindSpore. `pressed` then returns `work`, once.
+
+        A link sets an option, which stays set after a cancellation or a reload. So the option holds a ticket.
+        """
+        ticket = self.opened.kept.setdefault("ticket", secrets.token_hex(4))
+        return {"options": {"compile": f"{work} {ticket}"}}
+
+    def pressed(self) -> str | None:
+        """Returns the work of the `button` that the user has just pressed, and uses its ticket up."""
+        work, _, ticket = self.option("compile", "").partition(" ")
+        if ticket != self.opened.kept.get("ticket"):
+            return None
+        del self.opened.kept["ticket"]
+        return work
 
     def step_link(self, cluster: str | None, step: int | None = None, op: str | None = None) -> Json | None:
         """Returns a link to that cluster in the stepper: to a step, counted from 1, or to the result."""

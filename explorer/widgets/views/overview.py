@@ -17,7 +17,7 @@ from explorer.widgets.views.context import Context
 
 PLAN = {"plan": True}
 """The options with which the page asks for the plan, once the rest of the panel is shown."""
-_TONES: dict[str, Tone] = {"problem": "warning", "cause": "plain", "settled": "muted"}
+_TONES: dict[str, Tone] = {"measured": "good", "problem": "warning", "cause": "plain", "settled": "muted"}
 _PARTS = ("in fused kernels", "could join one", "cannot be fused")
 _PARTS_IF_UNKNOWN = ("in fused kernels", "in other ops, which may or may not be fusible")
 
@@ -58,7 +58,7 @@ def _finding_blocks(survey: Survey, plan: Plan | None, context: Context) -> Iter
     def of_kind(*kinds: str) -> list[Finding]:
         return [finding for finding in findings if finding.kind in kinds]
 
-    yield from (_finding(each, context) for each in of_kind("problem"))
+    yield from (_finding(each, context) for each in of_kind("measured", "problem"))
     for finding in of_kind("share"):
         yield {"kind": "verdict", "title": finding.title, "detail": finding.detail}
     yield shares_block(survey.shares)

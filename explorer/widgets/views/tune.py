@@ -19,6 +19,7 @@ from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.compiler import Compiler
 from explorer.widgets.views.context import Context
+from explorer.widgets.views.trials import pointer
 
 _SCOPES = {"model": "the whole model", "cluster": "the stepper's cluster"}
 
@@ -44,6 +45,7 @@ def panel(context: Context) -> Panel:
     return Panel(
         [
             *compiler.failures(),
+            pointer(context),
             blocks.text(found.findings[0], "lead"),
             blocks.text(about + advice.advice, "good", apply, f"Use {advice.limit}"),
             blocks.text(advice.rule_text, "muted"),
