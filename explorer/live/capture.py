@@ -141,6 +141,7 @@ class _Request:
                 stand_ins=bool(stand_ins),
                 own=_FOLDERS_OF_EACH_PROCESS,
                 rank=self.rank,
+                lowers_o2=self.flags is not None,
                 watch=not self.finish,
             )
             followed = following.finish(ending)
@@ -235,7 +236,7 @@ class _Request:
             mindspore=mindspore.version if mindspore else None,
             target=model.target,
             flags=in_force if model.flags is None else model.flags,
-            note=" ".join(self._notes(followed, failure, stand_ins, facts.get("sets_flags", False))) or None,
+            note=" ".join(self._notes(followed, failure, stand_ins, facts)) or None,
             stand_ins=stand_ins,
             uses_compile_cache=facts.get("uses_compile_cache", False)
             or given.get("MS_COMPILER_CACHE_ENABLE") == "1",
@@ -249,7 +250,7 @@ class _Request:
         return Captured(record.applied_to(model), builds, failure, step, met)
 
     def _notes(
-        self, followed: Followed, failure: str | None, stand_ins: bool, sets_flags: bool
+        self, followed: Followed, failure: str | None, stand_ins: bool, facts: dict[str, Any]
     ) -> Iterator[str]:
         graph, watcher, name = followed.take.graph, followed.take.watcher, self.job.name
         if stand_ins:
@@ -273,7 +274,12 @@ class _Request:
             yield f"{name} runs in PyNative mode, so only the compiled parts of its step are shown."
         if name.endswith(".mindir"):
             yield "A .mindir file holds no source lines and no Cell names. To see those, capture the network."
-        if sets_flags:
+        if facts.get("asks_for_o2"):
+            yield (
+                f"{name} asks for jit_level O2, at which MindSpore's fusion does not run. It was compiled at "
+                "O1: to get these kernels, change the level in the job."
+            )
+        if facts.get("sets_flags"):
             yield f"{name} sets {FLAGS_VARIABLE} itself: to use other flags, change them there."
         if watcher.abandoned:
             yield (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 import psutil
 
 from explorer.graph import ExplorerError, Frame, Help, Message
-from explorer.live.installation import not_installed
+from explorer.live.installation import INSIDE, not_installed
 from explorer.live.job import Job
 from explorer.live.process import STDERR, STDOUT, Exit
 from explorer.readers.log.debug_log import MESSAGE
@@ -18,6 +19,8 @@ from explorer.readers.log.debug_log import MESSAGE
 _LAST_LINES, _LONGEST_LINE = 25, 300
 _NOISE = "_check_version.py"
 """MindSpore's complaints about CANN's Python packages, which fusion does not need."""
+_CRASHED_FRAME = re.compile(r'  File "(.+)", line (\d+) in ')
+_NOT_THE_USERS = rf"^<|/lib/python[\d.]+/|^{re.escape(str(INSIDE))}"
 _DENIED = ("Permission denied", "Read-only file system")
 _DENIED_NOTE = (
     "This system allows no copy-on-write layer, so the job ran in a scratch copy of its folder and could "
@@ -57,11 +60,19 @@ class Witness:
         self._job = job
         self._last_lines: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_LAST_LINES))
         self._users_of_mindspore: dict[str, int] = {}
+        self._crash_sources: dict[str, list[Frame]] = {}
+        """The call stack that Python prints when a process crashes, innermost call first."""
         self._compiling: set[str] = set()
         self._raised: dict[str, dict[str, Any]] = {}
 
     def note_line(self, stream: str, line: str) -> None:
-        if "Run graph kernel pass" in line:
+        if (frame := _CRASHED_FRAME.match(line)) and stream in self._crash_sources:
+            self._crash_sources[stream].append(Frame(frame[1], int(frame[2])))
+        elif line.startswith("Fatal Python error:"):
+            self._crash_sources[stream] = []
+        elif stream in self._crash_sources:
+            return
+        elif "Run graph kernel pass" in line:
             self._last_lines[stream].clear()
         elif stream != STDOUT and _may_explain_a_failure(line):
             self._last_lines[stream].append(line[:_LONGEST_LINE])
@@ -92,7 +103,7 @@ class Witness:
         # A launcher may hide the error of the process that matters, or add one of its own afterwards.
         raised = [facts for stream, facts in self._raised.items() if stream in self._users_of_mindspore]
         raised += self._raised.values() if status or not self._users_of_mindspore else []
-        crashed = list(self._compiling) if ended.how == "exited" else []
+        crashed = [*self._crash_sources, *self._compiling] if ended.how == "exited" else []
         if not (status or raised or crashed):
             return None
         streams = [*crashed, *reversed(self._users_of_mindspore), STDERR]
@@ -103,7 +114,7 @@ class Witness:
         if "No module named 'mindspore'" in cause:
             return Failure(not_installed(self._job.python).message)
         if raised or not status:
-            headline = f"{name} failed." if raised else f"{name} crashed while MindSpore compiled it."
+            headline = f"{name} failed." if raised else f"{name} crashed inside MindSpore."
         else:
             headline = (
                 f"{name} failed with exit status {status}."
@@ -111,9 +122,13 @@ class Witness:
                 else f"{name} died of signal {-status}."
             )
         is_denied = ended.copy_prefix and any(sign in cause for sign in _DENIED)
-        sources = tuple(Frame(*place) for place in raised[0]["sources"]) if raised else ()
+        sources = [Frame(*place) for place in raised[0]["sources"]] if raised else self._users_lines()
         notes = tuple(filter(None, [cause, _DENIED_NOTE if is_denied else ""]))
-        return Failure(Message("error", "job-failed", headline, sources, notes))
+        return Failure(Message("error", "job-failed", headline, tuple(sources), notes))
+
+    def _users_lines(self) -> list[Frame]:
+        frames = (frame for stack in self._crash_sources.values() for frame in stack)
+        return [frame for frame in frames if not re.search(_NOT_THE_USERS, frame.file)][:1]
 
 
 def _may_explain_a_failure(line: str) -> bool:

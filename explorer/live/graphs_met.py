@@ -80,6 +80,11 @@ class GraphMet:
         )
 
     @property
+    def goes_to_the_graph_engine(self) -> bool:
+        facts = self.facts
+        return bool(facts["device"] == "Ascend" and (facts["jit_level"] == "O2" or facts["backend"] == "GE"))
+
+    @property
     def importance(self) -> tuple[bool, bool, bool, bool, int]:
         return self.trains, self.is_network, self.is_fused, self.facts["is_own"], self.ops
 
@@ -109,6 +114,15 @@ class GraphMet:
                         if passes
                         else []
                     ),
+                ],
+            )
+        if self.goes_to_the_graph_engine:
+            return NothingFusedError(
+                f"{subject} with the Graph Engine (jit_level O2), so MindSpore's own fusion does not run.",
+                notes=["The Graph Engine is part of CANN. The explorer does not show its fusions."],
+                help=[
+                    Help("To use MindSpore's fusion, change the job's level to O1:", _GRAPH_MODE),
+                    _FLAGS_HELP,
                 ],
             )
         if facts["chip"] and facts["chip"] not in _DVM_CHIPS and facts["may_fuse"]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import time
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from explorer.live.graphs_met import GraphMet
 from explorer.live.watcher import Watcher
 
 LOG, DUMPS = "run.log", "ir"
+_SERIAL = re.compile(r"\d+(?=_stage\d)")
 _KERNEL_FOLDERS = ("akg_kernel_meta", "kernel_meta")
 _SETTING_LINES = ("all flags: ", "device name:")
 """MindSpore logs these only once, so the log of each later compile starts with a copy of them."""
@@ -64,6 +66,9 @@ class Recorder:
             return
         if event == "compiling":
             self._begin(GraphMet(facts))
+            self.is_done = self.met[-1].goes_to_the_graph_engine and not any(
+                each.is_fused for each in self.met
+            )
         elif event == "compiled":
             self._watcher.end_compile()
             self._examine_graph()
@@ -118,6 +123,7 @@ class Recorder:
         for file in [self._folder / LOG, *filter(Path.is_file, (self._folder / DUMPS).rglob("*"))]:
             (moved := take.folder / file.relative_to(self._folder)).parent.mkdir(parents=True, exist_ok=True)
             file.rename(moved)
+        _number_from_zero(take.folder)
         self._takes.append(take)
         for beaten in sorted(self._takes, key=importance, reverse=True)[1:]:
             shutil.rmtree(beaten.folder, ignore_errors=True)
@@ -142,6 +148,14 @@ class Recorder:
         if self._keeps_all or not graph or graph.is_fused or not (graph.facts["is_own"] or graph.trains):
             return False
         return graph.trains or (not graph.facts["may_fuse"] and (graph.is_network or self._is_whole_job))
+
+
+def _number_from_zero(folder: Path) -> None:
+    """A dump's name starts with the number of passes before it, which must agree with the take's log."""
+    serials = {dump: int(found[0]) for dump in folder.rglob("*.ir") if (found := _SERIAL.match(dump.name))}
+    first = min(serials.values(), default=0)
+    for dump in sorted(serials, key=serials.__getitem__):
+        dump.rename(dump.with_name(_SERIAL.sub(f"{serials[dump] - first:04}", dump.name, count=1)))
 
 
 def importance(take: Take) -> tuple[int, ...]:

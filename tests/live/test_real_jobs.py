@@ -98,7 +98,7 @@ def msrun(workers):
 
 
 def test_one_rank_of_eight_compiles_with_its_own_rank_and_size(project, tmp_path):
-    model = captured(msrun(8), device="ascend", rank=1, out=tmp_path / "out").model
+    model = captured(msrun(8), device="ascend", flags="", rank=1, out=tmp_path / "out").model
     assert {"AllReduce", "GetNext", "Exp"} <= op_types(model)
     assert (4, 8 * 8) in {op.outputs[0].shape for op in model.graphs[0].unfused.ops if op.type == "Exp"}
     assert "collective" in set(fx.fuse(model).boundaries["code"])
@@ -106,9 +106,21 @@ def test_one_rank_of_eight_compiles_with_its_own_rank_and_size(project, tmp_path
     assert (record["rank"], record["rank_size"]) == (1, 8)
 
 
+def test_a_job_at_o2_is_told_that_the_graph_engine_compiles_it(project):
+    with pytest.raises(NothingFusedError, match="Graph Engine"):
+        captured("RANK_ID=0 RANK_SIZE=2 python parallel.py", device="ascend")
+
+
+def test_a_crash_is_reported_with_the_users_line(project, tmp_path):
+    script = write(tmp_path / "crashes.py", "import ctypes, mindspore\nctypes.string_at(0)\n")
+    with pytest.raises(ExplorerError, match="signal 11") as raised:
+        captured(script)
+    assert [frame.short for frame in raised.value.message.sources] == ["crashes.py:2"]
+
+
 def test_all_ranks_are_captured_through_a_shell_script_that_replaces_the_python_path(project, tmp_path):
     launcher = write(tmp_path / "run.sh", f"export PYTHONPATH=.\n{msrun(2)} > log 2>&1 &\n")
-    ranks = captured(launcher, device="ascend", rank="all", out=tmp_path / "out").ranks
+    ranks = captured(launcher, device="ascend", flags="", rank="all", out=tmp_path / "out").ranks
     assert {rank: "Exp" in op_types(model) for rank, model in ranks.items()} == {0: False, 1: True}
     assert "Exp" in op_types(fx.load(tmp_path / "out", rank=1))
 

@@ -1,14 +1,15 @@
-"""Data parallel training with loss scaling under mindspore.data_sink. Rank 1 has one op more."""
+"""Data parallel training with loss scaling under mindspore.data_sink. It asks for O2. Rank 1 has one op more."""
 import numpy as np
 import mindspore as ms
 import mindspore.dataset as ds
 from mindspore import nn, ops
 from mindspore.communication import get_group_size, get_rank, init
 
-ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": "O1"})
+ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": "O2"})
 init()
 ms.set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
 RANK = get_rank()
+assert ops.AllReduce()(ms.Tensor(np.ones(1, "f"))).asnumpy() == get_group_size()
 
 
 class Net(nn.Cell):
@@ -24,7 +25,7 @@ class Net(nn.Cell):
 net = Net()
 optimizer = nn.Momentum(net.trainable_params(), 0.1, 0.9)
 step = nn.TrainOneStepWithLossScaleCell(net, optimizer, nn.DynamicLossScaleUpdateCell(1024, 2, 100))
-data = ds.NumpySlicesDataset({"x": np.ones((64, 8), "f")}, num_shards=get_group_size(), shard_id=RANK).batch(4)
-train = ms.data_sink(step, data, sink_size=2, jit_config=ms.JitConfig("O1"))
+data = ds.NumpySlicesDataset({"x": np.ones((64, 8), "f")}, num_shards=get_group_size(), shard_id=RANK, num_parallel_workers=1024).batch(4)
+train = ms.data_sink(step, data, sink_size=2, jit_config=ms.JitConfig("O2"))
 while True:
     train()

@@ -7,6 +7,7 @@
     given_flags the graph kernel flags in the environment with which the job was started
     own         pinned variables that name a folder which each process gets for itself
     fusion      switch fusion on, since the flags that did so may have been replaced
+    lowers_o2   compile at jit_level O1 where the job asks for O2
     device      the device to compile for, whichever the job names; or null
     stand_ins   that device is not really here
     rank        the rank to follow: a number, "all", or null for the lowest
@@ -15,6 +16,7 @@
     values      seed the job and record what its first steps compute; `values.py` lists its keys
 """
 
+import faulthandler
 import importlib.machinery
 import importlib.util
 import os
@@ -78,10 +80,11 @@ def _before_import(folder):
 def _after_import(mindspore):
     from . import compiles, devices, eager, steps
 
-    pinning.pin_context(mindspore, settings["fusion"])
+    faulthandler.enable(2, all_threads=False)  # a crash then shows the user's line
+    pinning.pin_context(mindspore, settings)
     if settings.get("device"):
         devices.force(mindspore, settings["device"], settings.get("stand_ins"))
-    compiles.report_each(mindspore, _IS_COMPILERS_CHILD)
+    compiles.report_each(mindspore, settings, _IS_COMPILERS_CHILD)
     if settings.get("watch"):
         eager.watch(mindspore)
     if settings.get("steps"):

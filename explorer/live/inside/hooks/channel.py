@@ -56,7 +56,8 @@ def report_exception(kind, error, stack):
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(stack)]
     # An error of the compiler lists the lines of `construct`, which are in no Python traceback.
     places += [(file, int(line)) for file, line in re.findall(r"^(?:# \d+ )?In file (.+?):(\d+)", text, re.M)]
-    own = [(file, line) for file, line in places if is_users(file)][-1:]
+    own = [place for place in places if is_users(place[0])]
+    own = ([place for place in own if not re.search(r"/lib/python[\d.]+/", place[0])] or own)[-1:]
     cause = re.split(r"-{20,}\n- (?:C\+\+ Call Stack|The Traceback|Framework)", text)[0]
     report(
         "raised",

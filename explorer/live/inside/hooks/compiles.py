@@ -44,12 +44,13 @@ def signs():
     return {name: bool(re.search(pattern, text)) for name, pattern in _SIGNS.items()}
 
 
-def report_each(mindspore, marker):
+def report_each(mindspore, settings, marker):
     @contextlib.contextmanager
     def reported(executor, source, args, kwargs, phase, *others):
         name = _name_of(source)
         _occurrences[name] += 1
         calls[phase] = [name, _occurrences[name]]
+        pinning.lower_o2(others[-1] if others else None, settings)
         is_outermost = not state["depth"]
         if is_outermost:
             channel.report("compiling", call=calls[phase], **_facts(mindspore, source, others))

@@ -2,14 +2,12 @@
 
 import contextlib
 import os
-import sys
 import types
 
-from . import compiles, pinning, ranks
-from .wrapping import executors, wrap
+from . import absent_peers, compiles, pinning
+from .wrapping import executors, replace_everywhere, wrap
 
 _INSIDE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_STARTS_OF_COMMUNICATION = ("init_hccl", "init_cluster", "_init_hccl_with_store", "_init_cluster_with_store")
 
 
 def force(mindspore, device, stand_ins):
@@ -37,7 +35,9 @@ def force(mindspore, device, stand_ins):
     if stand_ins:
         on_device = _compute_on_cpu(mindspore, device, switch)
         _queue_no_data(mindspore)
-        _communicate_with_nobody(mindspore, on_device)
+        absent_peers.simulate_communication(mindspore, on_device)
+        absent_peers.answer_eager_collectives(mindspore)
+        absent_peers.allow_more_data_workers_than_cores()
         # A device's graph with a branch cannot be scheduled on the one thread that a small machine gets.
         put(context, core.ms_ctx_param.inter_op_parallel_num, 2)
         core.GraphExecutor_.get_instance().set_kernel_build_server_dir(_INSIDE + os.sep)
@@ -88,35 +88,4 @@ def _queue_no_data(mindspore):
         self.children[0].output_types(),
         self.children[0].output_shapes(),
     )
-    _replace_everywhere("init_exec_dataset", lambda _: lambda *args, **kwargs: True)
-
-
-def _communicate_with_nobody(mindspore, on_device):
-    """Starts MindSpore's simulation of one rank, and checks that it took the right rank and size."""
-    mindspore.communication.management.GlobalComm.CHECK_ENVS = False
-
-    def simulated(start):
-        def start_simulation(*args):
-            ranks.simulate()
-            with on_device():
-                start(*args)
-            manager = mindspore._c_expression.CollectiveManager.get_instance()
-            group = "hccl_world_group" if "hccl" in start.__name__ else "nccl_world_group"
-            taken = manager.get_rank_id(group), manager.get_group_size(group)
-            wanted = ranks.place["rank"] or 0, ranks.place["size"] or 1
-            if taken != wanted:
-                raise RuntimeError(
-                    "MindSpore simulates rank %d of %d instead of rank %d of %d." % (taken + wanted)
-                )
-
-        return start_simulation
-
-    for name in _STARTS_OF_COMMUNICATION:
-        _replace_everywhere(name, simulated)
-
-
-def _replace_everywhere(name, replacement):
-    """MindSpore's modules import its C++ functions by name, and the modules differ between releases."""
-    for module_name, module in list(sys.modules.items()):
-        if module_name.startswith("mindspore.") and name in vars(module):
-            setattr(module, name, replacement(getattr(module, name)))
+    replace_everywhere("init_exec_dataset", lambda _: lambda *args, **kwargs: True)

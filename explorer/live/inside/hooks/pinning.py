@@ -11,7 +11,7 @@ _FUSION_OFF = "--opt_level=0  "
 _CACHE_SWITCH = "MS_COMPILER_CACHE_ENABLE"
 
 pinned = {}
-noticed = {"sets_flags": False, "uses_compile_cache": False}
+noticed = {"sets_flags": False, "uses_compile_cache": False, "asks_for_o2": False}
 
 
 def pin_variables(ours, given_flags):
@@ -53,9 +53,15 @@ def restore_hidden_flags():
         os.environ.pop(FLAGS) if flags is None else os.environ.update({FLAGS: flags})
 
 
-def pin_context(mindspore, forces_fusion):
+def lower_o2(jit_config, settings):
+    """At O2 the Graph Engine compiles the graph, and MindSpore's own fusion does not run."""
+    if settings.get("lowers_o2") and isinstance(jit_config, dict) and jit_config.get("jit_level") == "O2":
+        noticed["asks_for_o2"], jit_config["jit_level"] = True, "O1"
+
+
+def pin_context(mindspore, settings):
     ignored = {"enable_compile_cache", "compile_cache_path", "save_graphs", "save_graphs_path"}
-    if forces_fusion:
+    if settings["fusion"]:
         core = mindspore._c_expression
         core.MSContext.get_instance().set_param(core.ms_ctx_param.enable_graph_kernel, True)
         ignored.add("enable_graph_kernel")
@@ -64,6 +70,7 @@ def pin_context(mindspore, forces_fusion):
     @functools.wraps(set_all)
     def set_context(**options):
         noticed["uses_compile_cache"] |= bool(options.get("enable_compile_cache"))
+        lower_o2(options.get("jit_config"), settings)
         set_all(**{name: value for name, value in options.items() if name not in ignored})
 
     mindspore.set_context = mindspore.context.set_context = set_context

@@ -1,5 +1,7 @@
 """Wraps the methods through which MindSpore compiles and calls graphs."""
 
+import sys
+
 
 def wrap(owner, name, around):
     """Runs a method inside the context manager that `around` makes from the method's arguments."""
@@ -15,3 +17,10 @@ def wrap(owner, name, around):
 def executors(mindspore):
     core = mindspore._c_expression
     return [getattr(core, name) for name in ("GraphExecutor_", "JitExecutor_") if hasattr(core, name)]
+
+
+def replace_everywhere(name, replacement):
+    """MindSpore's modules import its functions by name, and the modules differ between releases."""
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("mindspore.") and name in vars(module):
+            setattr(module, name, replacement(getattr(module, name)))
