@@ -35,7 +35,7 @@ PRECISIONS = {
 }
 """The coarsest dtype comes first."""
 HALF_DTYPES = ("bfloat16", "float16")
-_NOISE_FACTOR = 8
+NOISE_FACTOR = 8
 """An error counts only if it is this many times the error between two runs of the reference."""
 _ROUNDINGS = 4
 """A stored weight may be off by this many units of its last place, however small its update is."""
@@ -145,7 +145,7 @@ def compare(values: Values, reference: Values, dtype: str, repeat: Values | None
     for place, error in errors.items():
         tolerance = precision.output_tolerance if place.kind == "output" else precision.update_tolerance
         so_far = max(noise.get(place._replace(step=step), 0) for step in range(place.step + 1))
-        if error > (allowed := max(tolerance, _NOISE_FACTOR * so_far)):
+        if error > (allowed := max(tolerance, NOISE_FACTOR * so_far)):
             differences.append(Difference(place, error, allowed))
     differences.sort(key=lambda each: (each.place.step, -each.error))
     return Comparison(tuple(differences), len({place[:3] for place in errors}), max(p.step for p in errors))

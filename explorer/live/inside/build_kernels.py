@@ -2,6 +2,7 @@
 
 JOB is a JSON file: `akg`, the folder of that package; a list of `kernels`; the number of
 `processes`; and one kernel's limits, `seconds` and `bytes`. For each kernel it prints `built NUMBER FACTS`.
+With `saves_values`, a kernel's tensors before and after its first call are saved as NUMBER/values.npz.
 Times are CPU times, which other work on the machine stretches least.
 """
 
@@ -17,12 +18,13 @@ import traceback
 
 RUN_SECONDS = 0.03
 POOL_ALIGNMENT = 512
+MOST_SAVED_ELEMENTS = 2**24
 IDLE_FACTOR = 10
 """A child that waits uses no CPU time, so the clock on the wall limits it too."""
 
 
 def cpu_seconds():
-    """With those of the linker."""
+    """Returns the CPU time of this process and of its children, which include the linker."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 
@@ -45,11 +47,11 @@ def build_and_run(kernel, job):
     facts = {"compile_seconds": cpu_seconds() - started}
     save(facts)
     signal.setitimer(signal.ITIMER_PROF, max(job["seconds"], 10))
-    save(dict(facts, run_seconds=run_seconds(module, kernel)))
+    save(dict(facts, run_seconds=run_seconds(module, kernel, job["saves_values"])))
 
 
 def pooled(tensors):
-    """Arrays end to end, as in MindSpore's pool.
+    """Yields arrays of random values that lie end to end, as they do in MindSpore's memory pool.
 
     Tensors of one size can then share their cache sets: a kernel with dozens runs several times as long.
     """
@@ -58,19 +60,32 @@ def pooled(tensors):
     sizes = [numpy.empty(each["shape"], each["data_type"]).nbytes for each in tensors]
     pool = numpy.empty(sum(size + POOL_ALIGNMENT for size in sizes) + POOL_ALIGNMENT, numpy.uint8)
     start = -pool.ctypes.data % POOL_ALIGNMENT
+    generator = numpy.random.default_rng(0)
     for tensor, size in zip(tensors, sizes):
         array = numpy.ndarray(tensor["shape"], tensor["data_type"], pool, start)
-        array[...] = numpy.random.default_rng(0).uniform(0.5, 1, array.shape) + (array.dtype.kind != "f") / 2
+        array[...] = generator.uniform(0.5, 1, array.shape) + (array.dtype.kind != "f") / 2
         yield array
         start += size + -size % POOL_ALIGNMENT
 
 
-def run_seconds(module, kernel):
+def save_values(call, arrays):
+    import numpy
+
+    before = {f"before {name}": array.copy() for name, array in arrays.items()}
+    call()
+    numpy.savez("unfinished.npz", **before, **{f"after {name}": array for name, array in arrays.items()})
+    os.rename("unfinished.npz", "values.npz")
+
+
+def run_seconds(module, kernel, saves_values):
     from akg import tvm
     from akg.tvm._ffi.ndarray import numpyasarray
 
-    memory = list(pooled([slot[0] for slot in kernel["input_desc"] or ()] + kernel["output_desc"]))
+    tensors = [slot[0] for slot in kernel["input_desc"] or ()] + kernel["output_desc"]
+    memory = list(pooled(tensors))
     arrays = [tvm.nd.NDArray(ctypes.pointer(numpyasarray(each)[0]), True) for each in memory]
+    if saves_values and sum(each.size for each in memory) <= MOST_SAVED_ELEMENTS:
+        save_values(lambda: module(*arrays), dict(zip((each["tensor_name"] for each in tensors), memory)))
     once = module.time_evaluator(module.entry_name, tvm.cpu(0), number=1)(*arrays).mean
     calls = max(1, min(1000, int(RUN_SECONDS / 10 / max(once, 1e-7))))
     repeats = 10 if once < 0.1 else 1
