@@ -18,7 +18,7 @@ JOBS = Path(__file__).with_name("wrong_values_jobs.py")
 MOST_RUNS = 12
 FAULTS = {
     "ApplyMomentum": ("momentum", "--enable_expand_ops=ApplyMomentum --enable_cluster_ops=Assign"),
-    "AdamWeightDecay": ("adamw", "--enable_expand_ops=AdamWeightDecay"),
+    "AdamWeightDecay": ("own-adamw", "--enable_expand_ops=AdamWeightDecay"),
     "Assign": ("assign", "--enable_cluster_ops=Assign"),
     "Transpose": ("half-transpose", ""),
 }

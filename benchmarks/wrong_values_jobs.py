@@ -1,4 +1,4 @@
-"""The jobs that wrong_values.py runs, with MindSpore's Python: wrong_values_jobs.py NAME. None sets a seed."""
+"""The jobs that wrong_values.py runs: wrong_values_jobs.py NAME. None of them sets a seed."""
 
 import sys
 
@@ -38,17 +38,28 @@ class Attention(nn.Cell):
 
 
 class Average(nn.Cell):
-    """Swaps two states through Assign."""
+    """Keeps a running average, and goes on with the value that Assign returns."""
 
     def __init__(self):
         super().__init__()
-        self.old, self.new = ms.Parameter(data(8, 16)), ms.Parameter(data(8, 16))
+        self.mean = ms.Parameter(data(8, 16))
 
     def construct(self, x):
-        before = self.old * 1.5
-        ops.assign(self.old, self.new)
-        ops.assign(self.new, before * 0.9 + x)
-        return ops.tanh(self.old + self.new)
+        return ops.tanh(x - ops.assign(self.mean, self.mean * 0.9 + x * 0.1))
+
+
+class OwnAdam(nn.Cell):
+    """Applies AdamWeightDecay itself, and goes on with the weight that the op returns."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight, self.first, self.second = (ms.Parameter(data(8, 16).abs()) for _ in range(3))
+        self.update = ops.AdamWeightDecay()
+        self.rates = tuple(ms.Tensor(each, ms.float32) for each in (0.1, 0.9, 0.999, 1e-6, 0.01))
+
+    def construct(self, x):
+        gradient = ops.tanh(self.weight - x)
+        return ops.square(self.update(self.weight, self.first, self.second, *self.rates, gradient)[0] - x)
 
 
 def norm(x):
@@ -77,6 +88,7 @@ ENTROPY = {"sparse": True, "reduction": "mean"}
 JOBS = {
     "momentum": lambda: trained(mlp(nn.Tanh()), nn.Momentum, data(8, 16), **MOMENTUM),
     "adamw": lambda: trained(mlp(nn.GELU()), nn.AdamWeightDecay, data(8, 16), learning_rate=0.01),
+    "own-adamw": lambda: (OwnAdam(), data(8, 16)),
     "assign": lambda: (Average(), data(8, 16)),
     "attention": lambda: trained(Attention(), nn.Adam, data(8, 16), learning_rate=0.01),
     "dropout": lambda: trained(

@@ -28,7 +28,8 @@ def build(
 ) -> None:
     """Compile and time each distinct kernel on the real back end. Exit status 1 if one fails.
 
-    It needs no script and no device. If a kernel fails, it finds flags under which all build.
+    It needs no script and no device. On CPU it also compares each kernel's outputs with a plain evaluation
+    of its ops. If a kernel fails or computes wrong values, it finds flags that avoid that.
     """
     fusion = choice.fuse(paths)
     with progress_bar() as progress:

@@ -119,6 +119,13 @@ class Message:
         return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{body}</div>'
 
 
+def error_text(error: float) -> str:
+    """Writes a relative error as a percentage with two digits."""
+    if not 1e-4 <= error <= 10:
+        return "under 0.01%" if error < 1e-4 else "more than 1,000%"
+    return f"{float(f'{100 * error:.2g}'):,.10g}%"
+
+
 def printable(text: str) -> str:
     """Spells out control characters, so that no name from a file can act as a terminal code."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -7,6 +7,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from explorer.fusion.pipeline import fuse
@@ -24,7 +25,7 @@ _MOST_PROCESSES = 4
 
 
 class Akg(BackEnd):
-    """Its time limit is in CPU seconds."""
+    """The back end for CPU. Its time limit is in CPU seconds."""
 
     def compile(
         self, requests: Sequence[Request], timeout: float, on_built: Callable[[Request, Built], bool]
@@ -43,6 +44,7 @@ class Akg(BackEnd):
     def _run(
         self, requests: Sequence[Request], timeout: float, on_built: Callable[[Request, Built], bool]
     ) -> None:
+        kernels = [request.describe() for request in requests]
         done, last_line = 0, "it ended without a word"
 
         def read(stream: str, line: str) -> bool:
@@ -52,11 +54,18 @@ class Akg(BackEnd):
                 return False
             done += 1
             _, number, facts = line.split(" ", 2)
-            return on_built(requests[int(number)], Built(**json.loads(facts)))
+            built = Built(**json.loads(facts), was_checked=self.checks_values)
+            if (values := Path(scratch, number, "values.npz")).exists():
+                from explorer.live.kernel_values import value_error  # NumPy is slow to import
+
+                built = replace(built, value_error=value_error(kernels[int(number)], values))
+                values.unlink()
+            return on_built(requests[int(number)], built)
 
         job = {
             "akg": str(self.mindspore.folder / "_akg"),
-            "kernels": [request.describe() for request in requests],
+            "kernels": kernels,
+            "saves_values": self.checks_values,
             "processes": min(cores(), _MOST_PROCESSES),
             "seconds": min(timeout, 1e6),
             "bytes": MEMORY_CAP,

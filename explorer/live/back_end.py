@@ -47,7 +47,7 @@ class Request:
 
 
 def _for_this_machine(written: CompositeJson, settings: Settings) -> dict[str, Any]:
-    """Whichever the run came from."""
+    """Returns the kernel's JSON with this machine as its target, whichever machine the run came from."""
     description = {**written.json, "op": "Fused_kernel"}  # AKG makes file names of it
     if settings.target.device == "CPU":
         here = settings.with_flag("target_os", "linux"), {"arch": platform.machine()}
@@ -72,6 +72,8 @@ def requests_of(fusion: Fusion) -> dict[Request, list[Kernel]]:
 class BackEnd(ABC):
     mindspore: Installation
     progress: Progress = silent
+    checks_values: bool = False
+    """Whether to compare each kernel's outputs with a plain evaluation, if this back end runs kernels."""
 
     @property
     def cache(self) -> KernelCache:
@@ -80,11 +82,11 @@ class BackEnd(ABC):
     def build(
         self, requests: Iterable[Request], timeout: float, *, stop_at_fault: bool = False
     ) -> dict[Request, Built]:
-        """In the order given, and from the cache where it knows. `timeout` is in seconds, for each kernel."""
+        """Builds, in order, the kernels that the cache lacks. `timeout` is in seconds, for each kernel."""
         results, missing = {}, []
         for request in dict.fromkeys(requests):
             built = self.cache.get(request.key)
-            if built and built.holds_within(timeout):
+            if built and built.holds_within(timeout) and not self._lacks_check(built):
                 results[request] = built
             else:
                 missing.append(request)
@@ -98,11 +100,14 @@ class BackEnd(ABC):
             self.compile(missing, timeout, keep)
         return results
 
+    def _lacks_check(self, built: Built) -> bool:
+        return self.checks_values and built.run_seconds is not None and not built.was_checked
+
     @abstractmethod
     def compile(
         self, requests: Sequence[Request], timeout: float, on_built: Callable[[Request, Built], bool]
     ) -> None:
-        """Until `on_built` returns True. A kernel of which nothing can be learnt is passed over."""
+        """Builds kernels until `on_built` returns True. It skips a kernel of which it can learn nothing."""
 
     def report(self, done: int, total: int) -> None:
         self.progress(f"Compiling kernel {min(done + 1, total)} of {total}", done / total)

@@ -14,12 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from explorer.graph.message import error_text
 from explorer.live.installation import cache_folder
 
 
 @dataclass(frozen=True)
 class Built:
-    """None stands for what was not measured."""
+    """What the back end did with one kernel. None stands for what was not measured."""
 
     compile_seconds: float | None = None
     run_seconds: float | None = None
@@ -29,6 +30,10 @@ class Built:
     """The time limit, in seconds, at which the compile was stopped."""
     is_dry_run: bool = False
     """Its code was generated for a device that is not here."""
+    was_checked: bool = False
+    """The build was asked to compare the kernel's outputs with a plain evaluation of its ops."""
+    value_error: float | None = None
+    """The relative error that this showed, or 0 if rounding explains it. None if it could not be done."""
 
     def holds_within(self, timeout: float) -> bool:
         """A compile that was stopped says nothing of one that has more time."""
@@ -36,7 +41,16 @@ class Built:
 
     @property
     def fault(self) -> str | None:
-        """Why there is no kernel."""
+        """Why there is no kernel that can be used."""
+        if self.value_error:
+            size = (
+                "NaN or infinite"
+                if math.isinf(self.value_error)
+                else f"off by {error_text(self.value_error)}"
+            )
+            return (
+                f"it builds, but on random inputs its output is {size}, against a plain evaluation of its ops"
+            )
         return self.failure or (self.overran and f"still compiling after {self.overran:.3g} s") or None
 
 
@@ -59,8 +73,10 @@ class KernelCache:
         with suppress(TypeError):
             built = Built(**self.read(key))
             numbers = built.compile_seconds, built.run_seconds, built.overran
-            if isinstance(built.failure, str | None) and all(
-                each is None or is_time(each) for each in numbers
+            if (
+                isinstance(built.failure, str | None)
+                and isinstance(built.value_error, float | None)
+                and all(each is None or is_time(each) for each in numbers)
             ):
                 return built if built != Built() else None
         return None

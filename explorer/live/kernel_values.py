@@ -42,7 +42,7 @@ def value_error(description: Mapping[str, Any], file: Path) -> float | None:
 
 
 def _error(found: Array, expected: Array) -> float:
-    """Skips the elements that are not defined for the random inputs, such as the root of a negative number."""
+    """Skips elements that are undefined for the random inputs, such as the root of a negative number."""
     ours, theirs = (np.asarray(each, np.float64).reshape(-1) for each in (found, expected))
     kept = np.isfinite(theirs)
     with np.errstate(all="ignore"):

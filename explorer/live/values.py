@@ -18,6 +18,7 @@ import numpy as np
 
 from explorer.graph import Model
 from explorer.graph.evaluate import Array
+from explorer.graph.message import error_text
 
 
 class Precision(NamedTuple):
@@ -98,7 +99,8 @@ class Difference:
         subject = f"{self.place} in step {self.place.step}" if self.place.step else str(self.place)
         if math.isinf(self.error):
             return f"{subject} is NaN or infinite, or has another shape, in only one of the runs"
-        return f"{subject} is off by {percent(self.error)}, where rounding explains {percent(self.allowed)}"
+        error, allowed = error_text(self.error), error_text(self.allowed)
+        return f"{subject} is off by {error}, where rounding explains {allowed}"
 
     def to_json(self) -> dict[str, Any]:
         error = self.error if math.isfinite(self.error) else None
@@ -123,10 +125,6 @@ class Comparison:
         if self.differences:
             return f"The values differ: {self.differences[0]}."
         return self.obstacle or "The values agree."
-
-
-def percent(share: float) -> str:
-    return "more than 1,000%" if share > 10 else f"{float(f'{100 * share:.2g}'):,.10g}%"
 
 
 def compare(values: Values, reference: Values, dtype: str, repeat: Values | None = None) -> Comparison:

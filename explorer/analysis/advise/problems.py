@@ -75,7 +75,9 @@ def _build_findings(fusion: Fusion) -> Iterator[Finding]:
     known = [each for each in build.kernels if each.built] if build else []
     if failing := [each for each in known if each.failure]:
         ops = tuple(op for each in failing for op in each.uses[0].body.ops)
-        title = f"MindSpore cannot build {counted(len(failing), 'kernel')}"
+        is_wrong = all(each.built and each.built.value_error for each in failing)
+        how = "computes wrong values in" if is_wrong else "cannot build"
+        title = f"MindSpore {how} {counted(len(failing), 'kernel')}"
         detail = f"{sentence(failing[0].types)}: {str(failing[0].failure).rstrip('.')}."
         yield Finding(
             "build-fails", title, detail, "problem", ops, help=(_building(fusion),), is_measured=True

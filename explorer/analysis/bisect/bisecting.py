@@ -77,6 +77,8 @@ def bisect(
                 alone = reproducer.try_each(
                     job.python, folder, timeout, judge.next_run("trying the kernels alone")
                 )
+            if not own.failure:  # then a crash of the reproducer would be another fault than the job's
+                alone = {kernel: each for kernel, each in alone.items() if each.difference is not None}
             culprits = [each for edit in edits for each in _culprits(edit, suspects[edit], alone)]
             shown = {each.edit: each.kernel for each in reversed(culprits) if each.is_shown_alone}
             found = replace(

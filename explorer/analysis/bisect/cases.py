@@ -27,24 +27,19 @@ _EXAMPLE_SIZE = 4
 
 
 def written_parts(fusion: Fusion, kernels: Collection[Kernel]) -> dict[Kernel, Graph]:
-    """Returns each kernel's ops as the user wrote them, where they can be traced."""
+    """Returns each kernel's ops and their neighbours as the user wrote them, where they can be traced."""
     origins, parts = Lineage(fusion).origins, {}
     graphs = [each.unfused for each in fusion.model.graphs if each.unfused]
     for kernel in kernels:
         body, cluster = kernel.body, kernel.split.graph
-        last = [body.ops[number] for number in body.output_ops]
-        ops = list(body.ops)
-        if len(ops) == 1 and "expand_from" not in ops[0].node_attrs:  # MindSpore clusters no lone op
-            around = [
-                cluster.ops[n]
-                for own in kernel.area.ops
-                for n in (*cluster.producers[own], *cluster.users[own])
-            ]
-            ops, last = ops + around, last + around
+        # With its neighbours it is clustered again. A lone op is not, and clustering may be at fault.
+        numbers = (n for own in kernel.area.ops for n in (*cluster.producers[own], *cluster.users[own]))
+        around = [cluster.ops[number] for number in set(numbers).difference(kernel.area.ops)]
+        ops, last = [*body.ops, *around], [*(body.ops[number] for number in body.output_ops), *around]
         written, ends = ({origins[op] for op in each if op in origins} for each in (ops, last))
         for graph in graphs:
-            if numbers := _leading_to(ends, written, graph):
-                parts[kernel] = graph.subgraph(numbers, kernel.short_name)
+            if part := _leading_to(ends, written, graph):
+                parts[kernel] = graph.subgraph(part, kernel.short_name)
     return parts
 
 
@@ -75,8 +70,11 @@ class CaseWriter:
         self._inputs: list[Tensor] = []
         self._setup: list[str] = []
         body = [line for op in part.ops if (line := self._statement(op))]
-        made = (tensor for op in part.ops if op.type not in PLUMBING for tensor in op.outputs)
+        # An op that updates a Parameter returns a dummy once it is fused, so only the Parameter is compared.
+        pure = (op for op in part.ops if op.type not in PLUMBING and op.operands == op.inputs)
+        made = (tensor for op in pure for tensor in op.outputs)
         returned = [self._names[each] for each in made if each in part.outputs or each not in part.readers]
+        returned = returned or [self._member("constant", "data.tensor(0, 'float32')")]
         lines = [
             f"class {name}(nn.Cell):",
             f"    INPUTS = {[(_shape(each), each.dtype) for each in self._inputs]!r}",
@@ -86,7 +84,7 @@ class CaseWriter:
             *(f"        {line}" for line in ["super().__init__()", *self._setup]),
             "",
             f"    def construct({', '.join(['self', *(self._names[each] for each in self._inputs)])}):",
-            *(f"        {line}" for line in [*body, f"return ({', '.join(returned)},)"]),
+            *(f"        {line}" for line in [*body, f"return [{', '.join(returned)}]"]),
         ]
         self.source = "\n".join(lines)
 

@@ -22,8 +22,8 @@ from explorer.fusion.reason import counted, listed
 from explorer.graph import Frame, Help, Message, Op
 from explorer.graph.errors import user_path
 from explorer.graph.graph import PLUMBING, distinct_lines
+from explorer.graph.message import error_text
 from explorer.graph.naming import written_type
-from explorer.live.values import percent
 from explorer.readers.text import AnyPath
 
 _NAMED_KERNELS = 3
@@ -190,7 +190,7 @@ class Bisection:
             nearer = "fused" if alone.error_on < alone.error_off else "unfused"
             yield (
                 f"The {nearer} result is nearer to a run in {alone.wide_dtype}: the error is "
-                f"{_size(alone.error_on)} with fusion on, and {_size(alone.error_off)} with fusion off."
+                f"{error_text(alone.error_on)} with fusion on, and {error_text(alone.error_off)} with fusion off."
             )
         if isinstance(culprit.edit, Exclude) and "Dropout" in culprit.edit.op_type:
             yield "A fused Dropout may draw other random numbers, which is no fault."
@@ -247,8 +247,4 @@ class Bisection:
 
 
 def _changes(error: float) -> str:
-    return f"changes the result by {percent(error)}" if math.isfinite(error) else "gives NaN or infinity"
-
-
-def _size(error: float) -> str:
-    return "infinite" if math.isinf(error) else percent(error) if error >= 1e-4 else "under 0.01%"
+    return f"changes the result by {error_text(error)}" if math.isfinite(error) else "gives NaN or infinity"

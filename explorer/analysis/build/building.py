@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from explorer.analysis.build.result import Build, BuiltKernel
@@ -19,7 +19,7 @@ from explorer.live.kernel_cache import Built, KernelCache
 from explorer.live.running import require_time_limit
 from explorer.readers.text import AnyPath
 
-_BACK_ENDS: dict[tuple[str, str], Callable[[Installation, Progress], BackEnd]] = {
+_BACK_ENDS: dict[tuple[str, str], type[BackEnd]] = {
     ("CPU", "AKG"): Akg,
     ("Ascend", "DVM"): Dvm,
 }
@@ -28,12 +28,12 @@ _BACK_ENDS: dict[tuple[str, str], Callable[[Installation, Progress], BackEnd]] =
 def build(
     fusion: Fusion, python: AnyPath | None, *, timeout: float = KERNEL_TIMEOUT, progress: Progress = silent
 ) -> Build:
-    """Build each distinct kernel. If one fails, search for flags under which all build."""
+    """Builds each distinct kernel and checks its values. If one fails, it looks for flags that avoid it."""
     require_time_limit(timeout)
     requests = {} if fusion.model.is_outline else requests_of(fusion)
     if cause := obstacle(fusion):
         return Build(fusion, _kernels(requests, {}), None, cause)
-    back_end = _back_end(fusion.settings, python, progress)
+    back_end = _back_end(fusion.settings, python, progress, checks_values=True)
     results = back_end.build(requests, timeout)
     found = Build(fusion, _kernels(requests, results), back_end.mindspore.version)
     return replace(found, fixes=make_it_build(fusion, back_end, timeout)) if found.failures else found
@@ -60,7 +60,7 @@ def cached_build(fusion: Fusion) -> Build | None:
 
 
 def obstacle(fusion: Fusion) -> str | None:
-    """Why its kernels cannot be built here."""
+    """Says why the run's kernels cannot be built on this machine, or returns None if they can."""
     if fusion.model.is_outline:
         return "Whether these kernels build cannot be known from their names. Give the run's dumps."
     settings = fusion.settings
@@ -71,9 +71,11 @@ def obstacle(fusion: Fusion) -> str | None:
     return f"Whether these kernels build cannot be known here: on {settings.target.name} that takes {lacks}."
 
 
-def _back_end(settings: Settings, python: AnyPath | None, progress: Progress) -> BackEnd:
+def _back_end(
+    settings: Settings, python: AnyPath | None, progress: Progress, *, checks_values: bool = False
+) -> BackEnd:
     return _BACK_ENDS[settings.target.device, settings["kernel_generator"]](
-        Installation.require(python), progress
+        Installation.require(python), progress, checks_values
     )
 
 

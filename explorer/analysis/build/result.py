@@ -25,7 +25,7 @@ _NAMED_LINES = 4
 
 
 def kernel_description(name: str, uses: Sequence[Kernel]) -> str:
-    """Its name, its ops, and the user's lines that they come from."""
+    """Describes a kernel by its name, its ops, and the user's lines that they come from."""
     lines = _lines(uses)
     return f"{brief(name)} ({_types(uses[0])}{f'; from {lines}' if lines else ''})"
 
@@ -88,24 +88,24 @@ class BuiltKernel:
             "run_seconds": built.run_seconds,
             "failure": built.fault,
             "builds": None if self.built is None else not built.fault,
+            "values_agree": None if built.value_error is None else not built.value_error,
             "uses": len(self.uses),
             "ops": [op.type for op in self.uses[0].body.ops],
             "sources": self.sources,
         }
 
     def row(self) -> Sequence[object]:
-        """For a reader, under `COLUMNS`."""
+        """Returns the kernel's cells for a table with `COLUMNS`."""
         built = self.built or Built()
         times = map(seconds_text, (built.compile_seconds, built.run_seconds))
-        result = (
-            "not known"
-            if self.built is None
-            else "too slow"
-            if built.overran
-            else "fails"
-            if built.failure
-            else "builds"
-        )
+        outcomes = {
+            "not known": self.built is None,
+            "too slow": built.overran,
+            "fails": built.failure,
+            "wrong values": built.value_error,
+            "builds, right values": built.value_error == 0,
+        }
+        result = next((text for text, holds in outcomes.items() if holds), "builds")
         return brief(self.name), len(self.uses), self.types, self.lines, *times, result
 
 
@@ -140,11 +140,17 @@ class Build:
         total, unknown = counted(len(self.kernels), "distinct kernel"), len(self.kernels) - len(results)
         rest = f" Nothing is known of {unknown:,} of them." if unknown else ""
         if self.failures:
+            wrong = sum(bool(built.value_error) for built in results)
             how = "cannot build" if any(built.failure for built in results) else "is too slow to build"
-            return f"MindSpore {self.mindspore} {how} {len(self.failures):,} of {total}.{rest}"
+            counts = {how: len(self.failures) - wrong, "computes wrong values in": wrong}
+            faults = listed([f"{verb} {count:,}" for verb, count in counts.items() if count])
+            return f"MindSpore {self.mindspore} {faults} of {total}.{rest}"
         share = f"{len(results):,} of {total}" if unknown else total
         if any(built.is_dry_run for built in results):
             return f"DVM generates the code of {share}, in a dry run that gives no times.{rest}"
+        if compared := sum(built.value_error == 0 for built in results):
+            which = "Their outputs" if compared == len(results) else f"The outputs of {compared:,} of them"
+            rest = f" {which} were compared with a plain evaluation, and agree.{rest}"
         seconds = seconds_text(sum(built.compile_seconds or 0 for built in results))
         return (
             f"MindSpore {self.mindspore} builds {share}, in {seconds} of CPU time.{rest}"

@@ -61,6 +61,8 @@ def as_array(tensor):
 def error(found, expected):
     worst = 0.0
     for ours, theirs in zip(found, expected):
+        if ours.shape != theirs.shape:
+            return np.inf
         finite = np.isfinite(theirs)
         distance = np.linalg.norm(ours[finite] - theirs[finite]) / (np.linalg.norm(theirs[finite]) or 1)
         worst = max(worst, float(np.nan_to_num(distance, nan=np.inf, posinf=np.inf)))

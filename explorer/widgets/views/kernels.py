@@ -113,8 +113,7 @@ class _View:
             "source": row["source"] and PurePath(str(row["source"])).name,
             "bytes": row["bytes"],
             "time": self._share(kernel),
-            "build": built
-            and ("✕ fails" if built.failure else "✕ too slow" if built.fault else _compile(built)),
+            "build": built and _outcome(built),
         }
 
     def _share(self, kernel: Kernel) -> str | None:
@@ -125,7 +124,9 @@ class _View:
         )
 
 
-def _compile(built: Built) -> str:
+def _outcome(built: Built) -> str:
+    if built.fault:
+        return "✕ wrong values" if built.value_error else "✕ fails" if built.failure else "✕ too slow"
     return f"✓ {seconds_text(built.compile_seconds)}" if built.compile_seconds else "✓"
 
 
