@@ -104,6 +104,8 @@ class Model:
     """All the ranks of a distributed job that the input has files of. `rank` is the one that was read."""
     uses_compile_cache: bool = False
     """The job switches MindSpore's compile cache on, so new flags are ignored until that cache is cleared."""
+    is_from_stand_ins: bool = False
+    """It was captured without its device, so nothing was computed."""
     compile_failure: str | None = None
     """MindSpore's own message, if it failed to compile the graph after the fusion passes."""
 

@@ -1,6 +1,7 @@
 import json
 import runpy
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -8,8 +9,10 @@ import explorer as fx
 from explorer.analysis.build import build, builds, cached_build
 from explorer.cli import main
 from explorer.graph import GraphBuilder
+from explorer.live.back_end import Request
 from explorer.live.installation import INSIDE
 from explorer.live.kernel_cache import Built
+from explorer.live.kernel_values import value_error
 from tests.analysis.tuning import fake_compiler, roots, run_of
 from tests.recordings import DATA, mindspore_python, run_folder
 
@@ -26,7 +29,7 @@ def compiled(monkeypatch, cache):
     return fake_compiler(
         monkeypatch,
         cache,
-        lambda types: Built(failure="no Abs") if "Abs" in types else Built(len(types), 1e-6),
+        lambda types: Built(failure="no Abs") if "Abs" in types else Built(len(types), 1e-6, was_checked=True),
     )
 
 
@@ -123,3 +126,25 @@ def test_a_kernel_is_timed_on_tensors_laid_out_as_in_the_pool():
     assert [each.ctypes.data - first for each in arrays] == [0, 4096, 4608, 5120, 6144]
     assert [(list(each.shape), each.dtype.name) for each in arrays] == wanted
     assert all(each.all() for each in arrays)  # a zero could be divided by
+
+
+def test_a_kernel_with_wrong_values_fails_and_gets_flags_that_avoid_it(monkeypatch, cache):
+    def built_from(types):
+        return Built(1, 1e-6, was_checked=True, value_error=0.23 if "Abs" in types else 0.0)
+
+    fake_compiler(monkeypatch, cache, built_from)
+    found = build(run_of(with_abs()), None)
+    assert found.headline == "MindSpore 2.10.0 computes wrong values in 1 of 1 distinct kernel."
+    assert "off by 23%" in found.failures[0].failure
+    assert found.fixes[0].words == "keep Abs out of clusters"
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(1e-6, 0), (0.5, pytest.approx(0.5)), (np.nan, np.inf)])
+def test_a_kernels_outputs_are_compared_with_a_plain_evaluation(tmp_path, shift, expected):
+    run = run_of(roots(2))
+    description = Request.of(run.kernels[0], run).describe()
+    [[given]], [made] = description["input_desc"], description["output_desc"]
+    values = np.full(given["shape"], 16, np.float32)
+    tensors = {f"before {given['tensor_name']}": values, f"after {made['tensor_name']}": values / 8 * (1 + shift)}
+    np.savez(tmp_path / "values.npz", **tensors)
+    assert value_error(description, tmp_path / "values.npz") == expected

@@ -7,14 +7,16 @@ from dataclasses import replace
 
 from explorer.analysis.advise.causes import LIMIT_CODE
 from explorer.analysis.advise.finding import Finding, sentence
-from explorer.analysis.advise.moves import compile_failure, failure_suspects
+from explorer.analysis.advise.moves import compile_failure, failure_suspects, maybe_wrong
 from explorer.analysis.advise.sizes import Sizes, dynamic_inputs
 from explorer.analysis.build import cached_build
+from explorer.analysis.search.edits import edited, exclusions
 from explorer.analysis.search.hazards import hazards_met
-from explorer.analysis.search.paste import MEASURE_LIMITS, help_to_run
+from explorer.analysis.search.paste import MEASURE_LIMITS, help_to_run, line_to_paste
 from explorer.fusion.flag_check import NotModelled, check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
+from explorer.graph import Op
 from explorer.graph.message import Help
 from explorer.kernels.inlining import is_slow_to_compile
 from explorer.readers.stored.measurements import seconds_text
@@ -29,6 +31,8 @@ def problems(fusion: Fusion, sizes: Sizes) -> Iterator[Finding]:
     if failure := compile_failure(fusion):
         yield _compile_finding(fusion, failure)
     yield from _build_findings(fusion)
+    if doubtful := maybe_wrong(fusion):
+        yield _wrong_finding(fusion, doubtful)
     if hazards := hazards_met(fusion):
         yield Finding("hazard", "Your flags are known to fail", f"{'; '.join(hazards.values())}.", "problem")
     if settings["opt_level"] == 0:
@@ -54,6 +58,21 @@ def _compile_finding(fusion: Fusion, failure: str) -> Finding:
         way_out = _building(fusion)
     title = "MindSpore failed to compile this run"
     return Finding("compile-failed", title, failure, "problem", help=(way_out,), is_measured=True)
+
+
+def _wrong_finding(fusion: Fusion, ops: Sequence[Op]) -> Finding:
+    kinds = listed(list(dict.fromkeys(f"{op.output.dtype} {op.type}" for op in ops)))
+    facts = (
+        f"In real trials, {fusion.settings.generator} computed such a kernel wrongly for some shapes, "
+        "without any error."
+    )
+    safe = edited(fusion.settings, (exclusions(op)[0] for op in ops))
+    steps = (
+        Help("These flags keep it out of the kernels, as the plan does:", line_to_paste(safe)),
+        help_to_run("To find out whether your shapes are affected", "build", fusion),
+    )
+    title, count = f"A fused {kinds} may give wrong values", counted(len(ops), "op")
+    return Finding("known-wrong", title, facts, "problem", tuple(ops), count=count, help=steps)
 
 
 def _building(fusion: Fusion) -> Help:

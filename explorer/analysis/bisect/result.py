@@ -188,9 +188,10 @@ class Bisection:
             yield f"Outside the job, on random inputs, fusing its ops {_changes(alone.difference)}."
         if alone and alone.wide_dtype:
             nearer = "fused" if alone.error_on < alone.error_off else "unfused"
+            on, off = error_text(alone.error_on), error_text(alone.error_off)
             yield (
                 f"The {nearer} result is nearer to a run in {alone.wide_dtype}: the error is "
-                f"{error_text(alone.error_on)} with fusion on, and {error_text(alone.error_off)} with fusion off."
+                f"{on} with fusion on, and {off} with fusion off."
             )
         if isinstance(culprit.edit, Exclude) and "Dropout" in culprit.edit.op_type:
             yield "A fused Dropout may draw other random numbers, which is no fault."

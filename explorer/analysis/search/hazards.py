@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from explorer.analysis.search.edits import STAGES, Admit, Edit, SetFlag, edited
 from explorer.fusion.cluster.op_lists import OpList
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
 from explorer.graph import Op
@@ -51,6 +52,29 @@ def lacks_code(op_type: str, settings: Settings) -> bool:
         return False
     has_code = op_type in generator["ops"] or op_type in OpList.of("cluster", settings).levels
     return not has_code and not _entry(data["hazard"], Admit(op_type, "cluster"), settings)
+
+
+def miscompiled(fusion: Fusion) -> dict[Op, Kernel]:
+    """Returns the fused ops of a kind that the code generator has computed wrongly, each with its kernel."""
+    settings = fusion.settings
+    entries = {
+        entry["op"]: entry
+        for entry in table("analysis/search/hazards")["miscompiled"]
+        if (entry["target"], entry["generator"]) == (settings.target.name, settings.generator)
+    }
+    return {
+        op: kernel
+        for kernel in (fusion.kernels if entries and not fusion.model.is_outline else ())
+        for op in kernel.body.ops
+        if (entry := entries.get(op.type))
+        and op.output.dtype in entry["dtypes"]
+        and (not entry["moves_last_axis"] or _moves_last_axis(op))
+    }
+
+
+def _moves_last_axis(op: Op) -> bool:
+    order = op.operands[1].value if op.operands[1:] else op.attrs.get("perm")
+    return not order or order[-1] not in (-1, len(order) - 1)
 
 
 class Forceable(NamedTuple):

@@ -41,6 +41,7 @@ class CaptureRecord:
             flags=self.flags if model.flags is None else model.flags,
             notes=(*model.notes, *notes),
             uses_compile_cache=model.uses_compile_cache or self.uses_compile_cache,
+            is_from_stand_ins=self.stand_ins,
             compile_failure=self.compile_failure or model.compile_failure,
         )
 
