@@ -38,7 +38,9 @@ def plant(monkeypatch, model, op_type, output, alone=WRONG_ALONE, drift=0.0):
         is_fused = any(op.type == op_type for kernel in kernels for op in kernel.body.ops)
         return recorded(folder, number, (output if is_fused else 1.0) + number * drift)
 
-    monkeypatch.setattr("explorer.analysis.bisect.bisecting.capture", lambda *_, **__: Captured(model, True, None))
+    monkeypatch.setattr(
+        "explorer.analysis.bisect.bisecting.capture", lambda *_, **__: Captured(model, True, None)
+    )
     monkeypatch.setattr("explorer.analysis.bisect.judges.time_job", time_job)
     monkeypatch.setattr(Reproducer, "try_each", lambda self, *_: dict.fromkeys(self.parts, alone))
     return Job("train.py", ("python", "train.py"))

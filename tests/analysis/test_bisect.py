@@ -120,7 +120,9 @@ def test_a_check_that_also_fails_with_fusion_off_blames_nothing(tmp_path):
 def test_the_reproducer_holds_no_name_and_no_tensor_of_the_users():
     graph = turning().graphs[0].unfused
     table = replace(graph.inputs[1], is_constant=True, value=(31337.0,) * 64)
-    ops = tuple(replace(op, inputs=tuple(table if t is graph.inputs[1] else t for t in op.inputs)) for op in graph.ops)
+    ops = tuple(
+        replace(op, inputs=tuple(table if t is graph.inputs[1] else t for t in op.inputs)) for op in graph.ops
+    )
     source = CaseWriter("Case1", replace(graph, ops=ops)).source
     assert "secret" not in source
     assert "31337" not in source
@@ -128,13 +130,14 @@ def test_the_reproducer_holds_no_name_and_no_tensor_of_the_users():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "order", "warns"), [("float16", (1, 0), True), ("float32", (1, 0), False), ("float16", (1, 0, 2), False)]
+    ("dtype", "order", "warns"),
+    [("float16", (1, 0), True), ("float32", (1, 0), False), ("float16", (1, 0, 2), False)],
 )
 def test_advise_warns_of_a_transpose_that_akg_gets_wrong(monkeypatch, tmp_path, dtype, order, warns):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     advice = fx.advise(turning(dtype, order))
     assert ("known-wrong" in [each.code for each in advice.findings]) is warns
-    assert ("--disable_cluster_ops=Transpose" in advice.plan.flags) is warns
+    assert ("--disable_cluster_ops=Transpose" in advice.flags) is warns
 
 
 @pytest.mark.mindspore
@@ -144,7 +147,11 @@ def test_the_real_fault_of_a_float16_transpose(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["bisect", "--json", "--python", str(mindspore_python()), str(script)])
     found = json.loads(result.stdout)
     assert (result.exit_code, found["differs"]) == (1, True)
-    assert [(each["ops"], each["sources"]) for each in found["culprits"]] == [(["Transpose"], [f"{script}:8"])]
+    assert [(each["ops"], each["sources"]) for each in found["culprits"]] == [
+        (["Transpose"], [f"{script}:8"])
+    ]
     assert found["runs"] <= 12
-    shown = subprocess.run([mindspore_python(), found["reproducer"]], capture_output=True, timeout=300, check=False)
+    shown = subprocess.run(
+        [mindspore_python(), found["reproducer"]], capture_output=True, timeout=300, check=False
+    )
     assert (shown.returncode, b'"stage": "against float32"' in shown.stdout) == (1, True)

@@ -29,7 +29,9 @@ def compiled(monkeypatch, cache):
     return fake_compiler(
         monkeypatch,
         cache,
-        lambda types: Built(failure="no Abs") if "Abs" in types else Built(len(types), 1e-6, was_checked=True),
+        lambda types: (
+            Built(failure="no Abs") if "Abs" in types else Built(len(types), 1e-6, was_checked=True)
+        ),
     )
 
 
@@ -145,6 +147,9 @@ def test_a_kernels_outputs_are_compared_with_a_plain_evaluation(tmp_path, shift,
     description = Request.of(run.kernels[0], run).describe()
     [[given]], [made] = description["input_desc"], description["output_desc"]
     values = np.full(given["shape"], 16, np.float32)
-    tensors = {f"before {given['tensor_name']}": values, f"after {made['tensor_name']}": values / 8 * (1 + shift)}
+    tensors = {
+        f"before {given['tensor_name']}": values,
+        f"after {made['tensor_name']}": values / 8 * (1 + shift),
+    }
     np.savez(tmp_path / "values.npz", **tensors)
     assert value_error(description, tmp_path / "values.npz") == expected

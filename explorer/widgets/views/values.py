@@ -40,7 +40,8 @@ def panel(context: Context) -> Panel:
         [*_findings(kept, kernels), *_offer(context)],
         scene="ops",
         groups=[
-            blocks.group([op.name for op in each.body.ops], each.short_name, state="refused") for each in kernels
+            blocks.group([op.name for op in each.body.ops], each.short_name, state="refused")
+            for each in kernels
         ],
         tags=[blocks.tag(each.body.ops[-1].name, "refused", "culprit") for each in kernels],
     )
@@ -60,7 +61,9 @@ def _findings(found: Bisection, kernels: list[Kernel]) -> Iterator[Json]:
     yield from (blocks.message(each, source_links=links, help_actions=use) for each in others)
     if found.script and found.differs:
         about = blocks.text("It needs only MindSpore, and holds none of your code or data.", "muted")
-        yield blocks.fold("A script that shows the fault, for a bug report", [about, blocks.code(found.script)])
+        yield blocks.fold(
+            "A script that shows the fault, for a bug report", [about, blocks.code(found.script)]
+        )
     rows = [{"flags": each.flags, "result": "works" if each.works else "wrong"} for each in found.trials]
     yield blocks.fold(f"The flags that were run ({len(rows)})", [blocks.table("", rows)])
 

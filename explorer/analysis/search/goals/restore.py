@@ -44,7 +44,7 @@ def restore(trials: Trials, works: Works) -> tuple[Edit, ...]:
         switches = frozenset(edit for edit in edits if isinstance(edit, SwitchPass | SetFlag))
         key = switches, frozenset(Counter(map(outline, trial.fusion.kernels)).items())
         if key not in verdicts:  # other flags that give the same kernels need no further run
-            verdicts[key] = not trial.fusion.kernels or works(trial, left)
+            verdicts[key] = works(trial, left)
         return verdicts[key]
 
     found: list[Edit] = []
