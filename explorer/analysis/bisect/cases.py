@@ -114,7 +114,7 @@ class CaseWriter:
     def _operand(self, tensor: Tensor, reader: Op) -> str:
         if tensor.is_constant and tensor.value is not None:
             is_axis = (
-                not tensor.shape
+                (not tensor.shape or tensor.is_sequence is None)
                 and tensor.dtype in ("int64", "bool")
                 and tensor.dtype != reader.operands[0].dtype
             )

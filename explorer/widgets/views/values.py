@@ -48,7 +48,7 @@ def panel(context: Context) -> Panel:
 
 
 def _culprits_on_show(context: Context, found: Bisection) -> list[Kernel]:
-    """A bisection captures the job anew, so its kernels are matched with the page's by their ops and shapes."""
+    """A bisection captures the job anew, so its kernels are matched with the page's by ops and shapes."""
     wanted = {outline(each.kernel) for each in found.culprits}
     return [kernel for kernel in context.fusion.kernels if outline(kernel) in wanted]
 
@@ -73,6 +73,6 @@ def _offer(context: Context) -> Iterator[Json]:
         about = f"This runs {job.name} three to twelve times under the flags above, in a sandbox."
         yield blocks.text(about, "muted", context.button("bisect"), "Bisect")
     else:
-        how = f"To bisect from this page, start it with --script and your job's command. Or run this, adding {ADD_SCRIPT}:"
-        yield blocks.text(how, "muted")
+        how = "To bisect from this page, start it with --script and your job's command."
+        yield blocks.text(f"{how} Or run this, adding {ADD_SCRIPT}:", "muted")
         yield blocks.code("fusion-explorer bisect")
