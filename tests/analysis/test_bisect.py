@@ -61,9 +61,9 @@ def test_an_op_that_the_flags_force_is_suspected_first():
 
 
 def test_a_pass_is_blamed_before_the_ops_that_it_rewrites():
-    g = GraphBuilder("exponentials")
-    product = g.op("Exp", g.input("x", (8,))) * g.op("Exp", g.input("y", (8,)))
-    edits, _ = search(run_of(g.build(product, cluster=False)), fuses("Add"))
+    g = GraphBuilder("square")
+    square = g.op("Pow", g.op("Exp", g.input("x", (8,))) + 1.0, 2.0)
+    edits, _ = search(run_of(g.build(square, cluster=False)), fuses("Mul"))
     assert edits == (SwitchPass("highlevelopt1.arithmetic_simplify", on=False),)
 
 
