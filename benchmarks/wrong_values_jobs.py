@@ -58,8 +58,7 @@ class OwnAdam(nn.Cell):
         self.rates = tuple(ms.Tensor(each, ms.float32) for each in (0.1, 0.9, 0.999, 1e-6, 0.01))
 
     def construct(self, x):
-        gradient = ops.tanh(self.weight - x)
-        return ops.square(self.update(self.weight, self.first, self.second, *self.rates, gradient)[0] - x)
+        return self.update(self.weight, self.first, self.second, *self.rates, x)[0] * 2
 
 
 def norm(x):
@@ -78,7 +77,12 @@ def turned(x, y):
 def eager_step():
     ms.set_context(mode=ms.PYNATIVE_MODE)
     net = mlp(nn.GELU())
-    optimizer, forward = nn.SGD(net.trainable_params(), 0.1), ms.jit(lambda x: ops.square(net(x) - 1).mean())
+    optimizer = nn.SGD(net.trainable_params(), 0.1)
+
+    @ms.jit
+    def forward(x):
+        return ops.square(net(x) - 1).mean()
+
     gradient = ms.value_and_grad(forward, None, optimizer.parameters)
     return lambda x: optimizer(gradient(x)[1]), data(8, 16)
 

@@ -94,11 +94,14 @@ class Difference:
     error: float
     """It is infinite where only one run has NaN or infinity, or where the shapes differ."""
     allowed: float
+    has_other_shape: bool = False
 
     def __str__(self) -> str:
         subject = f"{self.place} in step {self.place.step}" if self.place.step else str(self.place)
+        if self.has_other_shape:
+            return f"{subject} has another shape"
         if math.isinf(self.error):
-            return f"{subject} is NaN or infinite, or has another shape, in only one of the runs"
+            return f"{subject} is NaN or infinite in only one of the runs"
         error, allowed = error_text(self.error), error_text(self.allowed)
         return f"{subject} is off by {error}, where rounding explains {allowed}"
 
@@ -133,7 +136,7 @@ def compare(values: Values, reference: Values, dtype: str, repeat: Values | None
     precision = PRECISIONS[dtype]
     if repeat is not None and (unsteady := _unsteady(repeat, reference, dtype)):
         return Comparison(
-            obstacle=f"The job does not repeat itself, even with its random seeds fixed: {unsteady.place} "
+            obstacle=f"The job does not repeat itself, even with its random seeds fixed: {unsteady} "
             "differs between two runs under the same flags."
         )
     errors, noise = dict(_errors(values, reference, dtype)), dict(_errors(repeat or {}, reference, dtype))
@@ -144,18 +147,19 @@ def compare(values: Values, reference: Values, dtype: str, repeat: Values | None
         tolerance = precision.output_tolerance if place.kind == "output" else precision.update_tolerance
         so_far = max(noise.get(place._replace(step=step), 0) for step in range(place.step + 1))
         if error > (allowed := max(tolerance, NOISE_FACTOR * so_far)):
-            differences.append(Difference(place, error, allowed))
+            has_other_shape = values[place].elements.shape != reference[place].elements.shape
+            differences.append(Difference(place, error, allowed, has_other_shape))
     differences.sort(key=lambda each: (each.place.step, -each.error))
     return Comparison(tuple(differences), len({place[:3] for place in errors}), max(p.step for p in errors))
 
 
-def _unsteady(repeat: Values, reference: Values, dtype: str) -> Difference | None:
-    """Finds what shows that two runs under the same flags did not start alike, or drew other numbers."""
+def _unsteady(repeat: Values, reference: Values, dtype: str) -> Place | None:
+    """Finds a tensor which shows that two runs under the same flags did not start alike, or drew other numbers."""
     allowed = 5 * PRECISIONS[dtype].output_tolerance
     outputs = (place for place, each in reference.items() if place.kind == "output" and "float" in each.dtype)
     for place in filter(None, [*(place for place in reference if not place.step), next(outputs, None)]):
-        if place in repeat and (error := _error(repeat[place], reference[place], dtype)) > allowed:
-            return Difference(place, error, allowed)
+        if place in repeat and _error(repeat[place], reference[place], dtype) > allowed:
+            return place
     return None
 
 

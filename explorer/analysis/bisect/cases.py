@@ -14,7 +14,7 @@ from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
-from explorer.live.values import HALF_DTYPES, coarsest_dtype
+from explorer.live.values import coarsest_dtype
 
 _TAKE_A_TUPLE = ("AddN", "Concat", "Stack")
 _BACK_END_MARKS = (
@@ -22,6 +22,7 @@ _BACK_END_MARKS = (
     *("left_format", "right_format", "primitive_"),
 )
 """The starts of attribute names that no primitive takes as an argument."""
+_WIDER = {"bfloat16": "float32", "float16": "float32", "float32": "float64"}
 _EXAMPLE_SIZE = 4
 """It stands in for a dimension that is known only at run time."""
 
@@ -78,7 +79,7 @@ class CaseWriter:
         lines = [
             f"class {name}(nn.Cell):",
             f"    INPUTS = {[(_shape(each), each.dtype) for each in self._inputs]!r}",
-            f"    WIDE = {'float32' if dtype_of_part(part) in HALF_DTYPES else 'float64'!r}",
+            f"    WIDE = {_WIDER.get(dtype_of_part(part))!r}",
             "",
             "    def __init__(self, data):",
             *(f"        {line}" for line in ["super().__init__()", *self._setup]),

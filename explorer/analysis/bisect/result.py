@@ -172,7 +172,8 @@ class Bisection:
             else "one or more of the kernels"
         )
         lines = tuple(distinct_lines(line for each in culprits for line in each.sources))
-        headline = f"The cause is {cause}, in {where} {listed(names)}."
+        verb = "may be" if first.alone and not first.is_shown_alone else "is"
+        headline = f"The cause {verb} {cause}, in {where} {listed(names)}."
         return Message("finding", "culprit", headline, lines, tuple(self._evidence(first)))
 
     def _evidence(self, culprit: Culprit) -> Iterator[str]:

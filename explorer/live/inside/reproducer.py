@@ -83,7 +83,7 @@ def differs(case):
     wrong = [number for number in range(len(RANGES)) if error(on[number], off[number]) > TOLERANCE]
     shown = wrong[0] if wrong else 0
     report(stage="compared", inputs_between=RANGES[shown], difference=error(on[shown], off[shown]))
-    if wrong:
+    if wrong and case.WIDE:
         try:
             exact = results(case, OFF, Data(case.WIDE))[shown]
             report(stage=f"against {case.WIDE}", on=error(on[shown], exact), off=error(off[shown], exact))
