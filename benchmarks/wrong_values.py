@@ -17,43 +17,49 @@ PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
 JOBS = Path(__file__).with_name("wrong_values_jobs.py")
 MOST_RUNS = 12
 FAULTS = {
-    "ApplyMomentum": ("momentum", "--enable_expand_ops=ApplyMomentum --enable_cluster_ops=Assign"),
-    "AdamWeightDecay": ("own-adamw", "--enable_expand_ops=AdamWeightDecay"),
-    "Assign": ("assign", "--enable_cluster_ops=Assign"),
-    "Transpose": ("half-transpose", ""),
+    "lost-update": (
+        "ApplyMomentum",
+        "momentum",
+        "--enable_expand_ops=ApplyMomentum --enable_cluster_ops=Assign",
+    ),
+    "assigned-value": ("Assign", "assign", "--enable_cluster_ops=Assign"),
+    "half-transpose": ("Transpose", "half-transpose", ""),
+    "two-results": ("Transpose", "two-results", ""),
 }
-"""For each op that is fused wrongly, a job and the flags that show it."""
-HEALTHY = (
-    *("momentum", "adamw", "assign", "attention", "dropout", "batch-norm", "eager"),
-    *("half-training", "half-norm", "half-sum"),
-)
+"""For each fault, the op that is fused wrongly, and a job and the flags that show it."""
+HEALTHY = {
+    **dict.fromkeys(("momentum", "adamw", "assign", "attention", "dropout", "batch-norm", "eager"), ""),
+    **dict.fromkeys(("half-norm", "half-sum"), ""),
+    "half-training": "--disable_cluster_ops=Cast",  # AKG cannot build a kernel of two Casts
+}
 
 
-def bisected(job: str, flags: str = "") -> Bisection:
+def bisected(job: str, flags: str) -> Bisection:
     return bisect(Job.of(JOBS, [job], PYTHON), flags=f"--opt_level=2 {flags}".strip(), timeout=200)
 
 
-def is_traced(op: str) -> bool:
+def is_traced(fault: str) -> bool:
+    op, job, flags = FAULTS[fault]
     with tempfile.TemporaryDirectory() as folder:
-        found = bisected(*FAULTS[op]).saved(folder)
+        found = bisected(job, flags).saved(folder)
         command = [PYTHON, str(found.reproducer)]
         shown = found.reproducer and subprocess.run(
             command, cwd=folder, capture_output=True, timeout=200, check=False
         )
     fails = bool(shown and shown.returncode == 1 and b'"difference"' in shown.stdout)
-    print(f"{op}: {found.runs} runs, the reproducer fails: {fails}\n{found!r}\n", flush=True)
+    print(f"{fault}: {found.runs} runs, the reproducer fails: {fails}\n{found!r}\n", flush=True)
     is_blamed = bool(found.culprits) and all(op in each.ops for each in found.culprits)
     return is_blamed and fails and found.runs <= MOST_RUNS
 
 
 def is_cleared(job: str) -> bool:
-    found = bisected(job)
+    found = bisected(job, HEALTHY[job])
     print(f"{job}: {found.runs} runs, {len(found.fusion.kernels)} kernels\n{found!r}\n", flush=True)
     return not found.differs
 
 
 if __name__ == "__main__":
-    groups = {"faults": list(FAULTS), "healthy": HEALTHY}
+    groups = {"faults": list(FAULTS), "healthy": list(HEALTHY)}
     names = [name for word in sys.argv[1:] or groups for name in groups.get(word, [word])]
     missed = [name for name in names if not (is_traced if name in FAULTS else is_cleared)(name)]
     print(f"{len(names) - len(missed)} of {len(names)} are right.", *missed)

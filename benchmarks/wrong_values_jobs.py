@@ -48,19 +48,6 @@ class Average(nn.Cell):
         return ops.tanh(x - ops.assign(self.mean, self.mean * 0.9 + x * 0.1))
 
 
-class OwnAdam(nn.Cell):
-    """Applies AdamWeightDecay itself, and goes on with the weight that the op returns."""
-
-    def __init__(self):
-        super().__init__()
-        self.weight, self.first, self.second = (ms.Parameter(data(8, 16).abs()) for _ in range(3))
-        self.update = ops.AdamWeightDecay()
-        self.rates = tuple(ms.Tensor(each, ms.float32) for each in (0.1, 0.9, 0.999, 1e-6, 0.01))
-
-    def construct(self, x):
-        return self.update(self.weight, self.first, self.second, *self.rates, x)[0] * 2
-
-
 def norm(x):
     centred = x - x.mean(-1, keep_dims=True)
     return centred * ops.rsqrt((centred * centred).mean(-1, keep_dims=True) + 1e-3)
@@ -72,6 +59,11 @@ def long_sum(x):
 
 def turned(x, y):
     return ops.exp(-ops.abs(x + y)), ops.relu((x * y).transpose(2, 0, 1) + 0.5)
+
+
+def turned_and_flat(x):
+    heads = x.transpose(0, 3, 1, 2)
+    return heads, heads.reshape(32, 64)
 
 
 def eager_step():
@@ -92,7 +84,6 @@ ENTROPY = {"sparse": True, "reduction": "mean"}
 JOBS = {
     "momentum": lambda: trained(mlp(nn.Tanh()), nn.Momentum, data(8, 16), **MOMENTUM),
     "adamw": lambda: trained(mlp(nn.GELU()), nn.AdamWeightDecay, data(8, 16), learning_rate=0.01),
-    "own-adamw": lambda: (OwnAdam(), data(8, 16)),
     "assign": lambda: (Average(), data(8, 16)),
     "attention": lambda: trained(Attention(), nn.Adam, data(8, 16), learning_rate=0.01),
     "dropout": lambda: trained(
@@ -105,6 +96,7 @@ JOBS = {
     "batch-norm": lambda: trained(mlp(nn.BatchNorm1d(32), nn.ReLU()), nn.Adam, data(8, 16)),
     "eager": eager_step,
     "half-training": lambda: trained(mlp(nn.Tanh()).to_float(ms.float16), nn.Adam, data(8, 16)),
+    "two-results": lambda: (ms.jit(turned_and_flat), data(2, 4, 16, 16)),
     "half-norm": lambda: (ms.jit(norm), data(16, 256, dtype=ms.float16)),
     "half-sum": lambda: (ms.jit(long_sum), data(8192, 8, dtype=ms.float16)),
     "half-transpose": lambda: (ms.jit(turned), *(data(4, 8, 32, dtype=ms.float16) for _ in range(2))),

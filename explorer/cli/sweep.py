@@ -175,6 +175,10 @@ def _print_measurements(swept: Sweep, advice: Recommendation) -> None:
     if tried := swept.tried_rows():
         say()
         print_table(TRIED_COLUMNS, tried)
+    if any(each.changed_values for each in swept.measurements):
+        say(
+            "A setting changed the values. `fusion-explorer bisect` finds the kernel that is to blame.", "red"
+        )
     if swept.measurements[0].was_stopped:
         say("The measuring was stopped. These are the runs that had finished.", "yellow")
     if limits:

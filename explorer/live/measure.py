@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from explorer.fusion.flags import with_flag
 from explorer.fusion.settings import Settings
@@ -12,8 +14,8 @@ from explorer.graph import ExplorerError, Help
 from explorer.graph.progress import Progress, silent
 from explorer.live.job import Job
 from explorer.live.running import DEFAULT_TIMEOUT, exchange_folder
-from explorer.live.timed_run import TimedRun, time_job
-from explorer.readers.stored.measurements import OWN, Measurement, seconds_text
+from explorer.live.timed_run import Sampling, TimedRun, time_job
+from explorer.readers.stored.measurements import FUSION_OFF, OWN, Measurement, seconds_text
 
 _SAME = 0.05
 """Steps that lie within this share of each other in all their runs count as equal."""
@@ -30,6 +32,7 @@ def measure(
     job: Job,
     wanted: Sequence[Measurement],
     *,
+    dtype: str = "float32",
     repeat: int = 1,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
@@ -38,7 +41,7 @@ def measure(
 
     The settings take turns, so that a machine that slows down or speeds up treats all alike. Each compiles
     once, from an empty kernel cache, which its later runs reuse. If the user stops the measuring, the
-    runs that have finished are returned.
+    runs that have finished are returned. `dtype` sets the tolerance for changed values.
     """
     runs: list[list[TimedRun]] = [[] for _ in wanted]
     turns = repeat * len(wanted)
@@ -56,7 +59,8 @@ def measure(
                 run = time_job(
                     job,
                     folder / str(number),
-                    flags=None if setting.setting == OWN else setting.flags,
+                    flags=_flags(setting),
+                    values=Sampling(),
                     timeout=timeout,
                     on_tick=lambda seconds: progress(f"{activity} ({seconds:.0f} s)", turn / turns),  # noqa: B023
                 )
@@ -67,7 +71,37 @@ def measure(
             if turn == 0 and not run.steps and not run.failure:
                 raise no_step_error(job)
             runs[number].append(run)
+
+        def record(flags: str | None, sampling: Sampling) -> TimedRun:
+            progress("Checking the values", None)
+            return time_job(job, folder / "values", flags=flags, seconds=0, values=sampling, timeout=timeout)
+
+        with suppress(KeyboardInterrupt):  # the times are worth keeping without this check
+            changes = _changed_values(wanted, [each[0] for each in runs], dtype, record)
+            wanted = [replace(each, changed_values=text) for each, text in zip(wanted, changes, strict=True)]
     return _results(wanted, runs)
+
+
+def _flags(setting: Measurement) -> str | None:
+    return None if setting.setting == OWN else setting.flags
+
+
+def _changed_values(
+    wanted: Sequence[Measurement],
+    runs: Sequence[TimedRun],
+    dtype: str,
+    record: Callable[[str | None, Sampling], TimedRun],
+) -> list[str | None]:
+    """Compares each run's values with those of fusion off, which is run now if it was not measured."""
+    from explorer.live.value_check import ValueCheck  # NumPy is slow to import
+
+    if not any(run.values for run in runs):
+        return [None] * len(runs)
+    record_unfused = partial(record, "--opt_level=0")
+    measured = (run for each, run in zip(wanted, runs, strict=True) if each.setting == FUSION_OFF)
+    check = ValueCheck(next(measured, None) or record_unfused(Sampling()), dtype, record_unfused)
+    found = (check.compare(run).differences for run in runs)
+    return [f"other values than with fusion off: {each[0]}" if each else None for each in found]
 
 
 def verdict(tried: Measurement, own: Measurement) -> str | None:

@@ -154,7 +154,7 @@ def compare(values: Values, reference: Values, dtype: str, repeat: Values | None
 
 
 def _unsteady(repeat: Values, reference: Values, dtype: str) -> Place | None:
-    """Finds a tensor which shows that two runs under the same flags did not start alike, or drew other numbers."""
+    """Finds a tensor which shows that two like runs did not start alike, or drew other random numbers."""
     allowed = 5 * PRECISIONS[dtype].output_tolerance
     outputs = (place for place, each in reference.items() if place.kind == "output" and "float" in each.dtype)
     for place in filter(None, [*(place for place in reference if not place.step), next(outputs, None)]):

@@ -1,3 +1,4 @@
+import itertools
 import json
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError, InputError
 from explorer.live.job import Job
 from explorer.live.measure import at_limit, measure, verdict
+from tests.analysis.planted import recorded
 from tests.analysis.tuning import chain, run_of, stand_in_script
 from tests.recordings import mindspore_python, split_case
 
@@ -71,6 +73,20 @@ def test_tried_flags_take_turns_with_the_scripts_own_and_with_fusion_off(tmp_pat
 def test_a_difference_inside_the_spread_is_not_claimed(step, spread, expected):
     own = Measurement(200, step_seconds=10, step_spread=2)
     assert verdict(Measurement(200, step_seconds=step, step_spread=spread), own) == expected
+
+
+@pytest.mark.parametrize(("limit", "changed"), [(5, False), (20, True)])
+def test_a_limit_that_changes_the_values_is_named(monkeypatch, limit, changed):
+    numbers = itertools.count()
+
+    def time_job(job, folder, *, flags, **_):
+        return recorded(folder, next(numbers), 3.0 if "limit_size=20" in flags else 1.0)
+
+    monkeypatch.setattr("explorer.live.measure.time_job", time_job)
+    [result] = measure(Job("train.py", ("python",)), [at_limit(Settings.of(), limit)])
+    assert (
+        "other values than with fusion off: output 1 of Net in step 1 is off by 200%" in result.text
+    ) is changed
 
 
 def test_finished_runs_are_kept_when_the_measuring_is_stopped(tmp_path):

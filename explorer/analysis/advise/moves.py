@@ -8,7 +8,14 @@ from functools import cache
 
 from explorer.analysis.build import cached_build
 from explorer.analysis.search.edits import STAGES, Admit, Edit, Exclude, SetFlag, exclusions
-from explorer.analysis.search.hazards import forceable, forced_ops, hazards_met, miscompiled, unproven
+from explorer.analysis.search.hazards import (
+    Miscompiled,
+    forceable,
+    forced_ops,
+    hazards_met,
+    miscompiled,
+    unproven,
+)
 from explorer.fusion.cluster.eligibility import Eligibility
 from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.pipeline import Fusion
@@ -95,18 +102,18 @@ def failure_suspects(fusion: Fusion) -> list[Admit]:
     return [edit for edit in forced if edit.op_type in words] or unproven(fusion) or list(forced)
 
 
-def maybe_wrong(fusion: Fusion) -> list[Op]:
+def maybe_wrong(fusion: Fusion) -> list[Miscompiled]:
     """Returns the fused ops that may be computed wrongly, except those that `build` has found right."""
     suspects = miscompiled(fusion)
     known = build.kernels if suspects and (build := cached_build(fusion)) else ()
     right = {use for each in known if each.built and each.built.value_error == 0 for use in each.uses}
-    return [op for op, kernel in suspects.items() if kernel not in right]
+    return [each for each in suspects if each.kernel not in right]
 
 
 def withdrawals(fusion: Fusion) -> Iterator[Edit]:
     """Yields the edits that keep out the ops that have failed or been wrong, in this run or in trials."""
     settings = fusion.settings
-    yield from (exclusions(op)[0] for op in maybe_wrong(fusion))
+    yield from (exclusions(each.op)[0] for each in maybe_wrong(fusion))
     for edit in dict.fromkeys((*failure_suspects(fusion), *hazards_met(fusion))):
         op_list = OpList.of(edit.stage, settings)
         if op_list.levels.get(edit.op_type, op_list.level + 1) <= op_list.level:

@@ -11,12 +11,11 @@ from explorer.analysis.advise.moves import compile_failure, failure_suspects, ma
 from explorer.analysis.advise.sizes import Sizes, dynamic_inputs
 from explorer.analysis.build import cached_build
 from explorer.analysis.search.edits import edited, exclusions
-from explorer.analysis.search.hazards import hazards_met
+from explorer.analysis.search.hazards import Miscompiled, hazards_met
 from explorer.analysis.search.paste import MEASURE_LIMITS, help_to_run, line_to_paste
 from explorer.fusion.flag_check import NotModelled, check_flags
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
-from explorer.graph import Op
 from explorer.graph.message import Help
 from explorer.kernels.inlining import is_slow_to_compile
 from explorer.readers.stored.measurements import seconds_text
@@ -60,18 +59,19 @@ def _compile_finding(fusion: Fusion, failure: str) -> Finding:
     return Finding("compile-failed", title, failure, "problem", help=(way_out,), is_measured=True)
 
 
-def _wrong_finding(fusion: Fusion, ops: Sequence[Op]) -> Finding:
-    kinds = listed(list(dict.fromkeys(f"{op.output.dtype} {op.type}" for op in ops)))
+def _wrong_finding(fusion: Fusion, doubtful: Sequence[Miscompiled]) -> Finding:
+    ops = list(dict.fromkeys(each.op for each in doubtful))
+    kinds = listed(list(dict.fromkeys(f"a {each.kind}" for each in doubtful)))
     facts = (
-        f"In real trials, {fusion.settings.generator} computed such a kernel wrongly for some shapes, "
-        "without any error."
+        f"In real trials, {fusion.settings.generator} computed {kinds} wrongly for some shapes, "
+        "and reported no error."
     )
     safe = edited(fusion.settings, (exclusions(op)[0] for op in ops))
     steps = (
         Help("These flags keep it out of the kernels, as the plan does:", line_to_paste(safe)),
         help_to_run("To find out whether your shapes are affected", "build", fusion),
     )
-    title, count = f"A fused {kinds} may give wrong values", counted(len(ops), "op")
+    title, count = f"A fused {ops[0].type} may give wrong values", counted(len(ops), "op")
     return Finding("known-wrong", title, facts, "problem", tuple(ops), count=count, help=steps)
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 from explorer.analysis.bisect.cases import written_parts
 from explorer.analysis.bisect.judges import ByCheck, ByValues, Judge
 from explorer.analysis.bisect.reproducer import Alone, Reproducer
-from explorer.analysis.bisect.result import Bisection, Culprit
+from explorer.analysis.bisect.result import Bisection, Culprit, by_edit
+from explorer.analysis.build import build_faults
 from explorer.analysis.search.edits import Edit, exclusions
 from explorer.analysis.search.goals.restore import outline, restore
 from explorer.analysis.search.paste import flags_to_paste
@@ -69,23 +70,19 @@ def bisect(
         own = judge.verdict(flags_to_paste(fusion.settings), "running with fusion on")
         found, trials = Bisection(fusion, job.name, own), Trials(fusion)
         if not own.works and (edits := restore(trials, works)):
-            suspects = {edit: _kernels_changed_by(edit, trials) for edit in edits}
-            in_turns = chain.from_iterable(zip_longest(*suspects.values()))
-            tried = list(islice((uses[0] for uses in in_turns if uses), _MOST_TRIED_ALONE))
-            reproducer, alone = Reproducer(written_parts(fusion, tried), fusion.settings, steps), {}
-            if reproducer.parts:
-                alone = reproducer.try_each(
-                    job.python, folder, timeout, judge.next_run("trying the kernels alone")
+            suspects = [each for edit in edits for each in _suspects(edit, trials)]
+            if own.failure:
+                faults = build_faults(fusion, [each.kernel for each in suspects], job.python, progress)
+                suspects = _narrowed(
+                    [replace(each, build_fault=faults.get(each.kernel)) for each in suspects]
                 )
-            if not own.failure:  # then a crash of the reproducer would be another fault than the job's
-                alone = {kernel: each for kernel, each in alone.items() if each.difference is not None}
-            culprits = [each for edit in edits for each in _culprits(edit, suspects[edit], alone)]
-            shown = {each.edit: each.kernel for each in reversed(culprits) if each.is_shown_alone}
-            found = replace(
+            found = replace(found, blamed=tuple(suspects), fix=Proposal.of(trials.own, trials.under(*edits)))
+            found = _tried_alone(
                 found,
-                blamed=tuple(culprits),
-                fix=Proposal.of(trials.own, trials.under(*edits)),
-                script=reproducer.script(list(dict.fromkeys(shown.values()))) if shown else None,
+                steps,
+                lambda reproducer: reproducer.try_each(
+                    job.python, folder, timeout, judge.next_run("trying the kernels alone")
+                ),
             )
     return replace(found, runs=judge.runs, trials=tuple(judge.verdicts.values()))
 
@@ -96,8 +93,8 @@ def _job_of_check(check: Command, job: Job) -> Job:
     return replace(Job.of(command, (), job.chosen_python), name="The check")
 
 
-def _kernels_changed_by(edit: Edit, trials: Trials) -> list[list[Kernel]]:
-    """Returns the uses of each distinct kernel that the edit may have been needed for."""
+def _suspects(edit: Edit, trials: Trials) -> list[Culprit]:
+    """Returns each distinct kernel that the edit may have been needed for."""
     kernels = trials.own.fusion.kernels
     changed = [each for each in kernels if any(exclusions(op)[0] == edit for op in each.body.ops)]
     if not changed:  # the edit switches a pass off
@@ -106,10 +103,23 @@ def _kernels_changed_by(edit: Edit, trials: Trials) -> list[list[Kernel]]:
     distinct: dict[Hashable, list[Kernel]] = {}
     for kernel in changed:
         distinct.setdefault(outline(kernel), []).append(kernel)
-    return list(distinct.values())
+    return [Culprit(edit, tuple(uses)) for uses in distinct.values()]
 
 
-def _culprits(edit: Edit, suspects: Sequence[Sequence[Kernel]], alone: dict[Kernel, Alone]) -> list[Culprit]:
-    """Keeps the kernels that also go wrong alone. If none does, they all remain suspects."""
-    everyone = [Culprit(edit, tuple(uses), alone.get(uses[0])) for uses in suspects]
-    return [each for each in everyone if each.is_shown_alone] or everyone
+def _tried_alone(found: Bisection, steps: int, run: Callable[[Reproducer], dict[Kernel, Alone]]) -> Bisection:
+    """Runs the suspect kernels outside the job, and writes the reproducer from those that go wrong there."""
+    in_turns = chain.from_iterable(zip_longest(*by_edit(found.blamed)))
+    tried = [each.kernel for each in in_turns if each][:_MOST_TRIED_ALONE]
+    reproducer = Reproducer(written_parts(found.fusion, tried), found.fusion.settings, steps)
+    alone = run(reproducer) if reproducer.parts else {}
+    if not found.own.failure:  # then a crash of the reproducer would be another fault than the job's
+        alone = {kernel: each for kernel, each in alone.items() if each.difference is not None}
+    culprits = _narrowed([replace(each, alone=alone.get(each.kernel)) for each in found.blamed])
+    shown = [group[0].kernel for group in by_edit([each for each in culprits if each.is_shown_alone])]
+    script = reproducer.script(list(dict.fromkeys(shown))) if shown else None
+    return replace(found, blamed=tuple(culprits), script=script)
+
+
+def _narrowed(suspects: Sequence[Culprit]) -> list[Culprit]:
+    """For each edit, keeps the kernels that also go wrong alone. If none does, they all remain suspects."""
+    return [each for group in by_edit(suspects) for each in [one for one in group if one.is_proven] or group]

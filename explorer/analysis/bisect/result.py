@@ -37,8 +37,10 @@ class Culprit:
     edit: Edit
     """The change of flags that takes the kernel apart, or keeps a pass from rewriting it."""
     uses: tuple[Kernel, ...]
-    alone: Alone | None
+    alone: Alone | None = None
     """None if the kernel's ops were not tried outside the job."""
+    build_fault: str | None = None
+    """The back end's message, if it cannot build the kernel."""
 
     @property
     def kernel(self) -> Kernel:
@@ -47,6 +49,11 @@ class Culprit:
     @property
     def is_shown_alone(self) -> bool:
         return self.alone is not None and self.alone.differs
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether this kernel itself was seen to go wrong, and not only the job with it."""
+        return self.is_shown_alone or bool(self.build_fault)
 
     @property
     def ops(self) -> list[str]:
@@ -63,6 +70,11 @@ class Culprit:
     def sources(self) -> list[Frame]:
         ops = [*self.blamed_ops, *(op for use in self.uses for op in use.body.ops)]
         return distinct_lines(op.source for op in ops)
+
+
+def by_edit(culprits: Sequence[Culprit]) -> list[list[Culprit]]:
+    edits = dict.fromkeys(each.edit for each in culprits)
+    return [[each for each in culprits if each.edit == edit] for edit in edits]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,8 +131,7 @@ class Bisection:
         """The verdict, then what is to blame, and then the flags that help."""
         if self.own.works:
             return [self._agreement()]
-        edits = dict.fromkeys(each.edit for each in self.blamed)
-        blame = [self._blame([each for each in self.blamed if each.edit == edit]) for edit in edits]
+        blame = map(self._blame, by_edit(self.blamed))
         return [self._disagreement(), *blame, *([self._way_out()] if self.differs else [])]
 
     def _agreement(self) -> Message:
@@ -165,26 +176,24 @@ class Bisection:
         else:
             cause = f"what {edit} switches off"
         where = (
-            "kernel"
-            if len(culprits) == 1
-            else "kernels"
-            if first.is_shown_alone
-            else "one or more of the kernels"
+            "kernel" if len(culprits) == 1 else "kernels" if first.is_proven else "one or more of the kernels"
         )
         lines = tuple(distinct_lines(line for each in culprits for line in each.sources))
-        verb = "may be" if first.alone and not first.is_shown_alone else "is"
+        verb = "may be" if first.alone and not first.is_proven else "is"
         headline = f"The cause {verb} {cause}, in {where} {listed(names)}."
         return Message("finding", "culprit", headline, lines, tuple(self._evidence(first)))
 
     def _evidence(self, culprit: Culprit) -> Iterator[str]:
         alone, number = culprit.alone, culprit.kernel.short_name
         yield f"MindSpore names kernel {number} {brief(self._name(culprit.kernel))}."
+        if culprit.build_fault:
+            yield f"The back end cannot build it: {culprit.build_fault}"
         if not alone:
             yield "Its ops could not be run outside the job, so there is no reproducer."
         elif alone.difference is None:
             yield "Its ops also crash or hang outside the job, once they are fused."
         elif not alone.differs:
-            yield "Outside the job, on random inputs, its ops are right, so there is no reproducer."
+            yield "Its ops did not go wrong in a small script with random inputs, so there is no reproducer."
         else:
             yield f"Outside the job, on random inputs, fusing its ops {_changes(alone.difference)}."
         if alone and alone.wide_dtype:
@@ -204,7 +213,10 @@ class Bisection:
             steps.append(Help(about, str(self.reproducer)))
         if not self.fix:
             headline = "No flags were found that help, short of switching fusion off."
-            note = "It did not help to keep all the step's ops out, so another graph may be to blame."
+            note = (
+                "It did not help to keep all the step's ops out of the kernels. Another graph may be "
+                "to blame, or the job may read a result that an op leaves unwritten."
+            )
             return Message("finding", "restoring-flags", headline, notes=(note,), help=tuple(steps))
         headline = f"If you {self.fix.words}, the job works as it does with fusion off."
         notes = (

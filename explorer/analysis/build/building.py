@@ -50,6 +50,18 @@ def builds(
     return Build(fusion, _kernels(requests, results), None).builds
 
 
+def build_faults(
+    fusion: Fusion, kernels: Sequence[Kernel], python: AnyPath | None, progress: Progress = silent
+) -> dict[Kernel, str]:
+    """Returns the back end's message for each of these kernels that is known not to build."""
+    if obstacle(fusion):
+        return {}
+    requests = {kernel: Request.of(kernel, fusion) for kernel in kernels}
+    results = _back_end(fusion.settings, python, progress).build(requests.values(), KERNEL_TIMEOUT)
+    faults = {kernel: results.get(request, Built()).fault for kernel, request in requests.items()}
+    return {kernel: fault for kernel, fault in faults.items() if fault}
+
+
 def cached_build(fusion: Fusion) -> Build | None:
     """What earlier builds on this machine learnt of these kernels, if anything. It starts no compiler."""
     if obstacle(fusion) or not (cache := KernelCache.of_release(fusion.settings.release.name)):

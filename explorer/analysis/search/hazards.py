@@ -8,7 +8,7 @@ from explorer.fusion.cluster.op_lists import OpList
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
-from explorer.graph import Op
+from explorer.graph import Graph, Op
 from explorer.graph.data import table
 
 _DEFAULT_LISTS: list[Edit] = [
@@ -54,27 +54,42 @@ def lacks_code(op_type: str, settings: Settings) -> bool:
     return not has_code and not _entry(data["hazard"], Admit(op_type, "cluster"), settings)
 
 
-def miscompiled(fusion: Fusion) -> dict[Op, Kernel]:
-    """Returns the fused ops of a kind that the code generator has computed wrongly, each with its kernel."""
+class Miscompiled(NamedTuple):
+    op: Op
+    kernel: Kernel
+    kind: str
+    """Words for ops like it, such as "Transpose of float16"."""
+
+
+def miscompiled(fusion: Fusion) -> list[Miscompiled]:
+    """Returns the fused ops of a kind that the code generator has computed wrongly in real trials."""
     settings = fusion.settings
-    entries = {
-        entry["op"]: entry
+    entries = [
+        entry
         for entry in table("analysis/search/hazards")["miscompiled"]
         if (entry["target"], entry["generator"]) == (settings.target.name, settings.generator)
-    }
-    return {
-        op: kernel
-        for kernel in (fusion.kernels if entries and not fusion.model.is_outline else ())
+    ]
+    return [
+        Miscompiled(op, kernel, entry["kind"].format(dtype=op.output.dtype))
+        for entry in (() if fusion.model.is_outline else entries)
+        for kernel in fusion.kernels
         for op in kernel.body.ops
-        if (entry := entries.get(op.type))
-        and op.output.dtype in entry["dtypes"]
-        and (not entry["moves_last_axis"] or _moves_last_axis(op))
-    }
+        if op.type == entry["op"]
+        and op.output.dtype in entry.get("dtypes", [op.output.dtype])
+        and all(_TESTS[name](op, kernel.body) for name in entry["when"])
+    ]
 
 
-def _moves_last_axis(op: Op) -> bool:
+def _moves_last_axis(op: Op, body: Graph) -> bool:
     order = op.operands[1].value if op.operands[1:] else op.attrs.get("perm")
     return not order or order[-1] not in (-1, len(order) - 1)
+
+
+def _is_output_and_operand(op: Op, body: Graph) -> bool:
+    return op.output in body.outputs and op.output in body.readers
+
+
+_TESTS = {"moves_last_axis": _moves_last_axis, "is_output_and_operand": _is_output_and_operand}
 
 
 class Forceable(NamedTuple):

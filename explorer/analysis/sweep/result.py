@@ -63,7 +63,8 @@ class Sweep(Plateaus):
         """
         rule = Rule(max_kernel, up_to, self.budget if budget is None else budget)
         chooser, runs = Recommender(self, rule), self.measured_limits
-        found = chooser.by_times(runs if len(runs) > 1 else self.timings) or chooser.by_signs()
+        right = [each for each in runs if not each.changed_values]
+        found = chooser.by_times(right if len(runs) > 1 else self.timings) or chooser.by_signs()
         needs = [] if found.is_current else reminders(self.fusion)
         return replace(found, advice=" ".join([*needs, found.advice]))
 
@@ -137,7 +138,7 @@ class Sweep(Plateaus):
             plateau = self.at(each.limit)
             names = "distinct_kernels", "largest_kernel", "boundary_bytes"
             counts = [plateau and getattr(plateau.counts, name) for name in names]
-            note = each.failure or (plateau and self.note(plateau, recommendation))
+            note = each.failure or each.changed_values or (plateau and self.note(plateau, recommendation))
             rows.append((each.limit, *times, each.real_kernels, *counts, note))
         return rows
 
@@ -149,7 +150,7 @@ class Sweep(Plateaus):
                 each.flags,
                 *map(seconds_text, (each.compile_seconds, each.step_seconds, each.step_spread)),
                 each.runs,
-                each.failure or each.verdict,
+                each.failure or "; ".join(filter(None, [each.verdict, each.changed_values])),
             )
             for each in self.measurements
             if each.setting or each.step_spread is not None

@@ -37,6 +37,8 @@ def measure_script(
     progress: Progress = silent,
 ) -> Sweep:
     """The script is first captured once, for its graph and for the flags that it sets itself."""
+    from explorer.live.values import dtype_of  # NumPy is slow to import
+
     numbers, tries = _checked(limits, tries, repeat)
     job = Job.of(script, args, python)
     own: str | None = None
@@ -61,7 +63,12 @@ def measure_script(
     swept = sweep(fusion, max_limit=beyond, progress=progress)
     repeat = repeat or (REPEAT if tries else 1)
     times = measure(
-        replace(job, step=captured.step), wanted, repeat=repeat, timeout=timeout, progress=progress
+        replace(job, step=captured.step),
+        wanted,
+        dtype=dtype_of(model),
+        repeat=repeat,
+        timeout=timeout,
+        progress=progress,
     )
     return swept.with_measurements(times)
 

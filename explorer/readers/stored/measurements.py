@@ -50,6 +50,8 @@ class Measurement:
     """Where kernels were built alone: the kernel that fails or compiles slowest, with its source lines."""
     was_stopped: bool = False
     """The user stopped the measuring before all the runs were done."""
+    changed_values: str | None = None
+    """How its first steps' values differ from those with fusion off, if they do."""
 
     @property
     def is_of_a_limit(self) -> bool:
@@ -76,7 +78,9 @@ class Measurement:
         known = [f"{name} {seconds_text(seconds)}" for name, seconds in times.items() if seconds is not None]
         known += [counted(self.real_kernels, "real kernel")] if self.real_kernels is not None else []
         subject = f"at limit {self.limit}" if self.is_of_a_limit else f"with {self.flags or self.setting}"
-        return f"Measured {subject}: " + ", ".join(filter(None, [*known, self.verdict, self.failure]))
+        return f"Measured {subject}: " + ", ".join(
+            filter(None, [*known, self.verdict, self.failure, self.changed_values])
+        )
 
 
 @dataclass

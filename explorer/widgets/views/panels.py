@@ -18,6 +18,7 @@ from explorer.widgets.views import (
     stages,
     trials,
     tune,
+    values,
     welcome,
     why,
 )
@@ -62,6 +63,7 @@ _ENTRIES = (
     Entry("tune", "trials", "Timed runs", trials.panel),
     Entry("tune", "compare", "Compare", compare.panel),
     Entry("kernels", "kernels", "Each kernel", kernels.panel, reads=("selected",)),
+    Entry("kernels", "values", "Values", values.panel),
     Entry("kernels", "scopes", "TBE scopes", scopes.panel, note=_OLDER),
     Entry("kernels", "build", "TBE build", build.panel, builds_on="scopes", note=_OLDER),
     Entry("kernels", "select", "GPU selection", select.panel, note=_OLDER),
