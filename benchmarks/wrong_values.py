@@ -29,7 +29,7 @@ FAULTS = {
 """For each fault, the op that is fused wrongly, and a job and the flags that show it."""
 HEALTHY = {
     **dict.fromkeys(("momentum", "adamw", "assign", "attention", "dropout", "batch-norm", "eager"), ""),
-    **dict.fromkeys(("half-norm", "half-sum"), ""),
+    **dict.fromkeys(("half-norm", "half-gate"), ""),
     "half-training": "--disable_cluster_ops=Cast",  # AKG cannot build a kernel of two Casts
 }
 

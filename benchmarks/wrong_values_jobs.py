@@ -53,8 +53,8 @@ def norm(x):
     return centred * ops.rsqrt((centred * centred).mean(-1, keep_dims=True) + 1e-3)
 
 
-def long_sum(x):
-    return (x * x + 1).sum(0)
+def gated(x):
+    return ops.tanh(x * 0.8 + x * x * x * 0.04) * x + ops.sigmoid(x) * ops.exp(-x * x)
 
 
 def turned(x, y):
@@ -98,7 +98,7 @@ JOBS = {
     "half-training": lambda: trained(mlp(nn.Tanh()).to_float(ms.float16), nn.Adam, data(8, 16)),
     "two-results": lambda: (ms.jit(turned_and_flat), data(2, 4, 16, 16)),
     "half-norm": lambda: (ms.jit(norm), data(16, 256, dtype=ms.float16)),
-    "half-sum": lambda: (ms.jit(long_sum), data(8192, 8, dtype=ms.float16)),
+    "half-gate": lambda: (ms.jit(gated), data(64, 64, dtype=ms.float16)),
     "half-transpose": lambda: (ms.jit(turned), *(data(4, 8, 32, dtype=ms.float16) for _ in range(2))),
 }
 

@@ -63,8 +63,8 @@ def _wrong_finding(fusion: Fusion, doubtful: Sequence[Miscompiled]) -> Finding:
     ops = list(dict.fromkeys(each.op for each in doubtful))
     kinds = listed(list(dict.fromkeys(f"a {each.kind}" for each in doubtful)))
     facts = (
-        f"In real trials, {fusion.settings.generator} computed {kinds} wrongly for some shapes, "
-        "and reported no error."
+        f"This model has {kinds}. In real trials, {fusion.settings.generator} computed such kernels wrongly "
+        "for some shapes, and reported no error."
     )
     safe = edited(fusion.settings, (exclusions(op)[0] for op in ops))
     steps = (

@@ -18,7 +18,7 @@ from explorer.analysis.search.paste import flags_to_paste
 from explorer.analysis.search.proposal import Proposal
 from explorer.analysis.search.trials import Trial, Trials
 from explorer.fusion.kernel import Kernel
-from explorer.fusion.pipeline import fuse
+from explorer.fusion.pipeline import Fusion, fuse
 from explorer.fusion.reason import counted
 from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
@@ -72,10 +72,7 @@ def bisect(
         if not own.works and (edits := restore(trials, works)):
             suspects = [each for edit in edits for each in _suspects(edit, trials)]
             if own.failure:
-                faults = build_faults(fusion, [each.kernel for each in suspects], job.python, progress)
-                suspects = _narrowed(
-                    [replace(each, build_fault=faults.get(each.kernel)) for each in suspects]
-                )
+                suspects = _built_alone(suspects, fusion, job, progress)
             found = replace(found, blamed=tuple(suspects), fix=Proposal.of(trials.own, trials.under(*edits)))
             found = _tried_alone(
                 found,
@@ -104,6 +101,15 @@ def _suspects(edit: Edit, trials: Trials) -> list[Culprit]:
     for kernel in changed:
         distinct.setdefault(outline(kernel), []).append(kernel)
     return [Culprit(edit, tuple(uses)) for uses in distinct.values()]
+
+
+def _built_alone(suspects: list[Culprit], fusion: Fusion, job: Job, progress: Progress) -> list[Culprit]:
+    """A job that fails may have a kernel that does not build, which the back end can tell by itself."""
+    try:
+        faults = build_faults(fusion, [each.kernel for each in suspects], job.python, progress)
+    except ExplorerError:  # a shell script may run another Python than the one that we know of
+        return suspects
+    return _narrowed([replace(each, build_fault=faults.get(each.kernel)) for each in suspects])
 
 
 def _tried_alone(found: Bisection, steps: int, run: Callable[[Reproducer], dict[Kernel, Alone]]) -> Bisection:
