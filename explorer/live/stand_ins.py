@@ -92,6 +92,7 @@ _VENDORS = {
                 "opapi",
                 "opapi_nn",
                 "profapi",
+                "runtime",
             )
         ),
         looked_up_later=_acl_functions,

@@ -50,6 +50,8 @@ def report_exception(kind, error, stack):
     import traceback
 
     sys.__excepthook__(kind, error, stack)
+    if any(frame.name == "<module>" for frame in traceback.extract_stack()):
+        return  # C code has only printed the error, and the program goes on
     text = f"{kind.__name__}: {error}"
     if error.__cause__:
         text += f"\nIt was caused by {type(error.__cause__).__name__}: {error.__cause__}"

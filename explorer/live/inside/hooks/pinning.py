@@ -55,7 +55,11 @@ def restore_hidden_flags():
 
 def lower_o2(jit_config, settings):
     """At O2 the Graph Engine compiles the graph, and MindSpore's own fusion does not run."""
-    if settings.get("lowers_o2") and isinstance(jit_config, dict) and jit_config.get("jit_level") == "O2":
+    if not settings.get("lowers_o2") or not isinstance(jit_config, dict):
+        return
+    if jit_config.get("backend") == "GE":
+        jit_config.update(backend="ms_backend", jit_level="O2")
+    if jit_config.get("jit_level") == "O2":
         noticed["asks_for_o2"], jit_config["jit_level"] = True, "O1"
 
 
