@@ -42,6 +42,8 @@ class TimedRun:
     failure: str | None
     values: Path | None = None
     """The record of the first steps' values, for `ValueCheck`. It lies in the run's folder."""
+    overruled: frozenset[str] = frozenset()
+    """The variables that the job sets itself. Where they are ours too, this run had our values."""
 
     @property
     def step_seconds(self) -> float | None:
@@ -96,6 +98,7 @@ def time_job(
         kernels=len({file.name for file in cache.rglob("Fused_*.info")}) or None,
         failure=str(ending.failure) if ending.failure else None,
         values=clock.values,
+        overruled=frozenset({*clock.overruled, *job.variables}),
     )
 
 
@@ -103,6 +106,7 @@ def time_job(
 class _Clock:
     wants_only_values: bool
     values: Path | None = None
+    overruled: set[str] = field(default_factory=set)
     steps: list[float] = field(default_factory=list)
     printed_steps: list[float] = field(default_factory=list)
     compiles: dict[str, float] = field(default_factory=dict)
@@ -119,6 +123,7 @@ class _Clock:
     def answer(self, stream: str, event: str, facts: dict[str, Any]) -> Answer:
         if event == "compiling":
             self.compiles.setdefault(stream, 0)
+            self.overruled.update(facts.get("overruled", ()))
         elif event == "compiled":
             self.compiles[stream] += facts["seconds"]
         elif event == "values":

@@ -96,6 +96,12 @@ def test_a_lucky_first_run_does_not_count_towards_the_speedup():
     assert tuning.record.reach in tuning.message.notes
 
 
+def test_finding_nothing_on_a_noisy_machine_comes_with_a_warning():
+    noise = itertools.cycle([1, 2, 1, 1, 2])
+    assert "2.0 times as fast unnoticed" in raced(SimulatedClock(noise=lambda: next(noise))).message.text
+    assert "unnoticed" not in raced(SimulatedClock()).message.text
+
+
 def test_settings_that_fail_or_change_the_values_are_reported_and_never_win():
     tuning = raced(SimulatedClock({A: 0.1, B: 0.1, C: 0.7}, fails=[A], agree={B: False}))
     assert tuning.flags == C

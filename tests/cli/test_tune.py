@@ -36,6 +36,7 @@ class FakeJob:
 
     def __init__(self, monkeypatch, folder):
         self.runs, self.outputs, self.hangs, self.stop_at, self.fuses = [], {}, None, None, True
+        self.sets = frozenset()
         self.script = folder / "train.py"
         self.script.touch()
         monkeypatch.chdir(folder)
@@ -61,7 +62,9 @@ class FakeJob:
             return TimedRun((), None, timeout, None, "train.py was stopped at the time limit.")
         entries = json.dumps([["output", "Net", 0, 1, "float32", 0]])
         np.savez(values := folder / f"{len(self.runs)}.npz", [self.outputs.get(flags, 1.0)], entries=entries)
-        return TimedRun((1e-3 if flags == GOOD else 2e-3,), 5 if flags == GOOD else 3, 6, 1, None, values)
+        return TimedRun(
+            (1e-3 if flags == GOOD else 2e-3,), 5 if flags == GOOD else 3, 6, 1, None, values, self.sets
+        )
 
     def tune(self, *options, status=0):
         result = CliRunner().invoke(main, ["tune", "--json", *options, str(self.script)])
@@ -80,6 +83,12 @@ def test_the_answer_has_the_flags_the_speedup_and_when_it_pays(job):
     assert found["speedup"] == {"median": 2, "low": 2, "high": 2}
     assert (found["extra_compile_seconds"], found["steps_to_pay"]) == (2, 2000)
     assert all(trial["values_agree"] and not trial["failure"] for trial in found["trials"])
+
+
+def test_a_job_that_sets_the_flags_itself_is_told_to_change_them_there(job):
+    job.sets = frozenset({"MS_DEV_GRAPH_KERNEL_FLAGS", "OMP_NUM_THREADS"})
+    told = [note for note in job.tune()["messages"][-1]["notes"] if "itself" in note]
+    assert [note.split()[2] for note in told] == ["MS_DEV_GRAPH_KERNEL_FLAGS"]
 
 
 def test_flags_that_change_the_values_are_thrown_out(job):

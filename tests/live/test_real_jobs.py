@@ -167,3 +167,14 @@ def test_one_epoch_under_the_data_sink_gives_several_timed_calls(project):
             steps={"call": None, "seconds": 1},
         )
     assert (ending.failure, len(timed)) == (None, 8 // 2 - 1)
+
+
+def test_a_timed_run_notes_the_variables_that_the_job_would_have_overruled(tmp_path):
+    source = (DATA / "jobs" / "jit_step.py").read_text()
+    script = write(tmp_path / "train.py", f"import os\nos.environ['OMP_NUM_THREADS'] = '8'\n{source}")
+    ours = {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+    with exchange_folder() as folder:
+        run = time_job(
+            Job.of(script, python=mindspore_python()), folder, flags="--opt_level=0", variables=ours
+        )
+    assert run.overruled == {"OMP_NUM_THREADS"}

@@ -22,7 +22,10 @@ def measured_findings(record: TuningRecord | None) -> Iterator[Finding]:
             f"Measured: a setting makes the step {speedup.median:.2f} times as fast",
             f"`tune` timed {record.job} on this machine. The speed-up lies between {speedup.interval}.",
             "measured",
-            help=(Help("To use it, set this before you start the job:", lines_of_setting(setting)),),
+            help=(
+                Help("To use it, set this before you start the job:", lines_of_setting(setting)),
+                *map(Help, record.reminders(setting)),
+            ),
             is_measured=True,
         )
     elif record and record.ending == "finished":
@@ -32,6 +35,7 @@ def measured_findings(record: TuningRecord | None) -> Iterator[Finding]:
             "Measured: no setting was faster than the script's own beyond the noise",
             f"`tune` timed {record.job} on this machine, under its own setting and {others}.",
             "measured",
+            help=(Help(record.noise_warning),) if record.noise_warning else (),
             is_measured=True,
         )
 

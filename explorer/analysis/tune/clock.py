@@ -11,6 +11,7 @@ from explorer.analysis.tune.trials import setting_words, trials_of
 from explorer.graph.progress import Progress
 from explorer.live.job import Job
 from explorer.live.measure import no_step_error
+from explorer.live.running import FLAGS_VARIABLE
 from explorer.live.timed_run import Sampling, TimedRun, time_job
 from explorer.live.value_check import ValueCheck
 from explorer.readers.stored.tunings import (
@@ -82,6 +83,7 @@ class JobClock:
             run.compile_seconds if is_cold else None,
             values_agree=values.agree if values else None,
             values_note=values.text if values and not values.agree else None,
+            overruled=tuple(name for name in (FLAGS_VARIABLE, *setting.environment) if name in run.overruled),
         )
 
     def _value_check(self, setting: Setting, run: TimedRun) -> ValueCheck:

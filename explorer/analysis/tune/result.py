@@ -187,7 +187,7 @@ class Tuning:
             *self._compile_note(),
             *["The outputs and the updated parameters of the first steps agree with fusion off."]
             * bool(winner.values_agree and not is_off and not self._is_off_broken),
-            *self.record.notes,
+            *self.record.reminders(winner.setting),
         ]
         return Message(
             "result",
@@ -226,9 +226,9 @@ class Tuning:
         return Message(
             "result",
             "nothing-faster",
-            f"No setting makes the step of {record.job} faster beyond the noise. Keep its own",
+            f"No setting makes the step of {record.job} faster beyond the noise",
             notes=(steps, *closest, tried, *skipped, record.reach),
-            help=(_GO_ON,) * is_cut_short,
+            help=(*map(Help, filter(None, [record.noise_warning])), *[_GO_ON] * is_cut_short),
         )
 
     def _unfinished(self) -> Message:

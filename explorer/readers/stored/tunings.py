@@ -15,6 +15,7 @@ THREADS: tuple[Threads, ...] = get_args(Threads)
 
 Stage = Literal["first run", "race", "confirmation"]
 Positive = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
+_LARGE_GAIN = 1.3
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class JobRun:
     """Whether the outputs and the updated parameters were those of fusion off, within rounding."""
     values_note: str | None = None
     """How the values differed, or why they could not be compared."""
+    overruled: tuple[str, ...] = ()
+    """The variables of the setting that the job sets itself, so that exporting them would not be enough."""
     challenger: Setting | None = None
     """In a confirmation, the setting that is being compared with the script's own."""
 
@@ -120,6 +123,25 @@ class TuningRecord:
             needed.add((OWN_SETTING, None))
         if needed - timed or any(each.is_faster and each.speedup.median <= 1 for each in self.comparisons):
             raise ValueError("its result does not follow from its runs")
+
+    def reminders(self, setting: Setting) -> list[str]:
+        """Says what else the user has to do before this setting takes effect."""
+        names = sorted({name for run in self.runs if run.setting == setting for name in run.overruled})
+        own = (
+            f"{self.job} sets {name} itself, which overrules an export. Change it there." for name in names
+        )
+        return [*own, *self.notes]
+
+    @property
+    def noise_warning(self) -> str | None:
+        """A sentence for a tuning that found nothing, if its runs scattered enough to hide a large gain."""
+        hidden = max((each.speedup.high for each in self.comparisons[-1:]), default=1)
+        if self.winner or hidden < _LARGE_GAIN:
+            return None
+        return (
+            f"The runs scattered so widely that a setting could be {hidden:.1f} times as fast unnoticed. "
+            "Tune again with --fresh when nothing else runs on the machine."
+        )
 
     @property
     def winner(self) -> Comparison | None:

@@ -11,13 +11,15 @@ _FUSION_OFF = "--opt_level=0  "
 _CACHE_SWITCH = "MS_COMPILER_CACHE_ENABLE"
 
 pinned = {}
-noticed = {"sets_flags": False, "uses_compile_cache": False, "asks_for_o2": False}
+noticed = {"sets_flags": False, "uses_compile_cache": False, "asks_for_o2": False, "overruled": []}
+"""`overruled` lists the pinned variables that the job has tried to change."""
 
 
 def pin_variables(ours, given_flags):
     """The job still sees its own values in `os.environ`, but MindSpore's C++ and child processes see ours."""
     noticed["sets_flags"] = os.environ.get(FLAGS) != given_flags
     noticed["uses_compile_cache"] = os.environ.get(_CACHE_SWITCH) == "1"
+    noticed["overruled"] += [name for name, value in ours.items() if os.environ.get(name) != value]
     pinned.update(ours)
     for name, value in ours.items():
         putenv(name, value)
@@ -29,6 +31,8 @@ def pin_variables(ours, given_flags):
             noticed["uses_compile_cache"] |= text == _CACHE_SWITCH and value == (b"1",)
             if text not in pinned:
                 change(name, *value)
+            elif value != (os.fsencode(pinned[text]),) and text not in noticed["overruled"]:
+                noticed["overruled"].append(text)
 
         return checked
 
