@@ -13,7 +13,7 @@ from typing import Any, Literal
 from explorer.fusion.flags import require_flag_string
 from explorer.fusion.reason import counted
 from explorer.graph import ExplorerError, InputError, Model
-from explorer.graph.errors import is_whole, look_up, user_path
+from explorer.graph.errors import is_whole, look_up, require_writable_folder, user_path
 from explorer.graph.progress import Progress, silent
 from explorer.live.following import Followed, Following, OtherMindSporeError
 from explorer.live.graphs_met import nothing_compiled
@@ -293,12 +293,9 @@ class _Request:
 def _unused_folder(out: AnyPath) -> Path:
     """Checks the folder before the job is run. It is written only at the end, so a failure leaves nothing."""
     folder = user_path(out).resolve()
-    existing = next(filter(Path.exists, (folder, *folder.parents)))
-    if existing == folder and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError("already exists and is not an empty folder; choose another for --out", out)
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"cannot be written, because {existing} is not a folder that you may change", out)
-    return folder
+    return require_writable_folder(out)
 
 
 def _keep(followed: Sequence[Followed], out: Path) -> list[tuple[str, ...]]:

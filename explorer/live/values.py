@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ PRECISIONS = {
 HALF_DTYPES = ("bfloat16", "float16")
 NOISE_FACTOR = 8
 """An error counts only if it is this many times the error between two runs of the reference."""
+_FLOOR = 1e-2
+"""The tolerance also applies to this share of the typical size of a tensor's peers."""
 _ROUNDINGS = 4
 """A stored weight may be off by this many units of its last place, however small its update is."""
 
@@ -164,15 +167,51 @@ def _unsteady(repeat: Values, reference: Values, dtype: str) -> Place | None:
 
 
 def _errors(values: Values, reference: Values, dtype: str) -> Iterator[tuple[Place, float]]:
+    floors, idle = _floors(reference, dtype)
     for place, expected in reference.items():
         if place.step and place in values:
             start = place._replace(step=0)
             has_start = place.kind == "parameter" and start in values and start in reference
             starts = (values[start].elements, reference[start].elements) if has_start else None
-            yield place, _error(values[place], expected, dtype, starts)
+            floor = math.inf if (place.name, place.step) in idle else floors.get(place, 0)
+            yield place, _error(values[place], expected, dtype, starts, floor)
 
 
-def _error(found: Sample, expected: Sample, dtype: str, starts: tuple[Array, Array] | None = None) -> float:
+def _floors(reference: Values, dtype: str) -> tuple[dict[Place, float], set[tuple[str, int]]]:
+    """Returns each tensor's floor, and the name and step of each weight whose gradient lies below its floor.
+
+    A gradient that is zero in theory is all rounding, so it is judged by the size of its peers: the other
+    outputs of its graph, the other weights, or the same state of the optimizer for other weights. MindSpore
+    names such a state after its weight, as in `moment1.dense.bias`. Adam scales even that rounding up to a
+    whole update, so nothing can be learnt from the weight itself.
+    """
+    names = {place.name for place in reference if place.kind == "parameter"}
+    families: dict[tuple[str, str, int], dict[Place, float]] = {}
+    for place, sample in reference.items():
+        if place.step and sample.elements.dtype.kind == "f" and sample.elements.size > 1:
+            start = reference.get(place._replace(step=0)) if place.kind == "parameter" else None
+            is_update = start is not None and start.elements.shape == sample.elements.shape
+            with np.errstate(all="ignore"):
+                change = sample.elements.astype(np.float64) - (start.elements if start and is_update else 0)
+            prefix, _, weight = place.name.partition(".")
+            family = place.name if place.kind == "output" else prefix if weight in names else ""
+            size = _norm(change[np.isfinite(change)]) / math.sqrt(change.size)
+            families.setdefault((place.kind, family, place.step), {})[place] = size
+    floors, idle = dict[Place, float](), set[tuple[str, int]]()
+    for (kind, family, step), sizes in families.items():
+        floor = (
+            _FLOOR * PRECISIONS[dtype].update_tolerance * median_low([*filter(None, sizes.values())] or [0])
+        )
+        floors |= dict.fromkeys(sizes, floor)
+        if kind == "parameter" and family:
+            idle |= {(place.name.partition(".")[2], step) for place, size in sizes.items() if size < floor}
+    return floors, idle
+
+
+def _error(
+    found: Sample, expected: Sample, dtype: str, starts: tuple[Array, Array] | None = None, floor: float = 0
+) -> float:
+    """`starts` are a Parameter's initial values in both runs. Each element may be off by `floor`."""
     if found.elements.shape != expected.elements.shape or found.not_finite > expected.not_finite:
         return math.inf
     if expected.elements.dtype.kind != "f":
@@ -184,9 +223,9 @@ def _error(found: Sample, expected: Sample, dtype: str, starts: tuple[Array, Arr
         return math.inf
     kept = np.isfinite(expected.elements)
     ours, theirs = (each.elements[kept].astype(np.float64) for each in (found, expected))
-    slack = 0.0
+    slack = floor * math.sqrt(theirs.size or 1)
     if starts and all(each.shape == kept.shape and np.isfinite(each).all() for each in starts):
-        slack = _ROUNDINGS * PRECISIONS[coarsest_dtype([expected.dtype])].epsilon * _norm(theirs)
+        slack += _ROUNDINGS * PRECISIONS[coarsest_dtype([expected.dtype])].epsilon * _norm(theirs)
         ours, theirs = ours - starts[0][kept], theirs - starts[1][kept]
     distance = max(_norm(ours - theirs) - slack, 0)
     if not math.isfinite(distance):

@@ -40,6 +40,19 @@ def test_an_update_that_rounding_alone_changes_as_much_does_not_count():
     assert compare(run(update=1.5e-3), run(), "float32", repeat=run(update=0.8e-3)).agree
 
 
+@pytest.mark.parametrize(("gradient", "agree"), [(1e-9, True), (1e-2, False)])
+def test_a_gradient_that_is_zero_in_theory_is_judged_by_its_peers(gradient, agree):
+    def adam(of_key):
+        updates = {"value": 0.01, "key": 0.01 * bool(of_key), "moment1.value": 1.0, "moment1.key": of_key}
+        return {
+            Place("parameter", name, 0, step): sample(np.full(8, update * step))
+            for name, update in updates.items()
+            for step in (0, 1)
+        }
+
+    assert compare(adam(gradient), adam(0), "float32", repeat=adam(0)).agree is agree
+
+
 def test_nan_counts_whatever_the_noise():
     [difference] = compare(run(update=np.nan), run(), "float32", repeat=run(update=1.0)).differences
     assert difference.to_json()["error"] is None

@@ -12,7 +12,7 @@ from typing import Any
 from explorer.analysis.bisect.judges import FUSION_OFF, Verdict
 from explorer.analysis.bisect.reproducer import Alone
 from explorer.analysis.markup import brief
-from explorer.analysis.search.edits import Edit, Exclude, exclusions
+from explorer.analysis.search.edits import Edit, Exclude, SwitchPass, exclusions
 from explorer.analysis.search.paste import flags_to_paste, reminders
 from explorer.analysis.search.proposal import Proposal
 from explorer.fusion.flags import export_line
@@ -174,7 +174,7 @@ class Bisection:
         if isinstance(edit, Exclude):
             cause = f"{'expanding' if edit.stage == 'expand' else 'fusing'} {edit.op_type}"
         else:
-            cause = f"what {edit} switches off"
+            cause = f"the pass {edit.name}" if isinstance(edit, SwitchPass) else "stitch fusion"
         where = (
             "kernel" if len(culprits) == 1 else "kernels" if first.is_proven else "one or more of the kernels"
         )

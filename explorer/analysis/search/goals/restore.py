@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from explorer.analysis.search.edits import Edit, SetFlag, SwitchPass, exclusions
-from explorer.analysis.search.hazards import forced_ops
+from explorer.analysis.search.hazards import forced_ops, miscompiled
 from explorer.analysis.search.trials import Trial, Trials
 from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion, fuse
@@ -36,7 +36,7 @@ def restore(trials: Trials, works: Works) -> tuple[Edit, ...]:
     The job must fail under the run's own settings. One culprit is the last edit of the shortest prefix of
     the suspects that works. If it is not enough alone, the search goes on among the edits before it.
     """
-    candidates, forced = suspects(trials.own.fusion)
+    candidates, likely = suspects(trials.own.fusion)
     verdicts: dict[Hashable, bool] = {}
 
     def would_work(edits: Sequence[Edit], left: int) -> bool:
@@ -51,7 +51,7 @@ def restore(trials: Trials, works: Works) -> tuple[Edit, ...]:
     while candidates:
         fails, passes = 0, len(candidates)
         while passes - fails > 1:
-            middle = forced if fails < forced < passes else (fails + passes) // 2
+            middle = likely if fails < likely < passes else (fails + passes) // 2
             if would_work([*found, *candidates[:middle]], passes - fails):
                 passes = middle
             else:
@@ -67,7 +67,7 @@ def restore(trials: Trials, works: Works) -> tuple[Edit, ...]:
 
 
 def suspects(fusion: Fusion) -> tuple[list[Edit], int]:
-    """Returns every edit that might help, and how many of the first ones take back a forced op.
+    """Returns every edit that might help, and how many of the first are for a forced op or a known fault.
 
     Where several edits would each do, the search ends with the earliest. So passes come before op types,
     ops that move or reduce data before the elementwise ops around them, and rare ops before common ones.
@@ -77,8 +77,9 @@ def suspects(fusion: Fusion) -> tuple[list[Edit], int]:
     with_axes = {exclusions(op)[0] for op in ops if any(each.is_sequence for each in op.operands)}
     by_type = sorted(uses, key=lambda edit: (edit not in with_axes, uses[edit]))
     admitted = {(edit.op_type, edit.stage) for edit in forced_ops(fusion)}
-    forced = [edit for edit in by_type if (edit.op_type, edit.stage) in admitted]
-    return list(dict.fromkeys([*forced, *_rewriting_passes(fusion), *by_type])), len(forced)
+    known = {exclusions(each.op)[0] for each in miscompiled(fusion)}
+    likely = [edit for edit in by_type if (edit.op_type, edit.stage) in admitted or edit in known]
+    return list(dict.fromkeys([*likely, *_rewriting_passes(fusion), *by_type])), len(likely)
 
 
 def _rewriting_passes(fusion: Fusion) -> list[Edit]:
