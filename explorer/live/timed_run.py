@@ -17,6 +17,8 @@ from explorer.live.running import DEFAULT_TIMEOUT, Answer, run_job
 _NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"
 _PRINTED_STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")
 _PRINTED_COMPILE = re.compile(rf"\[PROF\]compile_graph costs {_NUMBER} msec")
+JIT_LEVEL = "jit_level"
+"""It counts as overruled where a job asks for O2, since fusion under our flags runs only at O1."""
 STEP_SECONDS = 1.0
 """How long a run's warm steps are timed by default."""
 
@@ -88,6 +90,7 @@ def time_job(
         },
         timeout=timeout,
         device=device,
+        lowers_o2=flags is not None,
         steps={"call": job.step and list(job.step), "seconds": seconds},
         values=values and {"call": job.step and list(job.step), **values._asdict()},
     )
@@ -123,7 +126,7 @@ class _Clock:
     def answer(self, stream: str, event: str, facts: dict[str, Any]) -> Answer:
         if event == "compiling":
             self.compiles.setdefault(stream, 0)
-            self.overruled.update(facts.get("overruled", ()))
+            self.overruled.update(facts.get("overruled", ()), [JIT_LEVEL] * facts.get("asks_for_o2", False))
         elif event == "compiled":
             self.compiles[stream] += facts["seconds"]
         elif event == "values":

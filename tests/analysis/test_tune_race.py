@@ -114,6 +114,12 @@ def test_settings_that_fail_or_change_the_values_are_reported_and_never_win():
     assert [each.code for each in tuning.messages] == ["trial-failed", "trial-differs", "tuned"]
 
 
+def test_if_the_scripts_own_values_are_wrong_the_fastest_right_setting_is_named():
+    tuning = raced(SimulatedClock({OFF: 3, A: 2.5, B: 2}, agree={OWN: False, C: False}))
+    assert tuning.flags is None
+    assert tuning.messages[0].help[0].paste == f"export MS_DEV_GRAPH_KERNEL_FLAGS='{B}'"
+
+
 def test_the_next_best_is_confirmed_if_the_best_fails_late():
     assert raced(SimulatedClock({A: 0.1, C: 0.7}, fails=[(A, "confirmation")])).flags == C
 

@@ -36,7 +36,7 @@ class FakeJob:
 
     def __init__(self, monkeypatch, folder):
         self.runs, self.outputs, self.hangs, self.stop_at, self.fuses = [], {}, None, None, True
-        self.sets = frozenset()
+        self.sets, self.fastest = frozenset(), GOOD
         self.script = folder / "train.py"
         self.script.touch()
         monkeypatch.chdir(folder)
@@ -63,7 +63,13 @@ class FakeJob:
         entries = json.dumps([["output", "Net", 0, 1, "float32", 0]])
         np.savez(values := folder / f"{len(self.runs)}.npz", [self.outputs.get(flags, 1.0)], entries=entries)
         return TimedRun(
-            (1e-3 if flags == GOOD else 2e-3,), 5 if flags == GOOD else 3, 6, 1, None, values, self.sets
+            (1e-3 if flags == self.fastest else 2e-3,),
+            5 if flags == GOOD else 3,
+            6,
+            1,
+            None,
+            values,
+            self.sets,
         )
 
     def tune(self, *options, status=0):
@@ -166,6 +172,13 @@ def test_advise_leads_with_what_was_measured(job):
     assert not any(finding.is_measured for finding in fx.advise(chain(5)).findings)
 
 
+def test_advise_does_not_say_to_leave_flags_that_the_clock_has_beaten(job, monkeypatch):
+    monkeypatch.setattr(tuner, "capture", lambda *_, **__: Captured(chain(3), None, None))
+    job.fastest = "--opt_level=0"
+    assert fx.tune(job.script).flags == "--opt_level=0"
+    assert fx.advise(chain(3)).messages[-1].headline.startswith("Use the measured setting")
+
+
 def test_the_panel_runs_the_job_once_for_a_click_and_plots_each_run(job):
     fusion = run_of(gated())
     viewer = Viewer(fusion, Opened(fusion.model, fusion.settings, job=Job.of(job.script)))
@@ -186,6 +199,12 @@ def test_settings_that_give_the_same_kernels_are_one_candidate():
     assert [each.flags for each in best[:2]] == [DEFAULT, GOOD]
     kernels = [tuple(each.label for each in run_of(gated(), flags=each.flags).kernels) for each in best]
     assert len(set(kernels)) == len(kernels) < candidates.searched
+
+
+def test_candidates_keep_out_an_op_that_is_known_to_be_fused_wrongly():
+    own, *others = Candidates(run_of(fx.example("bert-train")), 0, silent).best()
+    assert "Transpose" not in own.flags
+    assert others and all("--disable_cluster_ops=Transpose" in each.flags for each in others)
 
 
 def test_a_real_process_is_tuned_in_the_sandbox(tmp_path, monkeypatch):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 
 from explorer.analysis.advise.finding import Finding
+from explorer.analysis.advise.plan import Plan
 from explorer.analysis.search.paste import lines_of_setting
 from explorer.fusion.reason import counted
 from explorer.graph.message import Help
@@ -40,7 +42,16 @@ def measured_findings(record: TuningRecord | None) -> Iterator[Finding]:
         )
 
 
-def timing_note(record: TuningRecord, flags: str) -> str:
+def beside_timings(plan: Plan, record: TuningRecord) -> Plan:
+    """A plan rests on counts, so it must not contradict what the clock has shown."""
+    if plan.proposal:
+        return replace(plan, notes=(_timing_note(record, plan.flags), *plan.notes))
+    if plan.is_settled and record.winner:
+        return replace(plan, text="Use the measured setting in the first finding. Counts suggest no other.")
+    return plan
+
+
+def _timing_note(record: TuningRecord, flags: str) -> str:
     """Says what a tuning has shown about the flags of a plan."""
     runs = [run for run in record.runs if run.setting.flags == flags]
     own = [run.step_seconds for run in record.runs if run.setting == OWN_SETTING and run.step_seconds]

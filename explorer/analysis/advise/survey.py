@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from explorer.analysis.advise.causes import LIMIT_CODE, Causes, types_text
 from explorer.analysis.advise.finding import Finding
 from explorer.analysis.advise.lines import LineCost, costliest_lines
-from explorer.analysis.advise.measured import measured_findings, timing_note
+from explorer.analysis.advise.measured import beside_timings, measured_findings
 from explorer.analysis.advise.moves import admitting_edits
 from explorer.analysis.advise.plain_ops import plain_op_findings
 from explorer.analysis.advise.plan import Plan, make_plan, repaired
@@ -83,9 +82,7 @@ class Survey:
         fails = any(finding.code in ("compile-failed", "build-fails") for finding in self._leading)
         distinct = list(dict.fromkeys(filter(None, moves)))
         plan = make_plan(self.fusion, start, repairs, distinct, self.sizes, progress, fails=fails)
-        if self._tuning and plan.proposal:
-            return replace(plan, notes=(timing_note(self._tuning, plan.flags), *plan.notes))
-        return plan
+        return beside_timings(plan, self._tuning) if self._tuning else plan
 
     def _rewrites(self, plan: Plan) -> Iterator[Finding]:
         offers = best_offers(self.fusion, plan.proposal.settings if plan.proposal else None)

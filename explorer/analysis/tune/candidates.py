@@ -5,9 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from explorer.analysis.advise.moves import admitting_edits, other_edits
+from explorer.analysis.advise.plan import repaired
+from explorer.analysis.cost import run_cost
 from explorer.analysis.search.edits import (
     Admit,
     Edit,
@@ -34,11 +36,15 @@ _LOWER_LIMITS, _HIGHER_LIMITS = (1 / 2, 1 / 4, 1 / 10), (1.5, 2, 4, 10)
 
 
 class Candidates:
-    """Searches from the run `start`, for at most `seconds`."""
+    """Searches from the run `start`, for at most `seconds`.
+
+    If the run has kernels that are known to be wrong, every other candidate keeps their ops out.
+    """
 
     def __init__(self, start: Fusion, seconds: float, progress: Progress) -> None:
         self._start, self._progress, self._deadline = start, progress, time.monotonic() + seconds
-        self._shortlist = Shortlist(start, self._has_time)
+        self._repaired = repaired(start, progress)[0].fusion
+        self._shortlist = Shortlist(self._repaired, self._has_time)
 
     @property
     def searched(self) -> int:
@@ -46,7 +52,10 @@ class Candidates:
 
     def best(self) -> list[Candidate]:
         """Returns the flags of the start, and then the most promising others."""
-        picks = self._shortlist.picks(list(levers(self._start)))
+        own = [Pick(self._start.settings, run_cost(self._start))] * (
+            self._repaired.settings != self._start.settings
+        )
+        picks = chain(own, self._shortlist.picks(list(levers(self._repaired))))
         return list(map(self._described, islice(picks, MOST_CANDIDATES)))
 
     def combined(self, flag_strings: Iterable[str]) -> Candidate | None:

@@ -12,7 +12,7 @@ from explorer.graph.progress import Progress
 from explorer.live.job import Job
 from explorer.live.measure import no_step_error
 from explorer.live.running import FLAGS_VARIABLE
-from explorer.live.timed_run import Sampling, TimedRun, time_job
+from explorer.live.timed_run import JIT_LEVEL, Sampling, TimedRun, time_job
 from explorer.live.value_check import ValueCheck
 from explorer.readers.stored.tunings import (
     FUSION_OFF_SETTING,
@@ -83,7 +83,9 @@ class JobClock:
             run.compile_seconds if is_cold else None,
             values_agree=values.agree if values else None,
             values_note=values.text if values and not values.agree else None,
-            overruled=tuple(name for name in (FLAGS_VARIABLE, *setting.environment) if name in run.overruled),
+            overruled=tuple(
+                name for name in (FLAGS_VARIABLE, JIT_LEVEL, *setting.environment) if name in run.overruled
+            ),
         )
 
     def _value_check(self, setting: Setting, run: TimedRun) -> ValueCheck:

@@ -88,7 +88,7 @@ class Tuning:
         own = self._trials.get(OWN_SETTING)
         if self.record.ending == "finished" or self.winner or not own or not own.step_seconds:
             return None
-        best = min(self._usable, key=lambda each: each.step_seconds or math.inf, default=None)
+        best = self._fastest_usable
         return best if best and (best.step_seconds or math.inf) * LEAST_GAIN < own.step_seconds else None
 
     @property
@@ -167,8 +167,10 @@ class Tuning:
         return self._trials[self.record.winner.setting] if self.record.winner else None
 
     @property
-    def _usable(self) -> list[TimedTrial]:
-        return [each for each in self.trials if each.setting != OWN_SETTING and not each.is_thrown_out]
+    def _fastest_usable(self) -> TimedTrial | None:
+        return next(
+            (each for each in self.ranked if each.setting != OWN_SETTING and not each.is_thrown_out), None
+        )
 
     def _confirmed_steps(self, comparison: Comparison) -> tuple[float, float]:
         """Returns the script's own step time in the confirming turns, and the step time that was gained."""
@@ -269,6 +271,13 @@ class Tuning:
     def _is_off_broken(self) -> bool:
         return FUSION_OFF_SETTING in self._trials and bool(self._trials[FUSION_OFF_SETTING].failure)
 
+    def _ways_to_right_values(self) -> tuple[Help, ...]:
+        search = Help("`fusion-explorer bisect` finds the kernel that is wrong.")
+        if self.winner or not self._fastest_usable:
+            return (search,)
+        lines = lines_of_setting(self._fastest_usable.setting)
+        return Help("Of the settings that gave the right values, this was the fastest:", lines), search
+
     def _warnings(self) -> Iterator[Message]:
         own = self._trials.get(OWN_SETTING)
         reference = "the script's own setting" if self._is_off_broken else "fusion off"
@@ -282,8 +291,9 @@ class Tuning:
                 headline = (
                     f"Under its own setting, {self.record.job} computes other values than with fusion off"
                 )
-                search = Help("`fusion-explorer bisect` finds the kernel, and flags that restore the values.")
-                yield Message("warning", "trial-differs", headline, notes=(note,), help=(search,))
+                yield Message(
+                    "warning", "trial-differs", headline, notes=(note,), help=self._ways_to_right_values()
+                )
             elif trial.values_agree is False and not (own and own.flags == trial.flags):
                 headline = f"A setting was thrown out, as its values differ from {reference}: {trial.words}"
                 yield Message("warning", "trial-differs", headline, notes=(note,))

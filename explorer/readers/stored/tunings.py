@@ -128,7 +128,10 @@ class TuningRecord:
         """Says what else the user has to do before this setting takes effect."""
         names = sorted({name for run in self.runs if run.setting == setting for name in run.overruled})
         own = (
-            f"{self.job} sets {name} itself, which overrules an export. Change it there." for name in names
+            f"{self.job} asks for jit_level O2, but this setting was timed at O1. Change the level there."
+            if name == "jit_level"
+            else f"{self.job} sets {name} itself, which overrules an export. Change it there."
+            for name in names
         )
         return [*own, *self.notes]
 

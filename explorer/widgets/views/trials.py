@@ -7,6 +7,7 @@ from explorer.analysis.search.saved_tunings import saved_tuning
 from explorer.analysis.tune import DEFAULT_BUDGET, Tuning, open_tuning, tune
 from explorer.drawing.trials_chart import trials_chart
 from explorer.graph import ExplorerError
+from explorer.readers.stored.tunings import FUSION_OFF_SETTING
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -25,7 +26,7 @@ def panel(context: Context) -> Panel:
     budget, path = context.option("seconds", DEFAULT_BUDGET), context.option("trials", "").strip()
     controls = [
         *[blocks.control("seconds", "budget in seconds", budget)] * bool(context.opened.job),
-        blocks.control("trials", "open a result", path, hint="path of the JSON that `tune` wrote"),
+        blocks.control("trials", "open a result", path, hint="path of the JSON that tune wrote"),
     ]
     try:
         tuning = _tuning(context, budget, path)
@@ -70,8 +71,8 @@ def _latest(context: Context) -> Tuning | None:
 
 
 def _messages(tuning: Tuning) -> Iterator[Json]:
-    answer, use = tuning.message, {"settings": {"flags": tuning.flags}} if tuning.flags else None
-    yield blocks.message(answer, "good" if tuning.flags else "plain", use, "Show its kernels")
+    use = None if tuning.flags in (None, FUSION_OFF_SETTING.flags) else {"settings": {"flags": tuning.flags}}
+    yield blocks.message(tuning.message, "good" if tuning.flags else "plain", use, "Show its kernels")
     yield from (blocks.message(each, "warning") for each in tuning.messages if each.kind == "warning")
 
 
