@@ -31,7 +31,7 @@ from explorer.live.running import (
 from explorer.live.stand_ins import DEVICES, needs_stand_ins, stand_in_environment
 from explorer.readers.runs.dump_series import LAST_BEFORE_THE_SPLITTER
 from explorer.readers.runs.loading import load
-from explorer.readers.stored.capture_record import CaptureRecord
+from explorer.readers.stored.capture_record import NOTE_BREAK, CaptureRecord
 from explorer.readers.text import AnyPath
 
 Rank = int | Literal["all"] | None
@@ -236,7 +236,7 @@ class _Request:
             mindspore=mindspore.version if mindspore else None,
             target=model.target,
             flags=in_force if model.flags is None else model.flags,
-            note=" ".join(self._notes(followed, failure, stand_ins, facts)) or None,
+            note=NOTE_BREAK.join(self._notes(followed, failure, stand_ins, facts)) or None,
             stand_ins=stand_ins,
             uses_compile_cache=facts.get("uses_compile_cache", False)
             or given.get("MS_COMPILER_CACHE_ENABLE") == "1",
@@ -268,8 +268,10 @@ class _Request:
         if graph and others and not self.finish:
             listed = ", ".join(map(str, others[:_LISTED_GRAPHS]))
             more = f" and {len(others) - _LISTED_GRAPHS} more" if others[_LISTED_GRAPHS:] else ""
-            yield f"This is the graph of {graph}."
-            yield f"{name} also compiled {listed}{more}; --finish keeps every graph."
+            yield (
+                f"This is the graph of {graph}. {name} also compiled {listed}{more}. "
+                "To keep every graph, give --finish."
+            )
         if graph and graph.facts["in_eager_step"]:
             yield f"{name} runs in PyNative mode, so only the compiled parts of its step are shown."
         if name.endswith(".mindir"):
@@ -287,7 +289,7 @@ class _Request:
                 "script went on. The kernels shown there are the explorer's own."
             )
         if failure:
-            yield f"Graphs after the first {watcher.graphs} may be missing. {failure}"
+            yield f"The job ended early, so later graphs may be missing. {failure}"
 
 
 def _unused_folder(out: AnyPath) -> Path:

@@ -76,3 +76,12 @@ def test_a_run_lists_its_passes_in_the_order_of_the_release():
     numbers = [tuple(map(int, run.scheduled.number.split("."))) for run in passes]
     assert numbers == sorted(numbers)
     assert numbers[-1] == (6, 2)
+
+
+@pytest.mark.parametrize("exponent", [-1, 2])
+def test_a_power_of_two_constants_is_neither_folded_nor_rewritten(exponent):
+    """As MindSpore 2.7.1 and 2.10 leave it."""
+    g, x = start()
+    power = g.op("Pow", g.constant(3.14), g.constant(exponent))
+    fusion = fuse(g.build(g.op("Exp", power * x), cluster=False), Settings.of("ascend-dvm"))
+    assert [op.type for kernel in fusion.kernels for op in kernel.body.ops] == ["Pow", "Mul", "Exp"]

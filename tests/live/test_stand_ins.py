@@ -51,7 +51,7 @@ def test_a_script_with_eager_ops_and_loss_scaling_compiles_without_the_device(
     )
     assert (model.target, model.flags) == (target, flags)
     assert "nothing was computed" in model.notes[0]
-    assert "may be missing" not in model.notes[0]
+    assert not any("may be missing" in note for note in model.notes)
     assert json.loads((tmp_path / "run" / "capture.json").read_text())["stand_ins"] is True
     assert len(list(tmp_path.rglob("*_graph_kernel_splitter_*.ir"))) == len(model.graphs) > 1
 

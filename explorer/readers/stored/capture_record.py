@@ -13,6 +13,8 @@ from explorer.graph import InputError, Model
 from explorer.readers.text import read_json
 
 RECORD_NAME = "capture.json"
+NOTE_BREAK = "\n\n"
+"""It stands between the notes of a record."""
 _FORMAT = 1
 
 
@@ -33,7 +35,7 @@ class CaptureRecord:
     rank_size: int | None = None
 
     def applied_to(self, model: Model) -> Model:
-        notes = [self.note] if self.note else []
+        notes = self.note.split(NOTE_BREAK) if self.note else []
         return replace(
             model,
             name=Path(self.script).stem if self.script else model.name,
