@@ -236,7 +236,7 @@ class _Request:
             mindspore=mindspore.version if mindspore else None,
             target=model.target,
             flags=in_force if model.flags is None else model.flags,
-            note=NOTE_BREAK.join(self._notes(followed, failure, stand_ins, facts)) or None,
+            note=NOTE_BREAK.join(self._notes(followed, ending, stand_ins, facts)) or None,
             stand_ins=stand_ins,
             uses_compile_cache=facts.get("uses_compile_cache", False)
             or given.get("MS_COMPILER_CACHE_ENABLE") == "1",
@@ -250,7 +250,7 @@ class _Request:
         return Captured(record.applied_to(model), builds, failure, step, met)
 
     def _notes(
-        self, followed: Followed, failure: str | None, stand_ins: bool, facts: dict[str, Any]
+        self, followed: Followed, ending: Ending, stand_ins: bool, facts: dict[str, Any]
     ) -> Iterator[str]:
         graph, watcher, name = followed.take.graph, followed.take.watcher, self.job.name
         if stand_ins:
@@ -288,8 +288,13 @@ class _Request:
                 f"MindSpore raised an error while splitting {counted(watcher.abandoned, 'graph')}, and the "
                 "script went on. The kernels shown there are the explorer's own."
             )
-        if failure:
-            yield f"The job ended early, so later graphs may be missing. {failure}"
+        if ending.failure:
+            yield f"The job ended early, so later graphs may be missing. {ending.failure}"
+        elif graph and ending.exit.how == "stopped" and not (graph.is_step or graph.trains):
+            yield (
+                f"{name} was stopped, because it had compiled nothing new for a while. This graph may not be "
+                "its step. To wait for later graphs, give --finish."
+            )
 
 
 def _unused_folder(out: AnyPath) -> Path:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from explorer.graph.progress import Progress
 from explorer.live.graphs_met import GraphMet
 from explorer.live.installation import Installation
@@ -76,6 +78,8 @@ class Following:
             return Answer.GO_ON
         recorder.note(event, facts)
         self._latest = recorder
+        if event == "raised" and self._facts[stream]["rank"] is not None:
+            return Answer.STOP  # its peers would wait for it for ever
         return Answer.STOP if self._is_done else Answer.HOLD if recorder.is_done else Answer.GO_ON
 
     def tick(self, seconds: float) -> bool:
@@ -112,6 +116,7 @@ class Following:
     @property
     def _is_done(self) -> bool:
         """Each rank may have several processes, such as its data loaders, of which one compiles."""
-        ranks = {facts.get("rank") for facts in self._facts.values()} - {None}
+        running = (facts for facts in self._facts.values() if facts and psutil.pid_exists(facts["process"]))
+        ranks = {facts["rank"] for facts in running} - {None}
         done = {self._facts[stream].get("rank") for stream, each in self._recorders.items() if each.is_done}
         return bool(done) and ranks <= done

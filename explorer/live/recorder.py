@@ -75,7 +75,7 @@ class Recorder:
             self.is_done = self._is_enough() or self._shows_fusion_off()
         elif event == "eager_step" and not self._keeps_all:
             self._watcher.end_compile()
-            self.runs_eagerly, self.is_done = True, True
+            self.runs_eagerly, self.is_done = True, facts["is_certain"]
         self._is_compiling, self._idle_since = event == "compiling", time.monotonic()
 
     def check_patience(self) -> None:

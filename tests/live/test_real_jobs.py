@@ -79,6 +79,14 @@ def test_a_job_that_trains_op_by_op_is_told_so_without_running_to_its_end(projec
         captured("eager.py")
 
 
+def test_a_compiled_helper_is_not_taken_for_the_step_of_a_job_that_trains_op_by_op(project, tmp_path):
+    helper = "import mindspore as ms\n@ms.jit(jit_level='O1')\ndef normalize(x):\n    return x * x + x\n"
+    steps = (project / "eager.py").read_text().replace("while True", "for _ in range(3)")
+    script = write(tmp_path / "train.py", f"{helper}normalize(ms.ops.ones(4))\n{steps}")
+    with pytest.raises(NothingFusedError, match="op by op"):
+        captured(script, device="ascend")
+
+
 def test_of_an_eager_step_the_compiled_forward_and_backward_passes_are_kept(project):
     assert {"Tanh", "TanhGrad"} <= op_types(captured("eager_with_jit.py", device="ascend").model)
 

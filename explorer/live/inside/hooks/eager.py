@@ -18,9 +18,9 @@ def watch(mindspore):
         if repeats[what] in (_REPEATS + extra, _REPEATS_IF_IT_MAY_COMPILE):
             signs = compiles.signs()
             may_do_more = signs["compiles"] or (signs["trains"] and what != "gradient")
-            is_clear = compiles.state["compiled_for_eager_gradient"] or not may_do_more
-            if is_clear or (what == "gradient" and repeats[what] == _REPEATS_IF_IT_MAY_COMPILE):
-                channel.report("eager_step", trains=what == "gradient")
+            is_certain = compiles.state["compiled_for_eager_gradient"] or not may_do_more
+            has_waited = what == "gradient" and repeats[what] == _REPEATS_IF_IT_MAY_COMPILE
+            channel.report("eager_step", is_certain=is_certain or has_waited)
 
     @contextlib.contextmanager
     def gradient_counted(*_):
