@@ -24,6 +24,7 @@ from explorer.fusion.settings import Settings
 from explorer.graph import ExplorerError
 from explorer.graph.errors import is_whole
 from explorer.graph.progress import Progress, silent
+from explorer.kernels.composite import kernel_identity
 from explorer.live.capture import capture
 from explorer.live.job import Command, Job
 from explorer.live.running import DEFAULT_TIMEOUT, exchange_folder
@@ -71,7 +72,7 @@ def bisect(
         found, trials = Bisection(fusion, job.name, own), Trials(fusion)
         if not own.works and (edits := restore(trials, works)):
             suspects = [each for edit in edits for each in _suspects(edit, trials)]
-            if own.failure:
+            if own.failure or len(suspects) > len(edits):
                 suspects = _built_alone(suspects, fusion, job, progress)
             found = replace(found, blamed=tuple(suspects), fix=Proposal.of(trials.own, trials.under(*edits)))
             found = _tried_alone(
@@ -99,12 +100,12 @@ def _suspects(edit: Edit, trials: Trials) -> list[Culprit]:
         changed = [each for each in kernels if outline(each) not in kept] or list(kernels)
     distinct: dict[Hashable, list[Kernel]] = {}
     for kernel in changed:
-        distinct.setdefault(outline(kernel), []).append(kernel)
+        distinct.setdefault(kernel_identity(kernel), []).append(kernel)
     return [Culprit(edit, tuple(uses)) for uses in distinct.values()]
 
 
 def _built_alone(suspects: list[Culprit], fusion: Fusion, job: Job, progress: Progress) -> list[Culprit]:
-    """A job that fails may have a kernel that does not build, which the back end can tell by itself."""
+    """Asks the back end which suspects do not build, or differ from a plain evaluation of their ops."""
     try:
         faults = build_faults(fusion, [each.kernel for each in suspects], job.python, progress)
     except ExplorerError:  # a shell script may run another Python than the one that we know of

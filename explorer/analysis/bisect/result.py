@@ -40,7 +40,7 @@ class Culprit:
     alone: Alone | None = None
     """None if the kernel's ops were not tried outside the job."""
     build_fault: str | None = None
-    """The back end's message, if it cannot build the kernel."""
+    """What `build` found wrong with the kernel, if anything."""
 
     @property
     def kernel(self) -> Kernel:
@@ -187,7 +187,7 @@ class Bisection:
         alone, number = culprit.alone, culprit.kernel.short_name
         yield f"MindSpore names kernel {number} {brief(self._name(culprit.kernel))}."
         if culprit.build_fault:
-            yield f"The back end cannot build it: {culprit.build_fault}"
+            yield f"The kernel was also given to the back end alone: {culprit.build_fault}"
         if not alone:
             yield "Its ops could not be run outside the job, so there is no reproducer."
         elif alone.difference is None:

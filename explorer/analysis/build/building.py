@@ -53,11 +53,12 @@ def builds(
 def build_faults(
     fusion: Fusion, kernels: Sequence[Kernel], python: AnyPath | None, progress: Progress = silent
 ) -> dict[Kernel, str]:
-    """Returns the back end's message for each of these kernels that is known not to build."""
+    """Says what is wrong with each of these kernels that does not build, or computes wrong values."""
     if obstacle(fusion):
         return {}
     requests = {kernel: Request.of(kernel, fusion) for kernel in kernels}
-    results = _back_end(fusion.settings, python, progress).build(requests.values(), KERNEL_TIMEOUT)
+    back_end = _back_end(fusion.settings, python, progress, checks_values=True)
+    results = back_end.build(requests.values(), KERNEL_TIMEOUT)
     faults = {kernel: results.get(request, Built()).fault for kernel, request in requests.items()}
     return {kernel: fault for kernel, fault in faults.items() if fault}
 

@@ -8,6 +8,7 @@ from explorer.analysis.search.paste import ADD_SCRIPT, flags_to_paste
 from explorer.fusion.flags import export_line
 from explorer.fusion.kernel import Kernel
 from explorer.graph import ExplorerError
+from explorer.kernels.composite import kernel_identity
 from explorer.widgets.views import blocks
 from explorer.widgets.views.blocks import Json, Panel
 from explorer.widgets.views.context import Context
@@ -49,8 +50,11 @@ def panel(context: Context) -> Panel:
 
 def _culprits_on_show(context: Context, found: Bisection) -> list[Kernel]:
     """A bisection captures the job anew, so its kernels are matched with the page's by ops and shapes."""
-    wanted = {outline(each.kernel) for each in found.culprits}
-    return [kernel for kernel in context.fusion.kernels if outline(kernel) in wanted]
+    for key in (kernel_identity, outline):  # a predicted kernel may differ in the order of its ops
+        wanted = {key(each.kernel) for each in found.culprits}
+        if kernels := [kernel for kernel in context.fusion.kernels if key(kernel) in wanted]:
+            return kernels
+    return []
 
 
 def _findings(found: Bisection, kernels: list[Kernel]) -> Iterator[Json]:
