@@ -117,7 +117,11 @@ def _tried_alone(found: Bisection, steps: int, run: Callable[[Reproducer], dict[
     """Runs the suspect kernels outside the job, and writes the reproducer from those that go wrong there."""
     in_turns = chain.from_iterable(zip_longest(*by_edit(found.blamed)))
     tried = [each.kernel for each in in_turns if each][:_MOST_TRIED_ALONE]
-    reproducer = Reproducer(written_parts(found.fusion, tried), found.fusion.settings, steps)
+    parts = written_parts(found.fusion, tried)
+    for kernel in (each.kernel for each in found.blamed if each.build_fault and each.kernel in tried):
+        if len(kernel.body.ops) > 1:  # its own ops show the fault, which the ops as written may not
+            parts[kernel] = kernel.body
+    reproducer = Reproducer(parts, found.fusion.settings, steps)
     alone = run(reproducer) if reproducer.parts else {}
     if not found.own.failure:  # then a crash of the reproducer would be another fault than the job's
         alone = {kernel: each for kernel, each in alone.items() if each.difference is not None}

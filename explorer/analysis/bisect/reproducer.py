@@ -48,7 +48,7 @@ class Alone:
 @dataclass(frozen=True)
 class Reproducer:
     parts: Mapping[Kernel, Graph]
-    """Each kernel's ops, as the user wrote them."""
+    """For each kernel, the ops from which MindSpore should form it again."""
     settings: Settings
     steps: int
 
