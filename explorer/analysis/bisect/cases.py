@@ -14,6 +14,7 @@ from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.graph import Graph, Op, Tensor
 from explorer.graph.graph import PLUMBING
+from explorer.graph.signatures import CONSTANT_OPERANDS
 from explorer.live.values import coarsest_dtype
 
 _TAKE_A_TUPLE = ("AddN", "Concat", "Stack")
@@ -114,11 +115,10 @@ class CaseWriter:
 
     def _operand(self, tensor: Tensor, reader: Op) -> str:
         if tensor.is_constant and tensor.value is not None:
-            is_axis = (
-                (not tensor.shape or tensor.is_sequence is None)
-                and tensor.dtype in ("int64", "bool")
-                and tensor.dtype != reader.operands[0].dtype
-            )
+            # Inside a kernel, the axes and shapes that follow an op's data have become tensors.
+            axes = reader.operands[::-1][: len(CONSTANT_OPERANDS.get(reader.type, ()))]
+            is_number = not tensor.shape and tensor.dtype in ("int64", "bool")
+            is_axis = tensor in axes or (is_number and tensor.dtype != reader.operands[0].dtype)
             if tensor.is_sequence or is_axis:
                 return repr(tensor.value)
             if tensor.elements == 1:
