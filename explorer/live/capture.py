@@ -187,11 +187,7 @@ class _Request:
         watcher, graph, met = followed.take.watcher, followed.take.graph, followed.recorder.met
         is_helper = graph and not graph.is_network and not self.finish
         if ending.failure:
-            fell_short = (
-                is_helper
-                and graph
-                and (graph is not met[-1] or (graph.expects_training and watcher.is_compiled))
-            )
+            fell_short = graph and not self.finish and graph.fell_short_of_the_step(met, watcher.is_compiled)
             if not watcher.has_clusters or fell_short:
                 note = (
                     f"Without the device, graphs are compiled for {DEVICES[self.device or 'cpu']}, but "
@@ -263,7 +259,7 @@ class _Request:
         others = [
             each
             for each in followed.met
-            if each is not graph and each.facts["is_own"] and not each.facts["in_eager_step"]
+            if each is not graph and each.ops and each.facts["is_own"] and not each.facts["in_eager_step"]
         ]
         if graph and others and not self.finish:
             listed = ", ".join(map(str, others[:_LISTED_GRAPHS]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,13 @@ class GraphMet:
     @property
     def importance(self) -> tuple[bool, bool, bool, bool, int]:
         return self.trains, self.is_network, self.is_fused, self.facts["is_own"], self.ops
+
+    def fell_short_of_the_step(self, met: Sequence[GraphMet], is_compiled: bool) -> bool:
+        """For a job that failed: whether its step was still to come after this graph."""
+        if self.is_step or self.trains:
+            return False
+        is_sure_to_train = self.facts["has_optimizer"] or (self.expects_training and not self.is_network)
+        return self is not met[-1] or bool(is_compiled and is_sure_to_train)
 
     def to_json(self, *, is_kept: bool) -> dict[str, Any]:
         kept = is_kept or self.facts["in_eager_step"]

@@ -74,6 +74,13 @@ def test_the_training_step_is_kept_and_the_graphs_before_it_are_listed(project):
     assert result.model.uses_compile_cache
 
 
+def test_a_job_that_fails_before_its_step_gives_the_cause_and_no_earlier_graph(project, tmp_path):
+    text = (project / "normalizes_first.py").read_text().replace("    step(x)", "    step(x, x)")
+    with pytest.raises(ExplorerError, match="failed") as raised:
+        captured(write(tmp_path / "train.py", text), device="ascend", flags="")
+    assert raised.value.message.code == "job-failed"
+
+
 def test_a_job_that_trains_op_by_op_is_told_so_without_running_to_its_end(project):
     with pytest.raises(NothingFusedError, match="op by op"):
         captured("eager.py")
