@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios within one run. See docs/benchmarks.md."""
+"""Speed and memory, as ratios within one run. See docs/figures.md."""

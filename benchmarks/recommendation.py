@@ -1,6 +1,6 @@
 """The measured sweep's limit against whole runs on the real compiler: python -m benchmarks.recommendation
 
-Prints the table of docs/tuning.md. It takes three minutes for each network, and needs a quiet machine. Name
+docs/figures.md sums up its table. It takes three minutes for each network, and needs a quiet machine. Name
 networks as arguments to measure only those.
 """
 

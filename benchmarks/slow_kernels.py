@@ -1,6 +1,6 @@
 """Which sign tells that AKG will be slow to compile a kernel: python -m benchmarks.slow_kernels
 
-Prints the table of docs/tuning.md. It takes about ten minutes, and none once the kernels are in the cache.
+docs/figures.md sums up its table. It takes about ten minutes, and none once the kernels are in the cache.
 """
 
 import math

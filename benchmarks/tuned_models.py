@@ -1,7 +1,7 @@
 """The jobs of `benchmarks.tune`, for MindSpore's own Python: tuned_models.py NAME [--on-request]
 
 The public models are imported unchanged. This file only chooses small sizes and feeds them random data.
-`docs/tuning.md` lists the packages that they come from. With --on-request the job prints the time of its
+`docs/figures.md` lists the packages that they come from. With --on-request the job prints the time of its
 compile, and then the median step of a short spell for each line that it reads.
 """
 

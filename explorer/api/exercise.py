@@ -66,7 +66,7 @@ _NO_LIST = "Answer with a list of area numbers, or [] for none."
 def check(source: Run | Model | AnyPath | EllipsisType, **settings: Any) -> Check:
     """Mark an exercise against the engine, as in `check(run).kernels(3)`. `settings` are those of `fuse`.
 
-    `...` in place of a guess, the source, a setting, a pattern or a part of one is an answer yet to come.
+    Where the student has left `...` in place of an answer, the result asks for one.
     """
     if _is_blank(source) or any(map(_is_blank, settings.values())):
         return Check(_BLANK)

@@ -61,7 +61,7 @@ def example(name: str) -> Model:
 
 
 def gallery() -> pd.DataFrame:
-    """The examples and their lessons."""
+    """Returns a table of the built-in examples and their lessons."""
     listed = examples.gallery().values()
     return data_frame(
         {"name": e.name, "group": e.group, "target": e.target, "lesson": e.lesson} for e in listed
@@ -134,7 +134,7 @@ def explore(
     script: Command | None = None,
     **settings: Any,
 ) -> Explorer:
-    """The widget. `settings` are those of `fuse`; the next four arguments say where it opens.
+    """Shows the page as a widget. `cluster`, `step`, `tab` and `predict` say where it opens.
 
     Only with `python`, an interpreter that has MindSpore, does the page offer to build and time kernels.
     Only with `script`, such as "train.py --epochs 1" or any command, does it offer to run the job.
@@ -168,9 +168,11 @@ def explore(
 def advise(
     source: Run | Model | AnyPath, *, sizes: advising.GivenSizes = None, **settings: Any
 ) -> advising.Advice:
-    """Whether fusion matters, what keeps ops apart, and one string of flags to try. `settings` are `fuse`'s.
+    """Tells whether fusion matters, what keeps ops apart, and which flags to try.
 
-    `sizes` weigh dynamic shapes: `32` for every unknown dimension, or by input, as `{"ids": (8, 512)}`.
+    The result has `.findings`, the plan's `.flags`, and its counts `.before` and `.after`. `settings` are
+    those of `fuse`. `sizes` gives example sizes for dynamic shapes: `32` for every unknown dimension, or by
+    input, as in `{"ids": (8, 512)}`.
     """
     fusion = as_run(source, settings).fusion
     with progress_bar() as bar:
@@ -278,7 +280,8 @@ def build(
 ) -> building.Build:
     """Compile and time each distinct kernel on the real back end; if one fails, find flags that build.
 
-    `python` is the interpreter that has MindSpore. `timeout` is in seconds, for each kernel.
+    `python` is the interpreter that has MindSpore. `timeout` is in seconds, for each kernel. The result has
+    `.table`, `.failures`, `.fixes` and `.builds`.
     """
     run = as_run(source, settings)
     with progress_bar() as bar:

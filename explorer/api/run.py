@@ -39,10 +39,10 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """What `fuse` decided. It never changes.
+    """The result of `fuse`, with all of its decisions. It never changes.
 
     Clusters and steps are counted from 1, as on the page. A cluster may also be given by a part of its name;
-    without one, the largest is meant. Without a step, the result is.
+    without one, the largest is meant. Without a step, the final result is meant.
     """
 
     def __init__(self, fusion: Fusion) -> None:
@@ -51,14 +51,17 @@ class Run:
 
     @property
     def model(self) -> Model:
+        """The model that was fused."""
         return self.fusion.model
 
     @property
     def target(self) -> str:
+        """The device and its kernel generator, such as `ascend-dvm`."""
         return self.fusion.settings.target.name
 
     @property
     def release(self) -> str:
+        """The MindSpore release whose rules were followed, such as `2.10`."""
         return self.fusion.settings.release.name
 
     @property
@@ -78,7 +81,7 @@ class Run:
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed, faults in the flags, and defects of MindSpore's that struck."""
+        """Notes on what was assumed, on faulty flags, and on MindSpore's defects that affect this run."""
         return remarks(self.fusion)
 
     @property
@@ -123,7 +126,7 @@ class Run:
         python: str | PathLike[str] | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Answer:
-        """Why two ops are or are not in one kernel; or what bounds one op's kernel.
+        """Tells why two ops are or are not in one kernel, or why one op's kernel ends where it does.
 
         Name an op by its type, its name or a part of it, its Cell, its kernel, or a source line such as
         `model.py:52`. With `apart`, the fixes are those that part the two.

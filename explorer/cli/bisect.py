@@ -35,10 +35,15 @@ from explorer.widgets.progress_bar import progress_bar
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="For the reproducer. Default: the job's name and -bisect.",
+    help="The folder for the reproducer. Default: JOB-bisect.",
 )
 @click.option(
-    "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each run."
+    "--timeout",
+    type=float,
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="S",
+    help="The seconds allowed for each run.",
 )
 @json_option
 def bisect(

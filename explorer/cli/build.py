@@ -17,9 +17,14 @@ _SHOWN_ROWS = 20
 @click.command()
 @paths_argument
 @settings_options
-@click.option("--python", metavar="EXE", help="An interpreter that has MindSpore. Default: this one.")
+@click.option("--python", metavar="EXE", help="The interpreter that has MindSpore. Default: this one.")
 @click.option(
-    "--timeout", type=float, default=KERNEL_TIMEOUT, show_default=True, metavar="S", help="For each kernel."
+    "--timeout",
+    type=float,
+    default=KERNEL_TIMEOUT,
+    show_default=True,
+    metavar="S",
+    help="The seconds allowed for each kernel.",
 )
 @click.option("--all", "show_all", is_flag=True, help="Print every kernel, however many.")
 @json_option

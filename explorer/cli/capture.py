@@ -24,7 +24,7 @@ from explorer.widgets.progress_bar import progress_bar
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 @click.option("--python", metavar="EXE", help="The interpreter that has MindSpore. Default: this one.")
 @click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Default: the job's name and -capture."
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder to write. Default: JOB-capture."
 )
 @click.option("--flags", metavar='"..."', help="Use these graph_kernel_flags in place of the script's.")
 @click.option(
@@ -37,7 +37,14 @@ from explorer.widgets.progress_bar import progress_bar
 )
 @click.option("--all-passes", is_flag=True, help="Keep the dump of every fusion pass.")
 @click.option("--finish", is_flag=True, help="Let the script run to its end, and capture every graph.")
-@click.option("--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S")
+@click.option(
+    "--timeout",
+    type=float,
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="S",
+    help="The seconds allowed for the job.",
+)
 @json_option
 def capture(
     script: str,

@@ -48,7 +48,7 @@ class _File(NamedTuple):
     show_default=True,
     help="tbe writes each kernel as a fusion scope of the TBE backend.",
 )
-@click.option("--layout", type=click.Choice(LAYOUTS), help="Of TBE JSON. Default: v1.3.")
+@click.option("--layout", type=click.Choice(LAYOUTS), help="The layout of TBE JSON. Default: v1.3.")
 @settings_options
 @force_option
 @json_option

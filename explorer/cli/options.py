@@ -64,18 +64,30 @@ class Choice:
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --target, --release, --flags, --limit and --rank, and passes them on as one `choice`."""
 
-    @click.option("--target", type=click.Choice(list(TARGETS)), help="Default: what the input shows.")
+    @click.option(
+        "--target",
+        type=click.Choice(list(TARGETS)),
+        help="The device and its kernel generator. Default: what the input shows.",
+    )
     @click.option(
         "--release",
         type=click.Choice(list(RELEASES)),
-        help="Of MindSpore. Default: what the input shows.",
+        help="MindSpore's release. Default: what the input shows.",
     )
     @click.option(
         "--flags", metavar='"..."', help="The whole graph_kernel_flags string. Default: the input's."
     )
-    @click.option("--limit", type=int, metavar="N", help="composite_op_limit_size; wins over --flags.")
     @click.option(
-        "--rank", type=click.IntRange(0), metavar="N", help="Of a distributed job. Default: the lowest."
+        "--limit",
+        type=int,
+        metavar="N",
+        help="The size limit, composite_op_limit_size. It wins over --flags, and -1 means none.",
+    )
+    @click.option(
+        "--rank",
+        type=click.IntRange(0),
+        metavar="N",
+        help="The rank of a distributed job. Default: the lowest.",
     )
     @wraps(command)
     def with_choice(**given: Any) -> None:

@@ -139,9 +139,14 @@ def _read_limits(context: click.Context, option: click.Parameter, text: str | No
 @click.option(
     "--repeat", type=_WHOLE, metavar="N", help=f"Runs of each. Default: {REPEAT} with --try, else 1."
 )
-@click.option("--python", metavar="EXE", help="An interpreter that has MindSpore. Default: this one.")
+@click.option("--python", metavar="EXE", help="The interpreter that has MindSpore. Default: this one.")
 @click.option(
-    "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each run."
+    "--timeout",
+    type=float,
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="S",
+    help="The seconds allowed for each run.",
 )
 @_file_options
 @json_option

@@ -43,7 +43,12 @@ class _Why(click.Command):
     "--python", metavar="EXE", help="For --confirm: the interpreter that has MindSpore. Default: this one."
 )
 @click.option(
-    "--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="For each compile."
+    "--timeout",
+    type=float,
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="S",
+    help="The seconds allowed for each compile.",
 )
 @json_option
 def why(

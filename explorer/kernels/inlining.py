@@ -1,7 +1,7 @@
 """A sign that AKG will be slow to compile a kernel, whatever its number of ops.
 
 AKG writes a value's expression out wherever it is used, so values that are shared again and again make
-the expression grow exponentially. docs/tuning.md has the trials behind these numbers.
+the expression grow exponentially. docs/figures.md has the trials behind these numbers.
 """
 
 from explorer.graph import Graph
