@@ -13,7 +13,7 @@ from docs.make.outputs import SERVER, TESTS, commands, run_page
 from docs.make.pages import DOCS, PAGES, ROOT, examples, in_workspace, with_outputs
 from explorer.live.installation import cache_folder
 
-SHORT_BUDGET = "20"
+SHORT_BUDGET = "25"
 """A whole tuning takes minutes, so here it runs out of time."""
 
 

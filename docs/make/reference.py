@@ -23,7 +23,7 @@ A `PATH` is [an input](inputs.md), or `example:NAME`. A `SCRIPT` is [any job](..
 Files are written whole or not at all, and the output file `-` is standard output.
 
 The exit status is 0 when done, 1 if a check failed, 2 for bad input, 3 when out of memory, 70 for a bug in
-the explorer, and 130 after Ctrl-C."""
+the explorer, 130 after Ctrl-C, and 141 when the reader of a pipe has left."""
 
 PYTHON_INTRO = """\
 After `import explorer as fx`, these names are public, and so is what the manual shows of their results.
