@@ -5,7 +5,6 @@ from explorer.kernels.json_text import dumps, std_hash
 from explorer.kernels.tbe import (
     LAYOUTS,
     Refusal,
-    Registry,
     TbeGraph,
     TbeOptions,
     form_scopes,
@@ -14,6 +13,7 @@ from explorer.kernels.tbe import (
     op_kernel,
     refusals,
 )
+from explorer.kernels.tbe.registry import Registry
 from explorer.kernels.tbe.shapes import device_shape
 from explorer.readers.runs.loading import load
 from tests.kernels.tbe_graphs import IMAGE, IMAGE_BYTES, Net, op_list, training_step, whole
