@@ -112,6 +112,6 @@ def test_it_uses_only_the_public_api(path):
 
 def test_its_links_lead_on(path):
     links = {link for cell in read(path).cells for link in re.findall(r"\]\((.+?)\)", cell.source)}
-    names = [each.name for each in NOTEBOOKS]
+    names = [each.name for each in (*NOTEBOOKS, WITH_MINDSPORE)]
     assert links <= {each.name for each in FOLDER.iterdir()}
     assert names[(names.index(path.name) + 1) % len(names)] in links

@@ -101,7 +101,9 @@ class Job:
 
 
 def _words(command: object) -> list[str]:
-    if isinstance(command, PathLike) or (isinstance(command, str) and user_path(command).exists()):
+    if isinstance(command, PathLike) or (
+        isinstance(command, str) and command and user_path(command).exists()
+    ):
         return [str(command)]
     try:
         words = shlex.split(command) if isinstance(command, str) else command
@@ -109,7 +111,7 @@ def _words(command: object) -> list[str]:
         raise ExplorerError(f"The command {command!r} cannot be split into words: {error}.") from None
     if not isinstance(words, Sequence) or not words:
         raise ExplorerError(
-            f'Give the path of a script, or a command, such as "train.py --epochs 1", not {command!r}.'
+            f'Give the script\'s path or a command, such as "train.py --epochs 1", not {command!r}.'
         )
     return list(map(str, words))
 

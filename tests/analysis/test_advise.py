@@ -96,7 +96,7 @@ def test_ops_that_no_flag_fuses_are_one_line():
     advice = fx.advise(chain("Exp", "MatMul", "Neg", "MatMul"))
     assert codes(advice) == ["share", "limit-idle", "library-ops"]
     assert "MatMul (2)" in finding(advice, "library-ops").text
-    assert advice.to_json()["shares"]["launches"] == {"fused": 2, "fusible": 0, "fixed": 2}
+    assert advice.to_json()["shares"]["launches"] == {"fused": 2, "fusible": 0, "fixed": 2, "unknown": 0}
 
 
 def test_the_users_flags_stay_and_what_they_keep_out_stays_out():

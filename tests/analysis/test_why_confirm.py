@@ -24,8 +24,8 @@ def run():
 def compiler(monkeypatch):
     """Answers each compile with the next of `results`: a recording's name, or an error."""
 
-    def capture(script, args, **options):
-        capture.calls.append((args, options))
+    def capture(job, **options):
+        capture.calls.append((job.command[2:], options))
         result = capture.results.pop(0) if len(capture.results) > 1 else capture.results[0]
         if isinstance(result, Exception):
             raise result
@@ -83,6 +83,8 @@ def test_on_the_command_line(compiler):
     fix = json.loads(CliRunner().invoke(main, words).stdout)["fixes"][0]
     assert (fix["confirmed"]["fused"], fix["confirmed"]["builds"]) == (True, True)
     assert compiler.calls[0][0] == ("--size", "2")
+    result = CliRunner().invoke(main, [*words[:-1], "--", sys.executable, "-m", "train", "--json"])
+    assert (result.exit_code, compiler.calls[-1][0]) == (0, ("train", "--json"))
 
 
 @pytest.mark.parametrize(
@@ -101,4 +103,4 @@ def test_bad_options_name_their_cause(options, message):
 
 def test_a_path_with_a_space_needs_no_quotes(tmp_path):
     (script := tmp_path / "my net.py").touch()
-    assert confirm.Compiler.of(str(script), None).script.path == script
+    assert confirm.Compiler.of(str(script), None).job.command[1] == str(script)

@@ -163,7 +163,7 @@ def centred(mean):
         (lambda g, x: g.op("ReduceSum", x, axis=0, keep_dims=True) / 4, "something else"),
         (lambda g, x: g.op("BroadcastTo", x, shape=(2, 4, 8)), "shape (2, 4, 8)"),
         (lambda g, x: g.input("mean", (4, 1)), "mean (float32[4, 1]) is not one"),
-        (lambda g, x: g.op("Erf", x), "cannot work out what Erf"),
+        (lambda g, x: g.op("Erfinv", x, shape=x.shape), "cannot work out what Erfinv"),
     ],
 )
 def test_a_goal_checks_what_a_graph_computes(mean, words):

@@ -102,7 +102,7 @@ def test_the_other_run_follows_this_one_in_all_that_the_user_has_not_changed():
     own = ask(session, "compare", release="2.3")["options"]
     changed = session.configured({"target": "gpu", "limit": 30}, silent)
     values = [control["value"] for control in ask(changed, "compare", **own)["controls"]]
-    assert values == ["gpu", "2.3", 30, "--composite_op_limit_size=30"]
+    assert values == ["gpu", "2.3", 30, "--composite_op_limit_size=30", ""]
 
 
 def test_compare_links_to_this_run_when_the_other_is_predicted():

@@ -117,8 +117,8 @@ def _rewrite(editor: BodyEditor, tensor: Tensor, rules: Mapping[str, list[Identi
     op = editor.producer(tensor)
     if op is None or op.output is not tensor:
         return False
-    if all(each.is_constant for each in op.inputs):  # the compiler folds such an op, or leaves it as it is
-        return False
+    if op.type == "Pow" and all(each.is_constant for each in op.inputs):
+        return False  # the compiler neither folds it nor rewrites it
     reads = {made_by.type for made_by in map(editor.producer, op.inputs) if made_by}
     reads.update(_A_CONSTANT for each in op.inputs if each.is_constant)
     for rule in rules.get(op.type, ()):
