@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -93,6 +94,8 @@ def test_a_job_reads_its_data_and_its_own_writes_but_changes_nothing(command, wa
     [
         "capture endless.py",
         "measure --limits 5 endless.py",
+        "tune endless.py",
+        "bisect endless.py",
         "why example:unlisted-op Softmax --confirm -- python endless.py",
     ],
 )
@@ -138,6 +141,12 @@ def test_where_no_way_works_nothing_is_run(home, monkeypatch):
     result = CliRunner().invoke(main, ["capture", "train.py"])
     assert (result.exit_code, snapshot(home)) == (2, before)
     assert "landlock: Operation not permitted" in result.output
+
+
+def test_a_folder_in_shared_memory_is_not_left_unprotected(monkeypatch):
+    monkeypatch.setenv(WAY_VARIABLE, "landlock")
+    with pytest.raises(ExplorerError, match="/dev/shm"):
+        sandbox.way_for(Path("/dev/shm/project"))
 
 
 def test_a_gpu_under_wsl2_gets_no_stand_ins(tmp_path, monkeypatch):

@@ -92,6 +92,8 @@ def way_for(folder: Path) -> str:
 @cache
 def _obstacle(way: str, folder: Path) -> str | None:
     """Tries the way on a command that changes a file of ours, and returns why it does not work."""
+    if way != "overlay" and folder.is_relative_to("/dev/shm"):
+        return "it must leave /dev/shm writable for data loaders, and the job's folder lies there"
     with tempfile.TemporaryDirectory(prefix="fusion-probe-") as name:
         (scratch := Path(name).resolve() / "scratch").mkdir()
         (canary := scratch.with_name("canary")).touch()
