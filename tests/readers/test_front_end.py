@@ -91,3 +91,10 @@ def test_the_source_panel_marks_uncertain_tags(folder):
     assert plain_tags() == {12: "Softmax", 14: "Softmax"}
     remove(folder, "*validate*")
     assert plain_tags() == {14: "Softmax ?"}
+
+
+def test_in_a_training_step_a_line_that_the_front_end_has_lost_is_marked():
+    """`recorder/shared_calls.py` has Adds on lines 7, 11, 19 and 7 again, and Exps on lines 12 and 20."""
+    [graph] = load(unpacked(DATA / "shared-calls.tar.xz")).graphs
+    forward = [(kind, line) for kind, line in lines(graph.unfused) if kind in ("Add", "Exp")]
+    assert forward == [("Add", 7), ("Add", 11), ("Exp", "?"), ("Add", "?"), ("Exp", "?"), ("Add", "?")]

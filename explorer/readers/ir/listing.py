@@ -34,6 +34,8 @@ class Node:
     """The lines that start with a colon: inferred types, then perhaps symbols and device types."""
     name: str | None = None
     stack: list[Frame] = field(default_factory=list)
+    trace: list[str] = field(default_factory=list)
+    """The comments from which the stack was read. They also have the columns, and the enclosing loops."""
 
     @property
     def has_device_types(self) -> bool:
@@ -158,6 +160,7 @@ def _read_comment(node: Node, line: str) -> None:
         node.name = line[len(_FULL_NAME) : -1]
     elif frame := _call_line(line):
         node.stack.append(frame)
+        node.trace.append(intern(line))
 
 
 @lru_cache(4096)

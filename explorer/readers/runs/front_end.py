@@ -18,12 +18,15 @@ from explorer.graph import Frame, Graph, InputError, Op, Tensor
 from explorer.graph.graph import PLUMBING, own_name
 from explorer.graph.progress import Progress
 from explorer.readers.ir.listing import Subgraph, read_listing
+from explorer.readers.runs.borrowed_lines import with_borrowed_lines
 from explorer.readers.runs.provenance import Stack, recover_sources, with_stacks
 from explorer.readers.runs.survey import Found
 
 _CALL = re.compile(r"%\d+\(.*?\) = (?:PrimFunc_)?(?P<type>[^(]*)\((?P<rest>.*)")
 _OPERAND = re.compile(r"%\d+|%para\d+_([^\s,)]+)")
 _REPLACED_TYPE = re.compile(r"Expand/_(\w+)/")
+_OPERATORS = {"Add": " + ", "Sub": " - ", "Mul": " * ", "Div": " / "}
+"""A line that holds an op's operator is the op's own line, and not just the call of its Cell."""
 _AGREEMENT = 0.9
 """A dump is of the same compile if this share of the ops that it names read and quote the same."""
 
@@ -34,6 +37,7 @@ class _FrontOp:
     reads: frozenset[str]
     """The names of the ops and parameters whose values it reads."""
     stack: Stack
+    is_doubtful: bool
 
 
 class FrontEnd:
@@ -97,7 +101,7 @@ class _FrontDump:
             stacks = [self._ops[name].stack for name in names]
             lines = {Frame.nearest_to_user(stack) for stack in stacks}
             if stacks and not _lacks_the_line(stacks[0], op):
-                found[op] = stacks[0], len(lines) > 1
+                found[op] = stacks[0], len(lines) > 1 or self._ops[names[0]].is_doubtful
         return found
 
     def _origins(self, reads: _Reads) -> dict[Op, list[str]]:
@@ -145,6 +149,8 @@ def _lacks_the_line(stack: Stack, op: Op) -> bool:
     front, back = Frame.nearest_to_user(stack), op.source
     if front is None or back is None:
         return front is None
+    if front.distance == 0 and _OPERATORS.get(op.type, "\n") in front.text:
+        return False
     cell = op.name.rpartition("/")[0].rpartition("/")[2].rpartition("-")[0]
     call = f"self.{cell}("
     front_calls, back_calls = (any(call in frame.text for frame in each) for each in (stack, op.stack))
@@ -154,6 +160,7 @@ def _lacks_the_line(stack: Stack, op: Op) -> bool:
 
 def _front_ops(subgraph: Subgraph) -> Iterator[tuple[str, _FrontOp]]:
     sources: dict[str, frozenset[str]] = {}
+    doubtful = with_borrowed_lines(subgraph.nodes)
     for position, node in enumerate(subgraph.nodes):
         call = _CALL.match(node.text[0])
         if not call or not node.name or call["type"] == "UpdateState":
@@ -165,7 +172,7 @@ def _front_ops(subgraph: Subgraph) -> Iterator[tuple[str, _FrontOp]]:
         reads = frozenset[str]().union(*(operands[:1] if call["type"] == "Depend" else operands))
         sources[f"%{position}"] = reads if call["type"] in PLUMBING else frozenset([node.name])
         if call["type"] not in PLUMBING:
-            yield node.name, _FrontOp(call["type"], reads, tuple(node.stack))
+            yield node.name, _FrontOp(call["type"], reads, tuple(node.stack), position in doubtful)
 
 
 def _operand_sources(graph: Graph) -> _Reads:
