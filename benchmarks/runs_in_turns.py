@@ -16,6 +16,8 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 TURNS = 25
+Flags = str | Mapping[str, str]
+"""A flag string, or all the environment variables to set."""
 
 
 class WholeRun(NamedTuple):
@@ -34,9 +36,10 @@ class WholeRun(NamedTuple):
 class _Process:
     """It is compiled at once, and then sleeps between its turns, lest its threads spin."""
 
-    def __init__(self, command: Sequence[str], flags: str, timeout: float, stack: ExitStack) -> None:
+    def __init__(self, command: Sequence[str], flags: Flags, timeout: float, stack: ExitStack) -> None:
         scratch, started = stack.enter_context(tempfile.TemporaryDirectory()), time.perf_counter()
-        variables = {"MS_DEV_GRAPH_KERNEL_FLAGS": flags, "MS_COMPILER_CACHE_PATH": scratch}
+        given = {"MS_DEV_GRAPH_KERNEL_FLAGS": flags} if isinstance(flags, str) else flags
+        variables = {"MS_COMPILER_CACHE_PATH": scratch, **given}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._child = stack.enter_context(
             subprocess.Popen(
@@ -78,7 +81,11 @@ def _levelled(turns: Sequence[Mapping[Hashable, float]]) -> list[dict[Hashable, 
 
 
 def in_turns(
-    command: Sequence[str], flags: Mapping[Hashable, str], timeout: float, compiles: int = 2
+    command: Sequence[str],
+    flags: Mapping[Hashable, Flags],
+    timeout: float,
+    compiles: int = 2,
+    turns: int = TURNS,
 ) -> dict[Hashable, WholeRun]:
     """Without those that failed, or gave no result in time."""
     with ExitStack() as stack:
@@ -87,13 +94,13 @@ def in_turns(
         for key in [*built] * (compiles - 1):
             if (again := _Process(command, flags[key], timeout, stack)).compile_seconds:
                 built[key].append(again)
-        turns = [{key: each[0].step() for key, each in built.items()} for _ in range(TURNS)]
-    turns = _levelled(turns) if built else []
+        spells = [{key: each[0].step() for key, each in built.items()} for _ in range(turns)]
+    spells = _levelled(spells) if built else []
     return {
         key: WholeRun(
             min(process.compile_seconds for process in each),
             min(process.total_seconds for process in each),
-            [turn[key] for turn in turns],
+            [turn[key] for turn in spells],
         )
         for key, each in built.items()
     }

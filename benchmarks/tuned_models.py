@@ -1,7 +1,8 @@
 """The jobs of `benchmarks.tune`, for MindSpore's own Python: tuned_models.py NAME [--on-request]
 
 The public models are imported unchanged. This file only chooses small sizes and feeds them random data.
-`docs/figures.md` lists the packages that they come from. With --on-request the job prints the time of its
+They need NumPy 1, mindyolo 0.5.0, mindflow-gpu 0.2.0 and mindcv 0.3.0, and on the path the folder
+`models/deepfm` of https://github.com/mindspore-lab/mindrec. With --on-request the job prints the time of its
 compile, and then the median step of a short spell for each line that it reads.
 """
 
