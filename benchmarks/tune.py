@@ -1,6 +1,6 @@
 """Holds `tune` against timings that it had no part in, on CPU: python -m benchmarks.tune CHECK MODEL...
 
-answers   tunes each model, and then times the answer beside default fusion and fusion off
+answers   tunes each model, or goes on from the kept runs; then times the answer beside default fusion and off
 wide      times a wide choice of settings beside the answer that `answers` kept
 threads   times default fusion under each thread setting
 null      tunes each model ten times from scratch, and counts the claims of a speed-up
@@ -66,14 +66,14 @@ def ratio(steps: dict[Setting, list[float]], above: Setting, below: Setting) -> 
 
 def answers(model: str, options: argparse.Namespace) -> list[object]:
     started, file = time.monotonic(), options.keep / f"{model}.json"
-    tuning = tune(job_of(model), budget=options.budget, trials=file, fresh=True)
+    tuning = tune(job_of(model), budget=options.budget, trials=file)
     seconds, answer, speedup = time.monotonic() - started, answer_of(tuning), tuning.speedup
     threaded = Setting(DEFAULT.flags, answer.threads)
     steps = timed(model, [DEFAULT, FUSION_OFF_SETTING, threaded, answer], options.keep)
     return [
         f"{tuning.record.ending} in {seconds:.0f} s",
         f"{len(tuning.record.runs)} runs, {compiles_of(tuning)} compiles",
-        f"{answer.flags} {answer.threads or ''}" if speedup else "nothing is faster",
+        f"{answer.flags} {answer.threads or ''}" if speedup else "no speed-up is claimed",
         f"claimed {speedup.median:.2f} ({speedup.low:.2f} to {speedup.high:.2f})" if speedup else "",
         f"step {seconds_text(statistics.median(steps[answer]))}",
         f"against default {ratio(steps, DEFAULT, answer)}",

@@ -259,7 +259,12 @@ def test_on_a_real_run_the_plan_is_what_its_flags_give(name):
     assert Cost(**said["after"]) == run_cost(run.rerun(flags=said["flags"]).fusion)
     assert said["after"]["launches"] < said["before"]["launches"]
     assert said["after"]["bytes"] <= said["before"]["bytes"]
-    assert shlex.split(said["plan"]["line"]) == ["export", f"MS_DEV_GRAPH_KERNEL_FLAGS={said['flags']}"]
+    threads = ["OMP_WAIT_POLICY=passive"] * (".cpu." in name)
+    assert shlex.split(said["plan"]["line"]) == [
+        "export",
+        f"MS_DEV_GRAPH_KERNEL_FLAGS={said['flags']}",
+        *threads,
+    ]
     for command in said["plan"]["commands"]:
         _, verb, *words = [*shlex.split(command), __file__]
         given = main.get_command(None, verb).make_context(verb, words).params.values()

@@ -159,6 +159,13 @@ def test_an_unfinished_tuning_claims_nothing_and_goes_on_without_repeating_a_run
     assert len(first_runs) == len(set(first_runs))
 
 
+def test_a_confirmation_that_was_cut_short_is_finished_before_anything_else_is_tried():
+    record = raced(SimulatedClock({C: 0.1}, {PASSIVE: 0.5}, budget=110)).record
+    assert (record.ending, record.runs[-1].stage) == ("out of time", "confirmation")
+    assert raced(clock := SimulatedClock({C: 0.1}, {PASSIVE: 0.5}), record).flags == OWN
+    assert {stage for _, stage in clock.made} == {"confirmation"}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_json_opens_as_the_same_result(tmp_path, encoding):
     tuning = raced(SimulatedClock({A: 0.5}, fails=[B], noise=scatter(0, 0.05)))

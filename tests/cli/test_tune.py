@@ -168,7 +168,7 @@ def test_advise_leads_with_what_was_measured(job):
     advice = fx.advise(gated())
     assert (advice.findings[0].code, advice.findings[0].is_measured) == ("tuned", True)
     assert GOOD in advice.findings[0].text
-    assert "a step took 1 ms" in advice.messages[-1].text
+    assert "flags of the measured setting" in advice.messages[-1].text
     assert not any(finding.is_measured for finding in fx.advise(chain(5)).findings)
 
 

@@ -53,6 +53,8 @@ def beside_timings(plan: Plan, record: TuningRecord) -> Plan:
 
 def _timing_note(record: TuningRecord, flags: str) -> str:
     """Says what a tuning has shown about the flags of a plan."""
+    if record.winner and record.winner.setting.flags == flags:
+        return "These are the flags of the measured setting in the first finding."
     runs = [run for run in record.runs if run.setting.flags == flags]
     own = [run.step_seconds for run in record.runs if run.setting == OWN_SETTING and run.step_seconds]
     if not runs or not own:

@@ -26,6 +26,11 @@ from explorer.graph.progress import Progress
 
 LEAVE = "Leave it as it is"
 _EARLY_DUMP = "the dump from before expansion (the last stage0 file)"
+_IDLE_THREADS_SLEEP = "OMP_WAIT_POLICY=passive"
+_THREADS_NOTE = (
+    f"On CPU, set {_IDLE_THREADS_SLEEP}. Without it the fused kernels' idle threads keep spinning, which "
+    "has made steps on two cores up to several times as slow."
+)
 _EXCERPT_SLACK = 0.01
 """The cut edges of an excerpt distort its bytes. The whole model is then held to the strict rule."""
 _BUILT = {
@@ -76,8 +81,11 @@ class Plan:
 
     @property
     def line(self) -> str | None:
-        """The line that sets the flags in a shell."""
-        return self.proposal.line if self.proposal else None
+        """The line that sets the flags in a shell, and on CPU also the thread setting."""
+        if not self.proposal:
+            return None
+        is_on_cpu = self.proposal.settings.target.device == "CPU"
+        return self.proposal.line + f" {_IDLE_THREADS_SLEEP}" * is_on_cpu
 
     @property
     def is_settled(self) -> bool:
@@ -86,10 +94,10 @@ class Plan:
     @property
     def commands(self) -> dict[str, str]:
         """The lines to paste, each under a sentence that says what it is for and what to add to it."""
-        if not self.proposal:
+        if not self.proposal or not self.line:
             return {}
         flags, device = shlex.quote(self.flags), self.proposal.settings.target.device
-        commands, where = {"To use it": self.proposal.line}, "" if device == "CPU" else " on the device"
+        commands, where = {"To use it": self.line}, "" if device == "CPU" else " on the device"
         if where:
             capturing = f"fusion-explorer capture --device {device.lower()} --flags={flags}"
             commands[f"To see on any machine that it compiles, run this, adding {ADD_SCRIPT}"] = capturing
@@ -167,6 +175,7 @@ def make_plan(
     if after.harms(base) or after.cost == base.cost:
         final, after, changes, chosen = start, base, [], frozenset()
     notes = [f"{edit} is left out: {text}." for edit, text in risks.items()]
+    notes += [_THREADS_NOTE] * (own.settings.target.device == "CPU" and bool(final.fusion.kernels))
     notes += _limits_of_the_search(start.fusion)
     notes += _caveats(start, search, chosen, base.cost, is_whole) if search and chosen else ()
     unchanged = replace(unchanged, notes=tuple(notes), rejected=frozenset(admitting) - chosen)

@@ -14,7 +14,7 @@ from explorer.graph import Op
 from explorer.graph.message import Help
 
 _LITTLE_TIME, _LITTLE_COUNT = 0.15, 0.3
-_COUNTED = "These are counts, and nothing was timed."
+_COUNTED = "These figures are counts, not times."
 _ADD_PROFILE = Help("Add a profile of the step to the input, to see times instead.")
 
 

@@ -36,6 +36,8 @@ _ROUNDS = ((4, 1.5), (3, 1.25), (2, 1.1))
 """For each turn of the race: how many settings take part, and how much slower than the best they may be."""
 _RUNS_OF_A_RACE = 4
 """About how many runs to leave time for."""
+_USUAL_TURNS = 6
+"""The turns of a confirmation to leave time for. One stray run is enough to make four too few."""
 
 
 class OutOfTimeError(Exception):
@@ -64,12 +66,21 @@ class Race:
 
     def run(self) -> None:
         try:
-            self._try_each()
-            while (challenger := self._race()) and not self._confirm(challenger):
-                continue  # it failed in a later run, so the next best gets its chance
+            if not self._finish_confirmation():
+                self._try_each()
+                while (challenger := self._race()) and not self._confirm(challenger):
+                    continue  # it failed in a later run, so the next best gets its chance
             self._record.ending = "finished"
         except OutOfTimeError:
             self._record.ending = "out of time"
+
+    def _finish_confirmation(self) -> bool:
+        """Goes on with a confirmation that was cut short, and returns True if that finds a winner."""
+        record, made = self._record, len(self._record.runs)
+        if not made or not (challenger := record.runs[-1].challenger):
+            return False
+        self._confirm(challenger)
+        return len(record.runs) > made and bool(record.winner and record.winner.setting == challenger)
 
     def _try_each(self) -> None:
         record = self._record
@@ -202,6 +213,6 @@ class Race:
 
     def _has_time_for(self, seconds: float) -> bool:
         """Whether a confirmation still fits afterwards. If none fits anyway, the time may as well be used."""
-        confirmation = 2 * FEWEST_TURNS * self._warm_seconds
-        left = self._clock.seconds_left
-        return left < confirmation * 0.75 or left > seconds + confirmation + self._cold_seconds
+        left, turn = self._clock.seconds_left, 2 * self._warm_seconds
+        is_too_late = left < (FEWEST_TURNS - 1) * turn
+        return is_too_late or left > seconds + _USUAL_TURNS * turn + self._cold_seconds
