@@ -187,7 +187,7 @@ class Tuning:
             f"The speed-up lies between {comparison.speedup.interval}, with at least 95% confidence. It was "
             f"timed in {comparison.turns} new runs of each setting, which had no part in the choice.",
             *self._compile_note(),
-            *["The outputs and the updated parameters of the first steps agree with fusion off."]
+            *["Its first steps compute the same values as they do without fusion, up to rounding."]
             * bool(winner.values_agree and not is_off and not self._is_off_broken),
             *self.record.reminders(winner.setting),
         ]
