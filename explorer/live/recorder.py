@@ -123,7 +123,8 @@ class Recorder:
         for file in [self._folder / LOG, *filter(Path.is_file, (self._folder / DUMPS).rglob("*"))]:
             (moved := take.folder / file.relative_to(self._folder)).parent.mkdir(parents=True, exist_ok=True)
             file.rename(moved)
-        _number_from_zero(take.folder)
+        if self._takes:
+            _number_from_zero(take.folder)
         self._takes.append(take)
         for beaten in sorted(self._takes, key=importance, reverse=True)[1:]:
             shutil.rmtree(beaten.folder, ignore_errors=True)

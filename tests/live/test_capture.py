@@ -284,7 +284,7 @@ def test_every_branch_of_a_step_is_kept_by_the_real_compiler(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     model = capture(write(tmp_path / "net.py", REAL_SCRIPT), python=python, out="run")
     assert (model.target, model.release, model.flags) == ("cpu", "2.10", "--composite_op_limit_size=7")
-    assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * 3
+    assert [bool(g.unfused and g.clustered) for g in model.graphs] == [True] * 4
     assert model.recorded.keys() == {node.name for node in clusters(model)}
     assert (contents(load("run")), model.notes) == (contents(model), ())
     assert model.target_info["system"] == "linux"
