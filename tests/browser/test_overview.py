@@ -40,7 +40,7 @@ def test_a_previewed_plan_stays_on_show_and_one_click_goes_back(explorer):
     expect(explorer.side).to_contain_text("You are previewing this plan")
     expect(explorer.side).not_to_contain_text("Leave it as it is")
     expect(explorer.side.locator(".fx-code pre").first).to_have_text(line)
-    expect(explorer.changed.locator("pre")).to_have_text(line)
+    expect(explorer.changed.locator("pre")).to_have_text(line.removesuffix(" OMP_WAIT_POLICY=passive"))
     expect(explorer.changed).to_contain_text(
         f"launches {fx.fuse('example:bert-train').totals.launches} → {after}"
     )
