@@ -182,7 +182,7 @@ def test_the_real_compiler_confirms_the_fix_of_the_last_lesson(tmp_path, monkeyp
     cell = next(cell.source for cell in CELLS["8"] if cell.id == "confirm")
     fix = eval(cell, after_run_all("8") | {"python": mindspore_python()}).to_json()["fixes"][0]
     assert (fix["flags"], fix["confirmed"]["fused"], fix["confirmed"]["builds"]) == (
-        "--enable_expand_ops=Sigmoid",
+        "--enable_expand_ops=Sigmoid --opt_level=2",
         True,
         True,
     )

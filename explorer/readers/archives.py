@@ -87,7 +87,10 @@ def _write(content: IO[bytes], target: Path, modified: float) -> None:
 
 def _members(archive: Path) -> Iterator[_Member]:
     if not zipfile.is_zipfile(archive):
-        with tarfile.open(archive, tarinfo=_CheckedHeader) as tar:
+        with archive.open("rb") as file:
+            is_gzip = file.read(2) == b"\x1f\x8b"
+        # Left to guess, tarfile now and then finds a valid checksum in the packed bytes of a gzip file.
+        with tarfile.open(archive, "r:gz" if is_gzip else "r:*", tarinfo=_CheckedHeader) as tar:
             for member in tar:
                 stored = tar.extractfile(member) if member.isfile() else None
                 yield _Member(

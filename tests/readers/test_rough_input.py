@@ -193,6 +193,15 @@ def test_a_gzip_bomb_is_refused_in_little_memory(kind, filler, read):
         tracemalloc.stop()
 
 
+def test_packed_bytes_that_look_like_a_tar_header_are_still_read_as_gzip(read):
+    """The gzip header's extra field is filled so that the first 512 bytes pass as a tar's."""
+    packed = gzip.compress(SAMPLES["dump"].encode(), mtime=0)
+    start = packed[:3] + b"\x04" + packed[4:10] + (500).to_bytes(2, "little")
+    header = bytearray(start.ljust(512, b"\0"))
+    header[148:155] = b"%06o\0" % (sum(header) + 8 * ord(" "))
+    assert contents(read(bytes(header) + packed[10:])) == contents(read(SAMPLES["dump"]))
+
+
 def test_deep_json_is_refused(read):
     with pytest.raises(InputError, match="limit"):
         read('{"op_desc":' + "[" * 100_000)
