@@ -196,7 +196,7 @@ class _Request:
                 raise ending.failure.error(*[note] * (stand_ins and "CPU" in str(ending.failure)))
         if followed.recorder.runs_eagerly and (is_helper or not graph):
             raise nothing_compiled(self.job.name, runs_eagerly=True)
-        if not (watcher.graphs or watcher.abandoned):
+        if not watcher.saw_fusion:
             raise (
                 graph.why_not_fused(self.job.name)
                 if graph

@@ -132,7 +132,7 @@ class Recorder:
     def _examine_graph(self) -> None:
         if self._graph:
             self._graph.read_front_end_dump(self._folder / DUMPS)
-            self._graph.is_fused = bool(self._watcher.graphs or self._watcher.abandoned)
+            self._graph.is_fused = self._watcher.saw_fusion
 
     def _is_enough(self) -> bool:
         if self._keeps_all:
@@ -161,5 +161,5 @@ def _number_from_zero(folder: Path) -> None:
 
 def importance(take: Take) -> tuple[int, ...]:
     """A compile that our hooks did not announce counts as a network, if it was fused."""
-    is_fused = bool(take.watcher.graphs or take.watcher.abandoned)
+    is_fused = take.watcher.saw_fusion
     return take.graph.importance if take.graph else (False, is_fused, is_fused, False, -1)

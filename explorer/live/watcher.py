@@ -43,6 +43,11 @@ class Watcher:
         self._last_splitter = "graph_kernel_splitter"
         self._began_at = self._heard_at = time.monotonic()
 
+    @property
+    def saw_fusion(self) -> bool:
+        """Whether a graph has reached the splitter, even if MindSpore then gave the split up."""
+        return bool(self.graphs or self.abandoned)
+
     def end_compile(self) -> None:
         self._place = _PAST_ALL_PASSES
         self.is_compiled = self._begun == self.graphs

@@ -17,6 +17,7 @@ from typing import IO, NamedTuple, Self
 from explorer.graph import InputError
 from explorer.graph.progress import Progress
 from explorer.readers import limits
+from explorer.readers.text import GZIP_MAGIC
 
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 """RuntimeError is what zipfile raises for a password or an unknown method."""
@@ -88,7 +89,7 @@ def _write(content: IO[bytes], target: Path, modified: float) -> None:
 def _members(archive: Path) -> Iterator[_Member]:
     if not zipfile.is_zipfile(archive):
         with archive.open("rb") as file:
-            is_gzip = file.read(2) == b"\x1f\x8b"
+            is_gzip = file.read(2) == GZIP_MAGIC
         # Left to guess, tarfile now and then finds a valid checksum in the packed bytes of a gzip file.
         with tarfile.open(archive, "r:gz" if is_gzip else "r:*", tarinfo=_CheckedHeader) as tar:
             for member in tar:

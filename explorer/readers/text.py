@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 _KIND_NAMES = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
 _BLOCK = 2**20
 _HEAD = 2**16
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STRAY = [chr(code) for code in (*range(9), *range(11, 32), 0x7F, 0xFEFF, 0xFFFD)]
 """Control characters, the BOM of a joined file, and bytes that did not decode."""
@@ -116,7 +116,7 @@ def _decoded(path: Path, max_bytes: int, size: int, progress: Progress) -> Gener
     try:
         with path.open("rb") as file:
             total = path.stat().st_size
-            is_packed = file.peek(2).startswith(_GZIP_MAGIC)
+            is_packed = file.peek(2).startswith(GZIP_MAGIC)
             if total > max_bytes:
                 raise InputError(f"the file is larger than the limit of {_size(max_bytes)}", path)
             stream = gzip.GzipFile(fileobj=file) if is_packed else file

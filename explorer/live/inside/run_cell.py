@@ -10,7 +10,6 @@ import types
 import fusion_explorer_hooks as hooks
 
 FILES = {os.path.basename(path): path for path in hooks.settings["files"]}
-MOST_CALLS = 100_000
 
 with open(FILES["settings.json"]) as file:
     SETTINGS = json.load(file)
@@ -124,10 +123,7 @@ def main():
         ms.set_seed(SETTINGS["seed"])
     target, inputs = load()
     inputs = [ms.Tensor(each) if type(each).__name__ == "ndarray" else each for each in inputs]
-    graph = as_graph(target)
-    hooks.compiles.state["is_the_step"] = True
-    for _ in range(MOST_CALLS if hooks.settings.get("steps") or hooks.settings.get("values") else 1):
-        graph(*inputs)
+    hooks.call_as_the_step(as_graph(target), inputs)
 
 
 main()

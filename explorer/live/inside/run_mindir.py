@@ -55,9 +55,7 @@ def main():
         ms.set_context(enable_graph_kernel=True)
     network = ms.nn.GraphCell(ms.load(sys.argv[1]))
     inputs = [placeholder(value) for value in model.graph.input]
-    hooks.compiles.state["is_the_step"] = True
-    for _ in range(100_000 if hooks.settings.get("steps") or hooks.settings.get("values") else 1):
-        network(*inputs)
+    hooks.call_as_the_step(network, inputs)
 
 
 main()

@@ -25,6 +25,7 @@ import sys
 from . import channel, pinning
 
 settings = {}
+_MOST_CALLS = 100_000
 _IS_COMPILERS_CHILD = "FUSION_EXPLORER_COMPILING"
 """Is set during a compile, so that the kernel compilers that MindSpore starts are left alone."""
 
@@ -37,6 +38,15 @@ def start(given):
     pinning.restore_hidden_flags()
     sys.excepthook = channel.report_exception
     sys.meta_path.insert(0, _ImportOfMindSpore())
+
+
+def call_as_the_step(network, inputs):
+    """Calls a live Cell or an exported model once, or again and again if its steps are timed or compared."""
+    from . import compiles
+
+    compiles.state["is_the_step"] = True
+    for _ in range(_MOST_CALLS if settings.get("steps") or settings.get("values") else 1):
+        network(*inputs)
 
 
 def run_hidden_sitecustomize(ours):
