@@ -33,7 +33,7 @@ class WholeRun(NamedTuple):
         return statistics.median(self.steps)
 
 
-class _Process:
+class Process:
     """It is compiled at once, and then sleeps between its turns, lest its threads spin."""
 
     def __init__(self, command: Sequence[str], flags: Flags, timeout: float, stack: ExitStack) -> None:
@@ -89,10 +89,10 @@ def in_turns(
 ) -> dict[Hashable, WholeRun]:
     """Without those that failed, or gave no result in time."""
     with ExitStack() as stack:
-        started = {key: [_Process(command, text, timeout, stack)] for key, text in flags.items()}
+        started = {key: [Process(command, text, timeout, stack)] for key, text in flags.items()}
         built = {key: each for key, each in started.items() if each[0].compile_seconds}
         for key in [*built] * (compiles - 1):
-            if (again := _Process(command, flags[key], timeout, stack)).compile_seconds:
+            if (again := Process(command, flags[key], timeout, stack)).compile_seconds:
                 built[key].append(again)
         spells = [{key: each[0].step() for key, each in built.items()} for _ in range(turns)]
     spells = _levelled(spells) if built else []

@@ -3,7 +3,7 @@
 The public models are imported unchanged. This file only chooses small sizes and feeds them random data.
 They need NumPy 1, mindyolo 0.5.0, mindflow-gpu 0.2.0 and mindcv 0.3.0, and on the path the folder
 `models/deepfm` of https://github.com/mindspore-lab/mindrec. With --on-request the job prints the time of its
-compile, and then the median step of a short spell for each line that it reads.
+compile, and then the mean step of a short spell for each line that it reads.
 """
 
 import statistics
@@ -16,7 +16,7 @@ import numpy as np
 from mindspore import nn, ops
 from timed_networks import NETWORKS, SPELL_SECONDS, Gradient, step_times
 
-STEPS = 3000
+STEPS = 100_000
 random = np.random.default_rng(0)
 
 
@@ -125,8 +125,8 @@ def main(name, mode=None):
     if mode == "--on-request":
         print("\nseconds", time.perf_counter() - started, flush=True)
         for _ in sys.stdin:
-            step_times(step, inputs, SPELL_SECONDS / 3)  # to warm the caches
-            print("seconds", statistics.median(step_times(step, inputs, SPELL_SECONDS)), flush=True)
+            step_times(step, inputs, SPELL_SECONDS / 10)  # to warm the caches
+            print("seconds", statistics.fmean(step_times(step, inputs, SPELL_SECONDS)), flush=True)
         return
     for _ in range(STEPS):
         step(*inputs)

@@ -28,7 +28,10 @@ _TICK_SECONDS, _POLL_SECONDS = 0.2, 0.02
 OnLine = Callable[[str, str], bool | None]
 """Gets the name of a stream and one of its lines, and returns True to stop the program."""
 OnTick = Callable[[float], bool | None]
-"""Gets the seconds so far, a few times a second, and returns True to stop the program."""
+"""Gets the seconds so far, a few times a second, and returns True to stop the program.
+
+If it keeps a time limit of its own, it raises `TimeoutError` when that is reached.
+"""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def run_process(
     the folders in `orphaned` are removed.
     """
     started, next_tick, status = time.monotonic(), 0.0, None
-    with _ends_on_termination(), _guarded(launch, orphaned) as (streams, end_all, prefix):
+    with ends_on_termination(), _guarded(launch, orphaned) as (streams, end_all, prefix):
 
         def ended(how: Literal["exited", "stopped", "timed out"]) -> Exit:
             return Exit(how, status if how == "exited" else None, time.monotonic() - started, prefix)
@@ -70,8 +73,11 @@ def run_process(
                 return ended("timed out")
             if seconds >= next_tick:
                 next_tick = seconds + _TICK_SECONDS
-                if on_tick(seconds):
-                    return ended("stopped")
+                try:
+                    if on_tick(seconds):
+                        return ended("stopped")
+                except TimeoutError:
+                    return ended("timed out")
             if pipes:
                 streams.add_pipes(pipes)
             for stream, line in streams.read():
@@ -167,7 +173,7 @@ def _guarded(
 
 
 @contextmanager
-def _ends_on_termination() -> Iterator[None]:
+def ends_on_termination() -> Iterator[None]:
     """Signals that would end this process on the spot raise instead, so that we can tidy up."""
     is_main = threading.current_thread() is threading.main_thread()
     signals = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]

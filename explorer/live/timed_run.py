@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import statistics
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from explorer.live.failures import Failure
 from explorer.live.job import Job
 from explorer.live.process import STDOUT, OnTick
-from explorer.live.running import DEFAULT_TIMEOUT, Answer, run_job
+from explorer.live.running import DEFAULT_TIMEOUT, Answer, require_time_limit, run_job
 
 _NUMBER = r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)"
 _PRINTED_STEP = re.compile(rf"fusion-explorer step_seconds={_NUMBER}(?![\w.])")
@@ -21,6 +25,8 @@ JIT_LEVEL = "jit_level"
 """It counts as overruled where a job asks for O2, since fusion under our flags runs only at O1."""
 STEP_SECONDS = 1.0
 """How long a run's warm steps are timed by default."""
+_SPELL_PATIENCE, _LEAST_SPELL_TIMEOUT = 10, 30
+"""A spell may take this multiple of the one before, or these seconds. Else the job has left its loop."""
 
 
 class Sampling(NamedTuple):
@@ -30,6 +36,14 @@ class Sampling(NamedTuple):
     """A timed run has at least four steps. Some faults of an optimizer show only from the third."""
     nudge: float = 0
     """The relative size of a random change to the weights before the first step."""
+
+
+class Profiled(NamedTuple):
+    """What MindSpore's CPU profiler wrote of some steps."""
+
+    folder: Path
+    seconds: float
+    """How long those steps took, with the time between the launches."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +60,24 @@ class TimedRun:
     """The record of the first steps' values, for `ValueCheck`. It lies in the run's folder."""
     overruled: frozenset[str] = frozenset()
     """The variables that the job sets itself. Where they are ours too, this run had our values."""
+    process: int | None = None
+    """The id of the process that makes the steps."""
+    profiled: Profiled | None = None
 
     @property
     def step_seconds(self) -> float | None:
         return statistics.median(self.steps) if self.steps else None
+
+
+class Spells(NamedTuple):
+    """Asks for the job to be kept once its steps are timed, so that more can be timed later."""
+
+    seconds: float
+    """How long each further spell of steps lasts."""
+    pause: Callable[[TimedRun], bool]
+    """Gets each spell, and the job stands still until it returns. True asks for a further spell."""
+    profiles: bool = False
+    """Whether to profile the first further spell."""
 
 
 def time_job(
@@ -61,16 +89,19 @@ def time_job(
     device: str | None = None,
     seconds: float = STEP_SECONDS,
     values: Sampling | None = None,
+    spells: Spells | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     on_tick: OnTick = lambda _: None,
 ) -> TimedRun:
     """Runs the job until enough steps are timed. Runs that share `folder` share their compiled kernels.
 
     With `values` and no `seconds`, the job is stopped as soon as the values have been recorded.
-    `device`, such as "GPU", takes the place of the job's own.
+    `device`, such as "GPU", takes the place of the job's own. With `spells`, the time limit starts anew after
+    each pause. A distributed job is not paused, and neither is one that prints its own step time.
     """
-    clock, cache = _Clock(wants_only_values=bool(values and not seconds)), folder / "kernels"
-    cache.mkdir(parents=True, exist_ok=True)
+    require_time_limit(timeout)
+    (cache := folder / "kernels").mkdir(parents=True, exist_ok=True)
+    clock = _Clock(cache, spells, timeout, bool(values and not seconds), overruled=set(job.variables))
     # The log stays off, since it would slow every step. With this option MindSpore also prints its flags.
     runtime_options = filter(None, [os.environ.get("MS_DEV_RUNTIME_CONF"), "compile_statistics:True"])
     ending = run_job(
@@ -78,7 +109,7 @@ def time_job(
         folder,
         on_line=clock.read,
         on_event=clock.answer,
-        on_tick=on_tick,
+        on_tick=partial(clock.tick, on_tick),
         flags=flags,
         variables={
             "MS_DEV_RUNTIME_CONF": ",".join(runtime_options),
@@ -88,26 +119,31 @@ def time_job(
             **({"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")} if values else {}),
             **variables,
         },
-        timeout=timeout,
+        timeout=math.inf,
         device=device,
         lowers_o2=flags is not None,
-        steps={"call": job.step and list(job.step), "seconds": seconds},
+        steps={
+            "call": job.step and list(job.step),
+            "seconds": seconds,
+            "spell": spells and spells.seconds,
+            "profile": spells and spells.profiles,
+        },
         values=values and {"call": job.step and list(job.step), **values._asdict()},
     )
-    return TimedRun(
-        steps=tuple(clock.printed_steps[-1:] or clock.steps),
-        compile_seconds=max([clock.printed_compiles, *clock.compiles.values()]) or None,
-        total_seconds=ending.exit.seconds,
-        kernels=len({file.name for file in cache.rglob("Fused_*.info")}) or None,
-        failure=str(ending.failure) if ending.failure else None,
-        values=clock.values,
-        overruled=frozenset({*clock.overruled, *job.variables}),
-    )
+    return clock.result(ending.failure)
 
 
 @dataclass
 class _Clock:
+    cache: Path
+    spells: Spells | None
+    timeout: float
     wants_only_values: bool
+    started: float = field(default_factory=time.monotonic)
+    """The start of the job, or of its latest spell."""
+    is_distributed: bool = False
+    processes: dict[str, int] = field(default_factory=dict)
+    profiled: Profiled | None = None
     values: Path | None = None
     overruled: set[str] = field(default_factory=set)
     steps: list[float] = field(default_factory=list)
@@ -117,6 +153,24 @@ class _Clock:
     printed_compiles: float = 0
     """MindSpore's own timer, which misses `jit` but sees the compiles that our hooks miss."""
 
+    def tick(self, on_tick: OnTick, elapsed: float) -> bool | None:
+        if time.monotonic() - self.started >= self.timeout:
+            raise TimeoutError
+        return on_tick(elapsed)
+
+    def result(self, failure: Failure | None = None) -> TimedRun:
+        return TimedRun(
+            steps=tuple(self.printed_steps[-1:] or self.steps),
+            compile_seconds=max([self.printed_compiles, *self.compiles.values()]) or None,
+            total_seconds=time.monotonic() - self.started,
+            kernels=len({file.name for file in self.cache.rglob("Fused_*.info")}) or None,
+            failure=str(failure) if failure else None,
+            values=self.values,
+            overruled=frozenset(self.overruled),
+            process=next(map(self.processes.get, self.compiles), None),
+            profiled=self.profiled,
+        )
+
     def read(self, stream: str, line: str) -> None:
         if found := _PRINTED_STEP.search(line):
             self.printed_steps.append(float(found[1]))
@@ -124,7 +178,10 @@ class _Clock:
             self.printed_compiles += float(found[1]) / 1000
 
     def answer(self, stream: str, event: str, facts: dict[str, Any]) -> Answer:
-        if event == "compiling":
+        if event == "joined":
+            self.processes[stream] = facts["process"]
+            self.is_distributed |= bool(facts.get("size"))
+        elif event == "compiling":
             self.compiles.setdefault(stream, 0)
             self.overruled.update(facts.get("overruled", ()), [JIT_LEVEL] * facts.get("asks_for_o2", False))
         elif event == "compiled":
@@ -134,5 +191,17 @@ class _Clock:
             return Answer.STOP if self.wants_only_values else Answer.GO_ON
         elif event == "timed" and facts["seconds"] and not self.wants_only_values:
             self.steps = facts["seconds"]
-            return Answer.STOP if facts["is_enough"] else Answer.GO_ON
+            if profile := facts["profile"]:
+                self.profiled = Profiled(Path(profile["folder"]), profile["seconds"])
+            return Answer.STOP if facts["is_enough"] and not self._pause() else Answer.GO_ON
         return Answer.GO_ON
+
+    def _pause(self) -> bool:
+        """Returns True once a further spell is asked for."""
+        if not self.spells or self.is_distributed or len(self.compiles) > 1:
+            return False
+        if not self.spells.pause(run := self.result()):
+            return False
+        self.timeout = min(self.timeout, max(_SPELL_PATIENCE * run.total_seconds, _LEAST_SPELL_TIMEOUT))
+        self.steps, self.started = [], time.monotonic()
+        return True

@@ -1,6 +1,7 @@
 """A simulated clock for the tests of `tune`, and the tunings that it gives."""
 
 import random
+from types import SimpleNamespace
 
 from explorer.analysis.tune import Tuning
 from explorer.analysis.tune.race import OutOfTimeError, Race
@@ -40,10 +41,35 @@ class SimulatedClock:
         note = None if agree else "The values differ: output 1 is off by 50%."
         return JobRun(setting, stage, 10, step, compile_seconds, values_agree=agree, values_note=note)
 
+    def side_by_side(self, settings, stage, *, is_cold):
+        return []
+
+
+class SideBySideClock(SimulatedClock):
+    """The runs of a group share one draw of `noise`, and each has a draw of `own_noise` besides."""
+
+    def __init__(self, *args, own_noise=lambda: 1, most_groups=100, **options):
+        super().__init__(*args, **options)
+        self.own_noise, self.groups_left = own_noise, most_groups
+
+    def side_by_side(self, settings, stage, *, is_cold):
+        if not self.groups_left:
+            return []
+        self.groups_left -= 1
+        self.made += [(setting, stage) for setting in settings]
+        shared = self.noise()
+        steps = (
+            self.steps.get(each.flags or OWN, 1.0) * self.threads.get(each.threads, 1) for each in settings
+        )
+        return [
+            JobRun(setting, stage, 2, step * shared * self.own_noise(), 8 if is_cold and not place else None)
+            for place, (setting, step) in enumerate(zip(settings, steps, strict=True))
+        ]
+
 
 def raced(clock, record=None, combine=lambda _: None):
     record = record or new_record()
-    Race(record, clock, combine, save=lambda: None).run()
+    Race(record, clock, SimpleNamespace(combined=combine), save=lambda: None).run()
     return Tuning(record)
 
 

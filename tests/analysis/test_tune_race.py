@@ -17,6 +17,7 @@ from tests.analysis.simulated import (
     A,
     B,
     C,
+    SideBySideClock,
     SimulatedClock,
     new_record,
     raced,
@@ -26,14 +27,14 @@ from tests.analysis.simulated import (
 
 
 def test_the_interval_of_four_runs_each_spans_all_their_ratios():
-    assert speedup_between([4, 5, 6, 8], [1, 2, 2, 4]) == Speedup(2.75, 1, 8)
+    assert speedup_between(([4, 5, 6, 8], [1, 2, 2, 4])) == Speedup(2.75, 1, 8)
 
 
 @pytest.mark.parametrize("turns", [4, 7, 10])
 def test_the_interval_holds_the_true_speedup_in_95_of_100_cases(turns):
     noise = scatter(turns, 0.3)
     found = (
-        speedup_between([1.5 * noise() for _ in range(turns)], [noise() for _ in range(turns)])
+        speedup_between(([1.5 * noise() for _ in range(turns)], [noise() for _ in range(turns)]))
         for _ in range(1000)
     )
     assert 950 <= sum(each.low <= 1.5 <= each.high for each in found) < 995
@@ -57,6 +58,52 @@ def test_where_nothing_helps_a_speedup_is_claimed_in_under_5_of_100_tunings(nois
 def test_a_gain_beyond_the_noise_is_nearly_always_found():
     found = [raced(SimulatedClock({B: 0.8}, noise=scatter(seed, 0.05))).flags for seed in range(100)]
     assert found.count(B) >= 95
+
+
+def test_runs_of_different_groups_are_never_compared():
+    slow, fast = ([22, 22, 22, 22], [20, 20, 20, 20]), ([11, 11, 11, 11], [10, 10, 10, 10])
+    assert speedup_between(slow, fast) == Speedup(1.1, 1.1, 1.1)
+
+
+def test_the_interval_of_two_groups_holds_the_true_speedup_in_95_of_100_cases():
+    noise = scatter(0, 0.1)
+
+    def group(level):
+        return [1.5 * level * noise() for _ in range(4)], [level * noise() for _ in range(4)]
+
+    found = (speedup_between(group(1), group(3)) for _ in range(1000))
+    assert 950 <= sum(each.low <= 1.5 <= each.high for each in found) < 995
+
+
+def on_a_restless_machine(seed, steps=()):
+    return SideBySideClock(steps, noise=scatter(seed, 0.4), own_noise=scatter(seed + 1000, 0.03))
+
+
+def test_side_by_side_a_gain_far_below_the_machines_swings_is_found():
+    found = [raced(on_a_restless_machine(seed, {B: 0.88})).flags for seed in range(50)]
+    assert found.count(B) >= 48
+
+
+def test_side_by_side_a_speedup_is_claimed_in_under_5_of_100_tunings_where_nothing_helps():
+    assert sum(bool(raced(on_a_restless_machine(seed)).flags) for seed in range(200)) < 10
+
+
+def test_the_table_is_not_distorted_by_the_machines_speed_in_each_group():
+    tuning = raced(SideBySideClock({A: 0.5, B: 0.7}, noise=scatter(0, 0.5)))
+    steps = {each.setting: each.step_seconds for each in tuning.trials}
+    assert [steps[Setting(flags)] / steps[OWN_SETTING] for flags in (A, B)] == pytest.approx([0.5, 0.7])
+    assert (tuning.flags, tuning.extra_compile_seconds, tuning.record.winner.turns) == (A, 3, 4)
+
+
+@pytest.mark.parametrize("groups", range(6))
+def test_a_job_that_stops_bearing_pauses_is_finished_in_whole_runs(groups):
+    tuning = raced(SideBySideClock({A: 0.5}, most_groups=groups))
+    assert (tuning.flags, tuning.speedup) == (A, Speedup(2, 2, 2))
+
+
+def test_a_finished_race_side_by_side_is_not_run_again():
+    record = raced(SideBySideClock({A: 0.5})).record
+    assert (raced(clock := SideBySideClock({A: 0.5}), record).flags, clock.made) == (A, [])
 
 
 def test_the_threads_are_tried_first_and_the_flags_on_top_of_them():

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import explorer as fx
-from explorer.analysis.tune import clock, tuner
+from explorer.analysis.tune import jobs, tuner
 from explorer.analysis.tune.candidates import Candidates
 from explorer.cli import main
 from explorer.graph.progress import silent
@@ -43,7 +43,7 @@ class FakeJob:
         monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         monkeypatch.setattr(Installation, "find", lambda python: Installation("python", folder, "2.10.0"))
         monkeypatch.setattr(tuner, "capture", self._capture)
-        monkeypatch.setattr(clock, "time_job", self._time)
+        monkeypatch.setattr(jobs, "time_job", self._time)
 
     def _capture(self, job, *, flags, device, **_):
         if flags is None and not self.fuses:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from explorer.analysis.advise.finding import Finding
 from explorer.analysis.advise.plan import Plan
+from explorer.analysis.search.levelling import levelled
 from explorer.analysis.search.paste import lines_of_setting
 from explorer.fusion.reason import counted
 from explorer.graph.message import Help
@@ -55,13 +56,14 @@ def _timing_note(record: TuningRecord, flags: str) -> str:
     """Says what a tuning has shown about the flags of a plan."""
     if record.winner and record.winner.setting.flags == flags:
         return "These are the flags of the measured setting in the first finding."
-    runs = [run for run in record.runs if run.setting.flags == flags]
-    own = [run.step_seconds for run in record.runs if run.setting == OWN_SETTING and run.step_seconds]
+    all_runs = levelled(record.runs)
+    runs = [run for run in all_runs if run.setting.flags == flags]
+    own = [run.step_seconds for run in all_runs if run.setting == OWN_SETTING and run.step_seconds]
     if not runs or not own:
         return "`tune` has timed this job, though not under these very flags. Its result counts for more."
     if any(run.failure or run.values_agree is False for run in runs):
         return "Do not use these flags: when `tune` ran them, the job failed or computed other values."
-    runs = [run for run in runs if run.setting == runs[0].setting]
+    runs = [run for run in runs if run.setting == runs[0].setting and run.step_seconds]
     step = seconds_text(statistics.median(run.step_seconds or 0 for run in runs))
     threads = f" with {runs[0].setting.threads}" if runs[0].setting.threads else ""
     return (

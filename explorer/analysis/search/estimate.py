@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from explorer.analysis.cost import bytes_moved
 from explorer.fusion.kernel import Kernel
+from explorer.graph import Op
 from explorer.kernels.inlining import inlined_size
 from explorer.live.akg import cores
 from explorer.live.kernel_cache import Built
@@ -40,10 +41,8 @@ class Subject:
         inlined = min(inlined_size(body), _HOPELESS_SIZE)
         # Fitted to the kernels of benchmarks/slow_kernels.py.
         compile_guess = 0.33 + 0.027 * len(body.ops) + 0.0011 * tensors**2 + 0.0012 * inlined
-        work = sum(_WORK.get(op.type, 1) * size for op, size in zip(body.ops, sizes, strict=True))
-        run_guess = 5e-11 * work + 2e-11 * bytes_moved(kernel.node)
         elements = max(*sizes, *(tensor.elements or 1 for tensor in body.inputs), 1)
-        return cls(kernel, elements, tensors, compile_guess, run_guess)
+        return cls(kernel, elements, tensors, compile_guess, guessed_run_seconds(kernel.node))
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class Estimator:
 
     def kernel_compile_seconds(self, subject: Subject) -> float:
         if subject not in self._compiles:
-            self._compiles[subject] = _corrected(subject.compile_guess, self._compile_pairs)
+            self._compiles[subject] = corrected(subject.compile_guess, self._compile_pairs)
         return self._compiles[subject]
 
     def fixed_seconds(self, workload: Workload) -> float:
@@ -96,12 +95,19 @@ class Estimator:
         seconds = self.overheads.step_seconds + workload.plain_launches * self.overheads.small_launch_seconds
         for subject in workload.kernels:
             if subject not in self._runs:
-                self._runs[subject] = _corrected(subject.run_guess, self._run_pairs)
+                self._runs[subject] = corrected(subject.run_guess, self._run_pairs)
             seconds += self._runs[subject] + self.overheads.launch_seconds(subject.elements, subject.tensors)
         return seconds
 
 
-def _corrected(guess: float, pairs: Sequence[tuple[float, float]]) -> float:
+def guessed_run_seconds(node: Op) -> float:
+    """Guesses the time of a kernel or a plain op from its arithmetic and its bytes."""
+    ops = node.body.ops if node.body else (node,)
+    work = sum(_WORK.get(op.type, 1) * (op.output.elements or 1) for op in ops)
+    return 5e-11 * work + 2e-11 * bytes_moved(node)
+
+
+def corrected(guess: float, pairs: Sequence[tuple[float, float]]) -> float:
     """Scaled by how far the guesses were off for measured kernels, above all for those with like guesses."""
     if not pairs:
         return guess

@@ -23,6 +23,7 @@ from explorer.analysis.search.edits import (
 )
 from explorer.analysis.search.goals.shortlist import Lever, Pick, Shortlist
 from explorer.analysis.search.hazards import risk
+from explorer.analysis.search.launch_times import LaunchTimes
 from explorer.analysis.search.paste import flags_to_paste
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
@@ -31,7 +32,7 @@ from explorer.fusion.split.cpp.catalog import pattern_names
 from explorer.graph.progress import Progress
 from explorer.readers.stored.tunings import Candidate
 
-MOST_CANDIDATES = 8
+MOST_CANDIDATES = 7
 _LOWER_LIMITS, _HIGHER_LIMITS = (1 / 2, 1 / 4, 1 / 10), (1.5, 2, 4, 10)
 
 
@@ -42,7 +43,7 @@ class Candidates:
     """
 
     def __init__(self, start: Fusion, seconds: float, progress: Progress) -> None:
-        self._start, self._progress, self._deadline = start, progress, time.monotonic() + seconds
+        self._start, self._progress, self._seconds, self._deadline = start, progress, seconds, 0.0
         self._repaired = repaired(start, progress)[0].fusion
         self._shortlist = Shortlist(self._repaired, self._has_time)
 
@@ -50,13 +51,17 @@ class Candidates:
     def searched(self) -> int:
         return self._shortlist.searched
 
-    def best(self) -> list[Candidate]:
-        """Returns the flags of the start, and then the most promising others."""
-        own = [Pick(self._start.settings, run_cost(self._start))] * (
-            self._repaired.settings != self._start.settings
-        )
-        picks = chain(own, self._shortlist.picks(list(levers(self._repaired))))
-        return list(map(self._described, islice(picks, MOST_CANDIDATES)))
+    @property
+    def own(self) -> Candidate:
+        return self._described(Pick(self._start.settings, run_cost(self._start)))
+
+    def best(self, times: LaunchTimes | None = None) -> list[Candidate]:
+        """Returns the flags of the start, and then the others that promise most by `times` or by counts."""
+        self._deadline = time.monotonic() + self._seconds
+        self._shortlist = Shortlist(self._repaired, self._has_time, times)
+        picks = map(self._described, self._shortlist.picks(list(levers(self._repaired))))
+        own = [self.own] * (self._repaired.settings != self._start.settings)
+        return list(islice(chain(own, picks), MOST_CANDIDATES))
 
     def combined(self, flag_strings: Iterable[str]) -> Candidate | None:
         """Returns the changes of these candidates made together, unless that gives no new kernels."""

@@ -1,19 +1,24 @@
-"""Makes the real runs of a race: times each within the budget, and checks the values of each new setting."""
+"""Makes the timings of a race, and checks the values of each new setting."""
 
 from __future__ import annotations
 
-import tempfile
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from explorer.analysis.tune.race import OutOfTimeError
+from explorer.analysis.search.launch_times import StepProfile
+from explorer.analysis.tune.jobs import WARM_UP_SECONDS, Budget, Jobs
 from explorer.analysis.tune.trials import setting_words, trials_of
-from explorer.graph.progress import Progress
+from explorer.graph import InputError
+from explorer.graph.progress import Progress, silent
 from explorer.live.job import Job
 from explorer.live.measure import no_step_error
+from explorer.live.paused_job import CannotPauseError, time_in_turns
 from explorer.live.running import FLAGS_VARIABLE
-from explorer.live.timed_run import JIT_LEVEL, Sampling, TimedRun, time_job
+from explorer.live.timed_run import JIT_LEVEL, Sampling, TimedRun
 from explorer.live.value_check import ValueCheck
+from explorer.readers.profiles.profile import read_profile
 from explorer.readers.stored.tunings import (
     FUSION_OFF_SETTING,
     OWN_SETTING,
@@ -24,27 +29,27 @@ from explorer.readers.stored.tunings import (
 )
 
 _STEP_SECONDS = 1.5
-"""How long each run's steps are timed. Starting a job takes several times as long."""
+"""How long the steps of a run are timed when it is alone. Starting a job takes several times as long."""
+_TURNS = {"screening": 12, "race": 20, "confirmation": 20}
+_SHARE_OF_REST = {"screening": 0.1, "race": 0.1, "confirmation": 0.7}
+"""How much of the remaining budget the turns of one group may take."""
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 3, 30
 """A run counts as hung after this multiple of the longest run that had to compile, plus these seconds."""
-_ACTIVITIES = {"first run": "Trying", "race": "Timing again", "confirmation": "Confirming"}
-
-
-class Budget:
-    def __init__(self, seconds: float) -> None:
-        self.seconds, self._end = seconds, time.monotonic() + seconds
-
-    @property
-    def seconds_left(self) -> float:
-        return self._end - time.monotonic()
-
-    def reporting(self, progress: Progress) -> Progress:
-        """Returns a callback that reports each activity with the share of the budget that is spent."""
-        return lambda activity, _: progress(activity, min(1 - self.seconds_left / self.seconds, 1))
+_ACTIVITIES = {
+    "first run": "Trying",
+    "screening": "Comparing",
+    "race": "Timing again",
+    "confirmation": "Confirming",
+}
 
 
 class JobClock:
-    """All runs share one kernel cache in `folder`, so a kernel that two settings have is compiled once."""
+    """On CPU a job is paused after its first steps, and woken whenever its setting is timed again.
+
+    That saves its start, and settings that take short turns all meet the same noise. At the first sign that
+    a job does not bear this, the clock goes over to whole runs, one at a time. Other devices always get
+    those, since a job may claim all of a device's memory.
+    """
 
     def __init__(
         self,
@@ -57,36 +62,84 @@ class JobClock:
         dtype: str,
         device: str | None,
     ) -> None:
-        self._job, self._record, self._folder, self._budget = job, record, folder, budget
-        self._progress, self._dtype, self._device = progress, dtype, device
+        self.profiles: dict[Setting, StepProfile] = {}
+        """A profile of each run on CPU that was made before the candidates were chosen."""
+        self._job, self._record, self._budget, self._dtype = job, record, budget, dtype
+        self._jobs = Jobs(job, device, folder, budget, self._patience, progress)
         self._check: ValueCheck | None = None
+        ran_alone = any(run.stage != "first run" and run.group is None for run in record.runs)
+        self._keeps_jobs, self._has_run_beside_another = record.device == "CPU" and not ran_alone, False
 
     @property
     def seconds_left(self) -> float:
         return self._budget.seconds_left
 
+    def close(self) -> None:
+        self._jobs.close()
+
     def run(self, setting: Setting, stage: Stage, *, is_cold: bool) -> JobRun:
-        folder = Path(tempfile.mkdtemp(dir=self._folder)) if is_cold else self._folder
-        is_cold = not _kernel_files(folder)
-        activity = f"Run {len(self._record.runs) + 1}. {_ACTIVITIES[stage]}"
-        run = self._time(setting, folder, activity, _STEP_SECONDS, Sampling())  # seeded, so all do equal work
+        jobs, record = self._jobs, self._record
+        if setting == OWN_SETTING or not self._keeps_jobs:
+            jobs.close()  # a failure of the script's own setting ends the tuning, so it always runs alone
+        number = sum(run.group is None for run in record.runs) + 1
+        jobs.activity = f"Run {number}. {_ACTIVITIES[stage]}: {setting_words(setting, record)}"
+        has_company, profiles = bool(jobs.paused), record.device == "CPU" and len(record.candidates) == 1
+        seconds = WARM_UP_SECONDS if has_company and self._has_run_beside_another else _STEP_SECONDS
+        run = jobs.first_steps(started := jobs.start(setting, seconds, is_cold=is_cold, profiles=profiles))
+        if run.failure and has_company and not self._has_run_beside_another:
+            self._keeps_jobs = False  # the job may need a port or a lock for itself
+            return self.run(setting, stage, is_cold=is_cold)
         if run.failure:
             return JobRun(setting, stage, run.total_seconds, failure=run.failure)
         if not run.step_seconds:
             raise no_step_error(self._job)
+        self._has_run_beside_another |= has_company
+        self._keeps_jobs &= jobs.can_keep(started.job)
+        if profiles and started.job.is_paused:
+            self._note_profile(setting, started.job.spell(jobs.tick))
         values = self._value_check(setting, run).compare(run) if stage == "first run" else None
         return JobRun(
             setting,
             stage,
             run.total_seconds,
             run.step_seconds,
-            run.compile_seconds if is_cold else None,
+            None if started.kernels_before else run.compile_seconds,
             values_agree=values.agree if values else None,
             values_note=values.text if values and not values.agree else None,
             overruled=tuple(
                 name for name in (FLAGS_VARIABLE, JIT_LEVEL, *setting.environment) if name in run.overruled
             ),
         )
+
+    def side_by_side(self, settings: Sequence[Setting], stage: Stage, *, is_cold: bool) -> list[JobRun]:
+        if not self._keeps_jobs:
+            return []
+        jobs, began = self._jobs, time.monotonic()
+        jobs.activity = f"{_ACTIVITIES[stage]}: {len(settings)} runs side by side"
+        if stage == "confirmation":
+            jobs.close()
+        try:
+            paused = jobs.paused_for(settings, is_first_cold=is_cold)
+            steps = time_in_turns(
+                paused,
+                _TURNS[stage],
+                _SHARE_OF_REST[stage] * self.seconds_left,
+                restart=lambda place: jobs.new_paused([settings[place]])[0],
+                on_tick=lambda _: jobs.tick(time.monotonic() - began),
+            )
+        except CannotPauseError:
+            self._keeps_jobs = False
+            return []
+        share, compiled = (time.monotonic() - began) / len(settings), paused[0].first.compile_seconds
+        return [
+            JobRun(setting, stage, share, step, compiled if is_cold and not place else None)
+            for place, (setting, step) in enumerate(zip(settings, steps, strict=True))
+        ]
+
+    def _note_profile(self, setting: Setting, run: TimedRun) -> None:
+        if run.profiled and (tables := sorted(run.profiled.folder.glob("cpu_op_detail_info_*.csv"))):
+            with suppress(InputError):  # without a profile, counts rank the candidates
+                self.profiles[setting] = StepProfile(read_profile(tables, silent), run.profiled.seconds)
 
     def _value_check(self, setting: Setting, run: TimedRun) -> ValueCheck:
         """The reference is fusion off, or the script's own setting if the job does not run without fusion."""
@@ -96,35 +149,14 @@ class JobClock:
             reference = FUSION_OFF_SETTING if has_off else OWN_SETTING
 
             def run_again(sampling: Sampling) -> TimedRun:
-                return self._time(reference, self._folder, "Recording values", 0, sampling)
+                if not (self._keeps_jobs and self._has_run_beside_another):
+                    self._jobs.close()
+                self._jobs.activity = f"Recording values: {setting_words(reference, self._record)}"
+                return self._jobs.first_steps(self._jobs.start(reference, 0, sampling))
 
             first = run if setting == reference else run_again(Sampling())
             self._check = ValueCheck(first, self._dtype, run_again)
         return self._check
-
-    def _time(
-        self, setting: Setting, folder: Path, activity: str, seconds: float, values: Sampling
-    ) -> TimedRun:
-        left, patience, before = self.seconds_left, self._patience(setting), _kernel_files(folder)
-        if left <= 0:
-            raise OutOfTimeError
-        activity = f"{activity}: {setting_words(setting, self._record)}"
-        run = time_job(
-            self._job,
-            folder,
-            flags=setting.flags,
-            variables=setting.environment,
-            device=self._device,
-            seconds=seconds,
-            values=values,
-            timeout=min(left, patience or left),
-            on_tick=lambda elapsed: self._progress(f"{activity} ({elapsed:.0f} s)", None),
-        )
-        if run.failure and self.seconds_left <= 0:
-            raise OutOfTimeError
-        for file in _kernel_files(folder) - before if run.failure else ():
-            file.unlink()  # it may be half written, and other settings would use it
-        return run
 
     def _patience(self, setting: Setting) -> float | None:
         """Returns the time limit of a run. Only the budget limits the script's own setting."""
@@ -134,9 +166,3 @@ class JobClock:
         if not self._record.own_flags and len(self._record.runs) == 1:  # no kernel has been compiled yet
             return self.seconds_left / 2
         return _PATIENCE_FACTOR * max(run.total_seconds for run in runs) + _PATIENCE_SECONDS
-
-
-def _kernel_files(folder: Path) -> set[Path]:
-    """Returns the files in the kernel cache, or none if it holds no fused kernel."""
-    files = {file for file in (folder / "kernels").rglob("*") if file.is_file()}
-    return files if any(file.name.startswith("Fused_") for file in files) else set()

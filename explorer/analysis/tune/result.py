@@ -103,7 +103,7 @@ class Tuning:
     @property
     def messages(self) -> list[Message]:
         """A warning for each setting that failed or gave other values, and then the answer."""
-        headline = f"This goes on from {counted(self.reused_runs, 'run')} that an earlier tuning saved"
+        headline = f"This goes on from {counted(self.reused_runs, 'timing')} that an earlier tuning saved"
         reuse = Message("note", "saved-runs", headline, help=(Help("Add --fresh to time everything again."),))
         return [*self._warnings(), *[reuse] * bool(self.reused_runs), self.message]
 
@@ -116,7 +116,7 @@ class Tuning:
             {
                 "setting": trial.words,
                 "launches": trial.candidate.launches if trial.candidate else None,
-                "runs": len(trial.runs),
+                "timings": len(trial.steps),
                 "step": seconds_text(trial.step_seconds),
                 "values": {True: "agree", False: "differ", None: "not compared"}[trial.values_agree],
                 "outcome": self.outcome(trial),
@@ -235,7 +235,7 @@ class Tuning:
 
     def _unfinished(self) -> Message:
         cause = "The tuning was stopped" if self.record.ending == "stopped" else "The budget ran out"
-        notes = [f"{counted(len(self.record.runs), 'run')} had finished."]
+        notes = [f"{counted(len(self.record.runs), 'timing')} had finished."]
         steps = [_GO_ON]
         if best := self.best_so_far:
             notes.append(

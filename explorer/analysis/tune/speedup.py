@@ -1,7 +1,8 @@
 """The speed-up between two sets of runs, with an interval that assumes nothing about the noise's shape.
 
 The estimate is Hodges and Lehmann's: the median of the ratios of all pairs of runs. The interval comes from
-the exact distribution of the Mann-Whitney statistic.
+the exact distribution of the Mann-Whitney statistic. Where runs were timed side by side in groups, only runs
+of one group are paired, since the machine may have changed its speed between the groups.
 """
 
 from __future__ import annotations
@@ -9,7 +10,8 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
+from itertools import accumulate, product
 
 from explorer.readers.stored.tunings import Speedup
 
@@ -19,20 +21,29 @@ _TAIL = 0.01
 """The chance that is left beyond each end of an interval; four turns leave 1.4%. A confirmation looks at the
 interval after each turn, and all those looks together call an equal setting faster in under 5% of cases."""
 
+Steps = tuple[list[float], list[float]]
+"""The step time of each run under the script's own setting, and of each run under the other."""
 
-def speedup_between(own: Sequence[float], other: Sequence[float]) -> Speedup:
-    """Takes the step time of each run. Below `FEWEST_TURNS` the interval is only the range of the ratios."""
-    ratios = sorted(before / after for before in own for after in other)
-    outside = _ratios_outside(len(own), len(other))
+
+def speedup_between(*groups: Steps) -> Speedup:
+    """Below `FEWEST_TURNS`, the interval is only the range of the ratios."""
+    ratios = sorted(before / after for own, other in groups for before in own for after in other)
+    chances = reduce(_chances_of_sum, (_chances(len(own), len(other)) for own, other in groups))
+    outside = max(sum(tail <= _TAIL for tail in accumulate(chances)) - 1, 0)
     return Speedup(statistics.median(ratios), ratios[outside], ratios[-1 - outside])
 
 
-def _ratios_outside(first: int, second: int) -> int:
-    """Returns how many ratios may lie beyond each end of the interval."""
-    allowed, inversions = _TAIL * math.comb(first + second, first), 0
-    while (allowed := allowed - _orders(first, second, inversions)) >= 0:
-        inversions += 1
-    return max(inversions - 1, 0)
+def _chances(first: int, second: int) -> list[float]:
+    """Returns the chance that 0, 1, 2 and so on of the pairs have the first set ahead, if both are equal."""
+    orders = math.comb(first + second, first)
+    return [_orders(first, second, ahead) / orders for ahead in range(first * second + 1)]
+
+
+def _chances_of_sum(first: Sequence[float], second: Sequence[float]) -> list[float]:
+    chances = [0.0] * (len(first) + len(second) - 1)
+    for (one, chance), (other, other_chance) in product(enumerate(first), enumerate(second)):
+        chances[one + other] += chance * other_chance
+    return chances
 
 
 @cache

@@ -6,6 +6,7 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.analysis.search.levelling import levelled
 from explorer.readers.stored.tunings import (
     FUSION_OFF_SETTING,
     OWN_SETTING,
@@ -22,6 +23,7 @@ class TimedTrial:
 
     setting: Setting
     runs: tuple[JobRun, ...]
+    """Their step times have been made comparable by `levelled`."""
     record: TuningRecord
 
     @property
@@ -94,7 +96,7 @@ class TimedTrial:
 def trials_of(record: TuningRecord) -> dict[Setting, TimedTrial]:
     """Returns the trials in the order in which they were first run."""
     runs: dict[Setting, list[JobRun]] = {}
-    for run in record.runs:
+    for run in levelled(record.runs):
         runs.setdefault(run.setting, []).append(run)
     return {setting: TimedTrial(setting, tuple(each), record) for setting, each in runs.items()}
 

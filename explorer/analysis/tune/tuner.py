@@ -6,7 +6,9 @@ import json
 import math
 import os
 import re
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +16,12 @@ from typing import NamedTuple
 from explorer.analysis.advise import Sizes, Survey
 from explorer.analysis.advise.finding import percent
 from explorer.analysis.export import check_writable, write_file
+from explorer.analysis.search.launch_times import LaunchTimes, StepProfile
 from explorer.analysis.search.paste import flags_to_paste, reminders
 from explorer.analysis.search.saved_tunings import model_digest, save_tuning, saved_tuning
 from explorer.analysis.tune.candidates import Candidates
-from explorer.analysis.tune.clock import Budget, JobClock
+from explorer.analysis.tune.clock import JobClock
+from explorer.analysis.tune.jobs import Budget
 from explorer.analysis.tune.race import Race
 from explorer.analysis.tune.result import Tuning, open_tuning
 from explorer.fusion.pipeline import Fusion, fuse
@@ -32,10 +36,11 @@ from explorer.live.graphs_met import NothingFusedError
 from explorer.live.installation import Installation
 from explorer.live.job import Job
 from explorer.live.kernel_cache import digest, machine
+from explorer.live.process import ends_on_termination
 from explorer.live.running import exchange_folder
 from explorer.live.stand_ins import DEVICES, needs_stand_ins
 from explorer.live.values import dtype_of
-from explorer.readers.stored.tunings import Candidate, TuningRecord
+from explorer.readers.stored.tunings import FUSION_OFF_SETTING, OWN_SETTING, Candidate, Setting, TuningRecord
 from explorer.readers.text import AnyPath
 
 DEFAULT_BUDGET = 600.0
@@ -51,6 +56,29 @@ class _Capture(NamedTuple):
     """The device that was forced on the job, if any."""
     fuses_itself: bool
     """False if the script runs with fusion off, so that the capture had to switch it on."""
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Chooses the candidates of a race, by kernel times where the first runs have been profiled."""
+
+    record: TuningRecord
+    start: Fusion
+    candidates: Candidates
+    profiles: Mapping[Setting, StepProfile]
+
+    def choose(self, base: Setting) -> None:
+        fused = self.profiles.get(base)
+        unfused = self.profiles.get(FUSION_OFF_SETTING if self.record.own_flags else OWN_SETTING)
+        times = LaunchTimes(self.start, fused, unfused) if fused and unfused else None
+        self.record.candidates, self.record.searched = self.candidates.best(times), self.candidates.searched
+        if fused:
+            self.record.reach = _reach(
+                fuse(replace(self.start.model, profile=fused.profile), self.start.settings)
+            )
+
+    def combined(self, flag_strings: Iterable[str]) -> Candidate | None:
+        return self.candidates.combined(flag_strings)
 
 
 def tune(
@@ -92,8 +120,8 @@ def tune(
             identity=identity,
             device=start.settings.target.device,  # type: ignore[arg-type]
             own_flags=flags_to_paste(start.settings) if fuses_itself else None,
-            candidates=_planned(record, start) or candidates.best(),
-            searched=candidates.searched or (record.searched if record else 0),
+            candidates=_planned(record, start) or [candidates.own],
+            searched=record.searched if record else 0,
             reach=_reach(start),
             notes=reminders(start),
         )
@@ -107,13 +135,15 @@ def tune(
     reused_runs = len(record.runs)
     if device and mindspore and needs_stand_ins(device, mindspore):
         file = file or _unused(Path(job.name).stem)
+        _Search(record, start, candidates, {}).choose(OWN_SETTING)
     else:
         record.ending = "stopped"
         with exchange_folder() as folder:
             forced = device and DEVICES[device]
             clock = JobClock(job, record, folder, remaining, progress, dtype=dtype_of(model), device=forced)
             try:
-                Race(record, clock, candidates.combined, save).run()
+                with ends_on_termination(), closing(clock):
+                    Race(record, clock, _Search(record, start, candidates, clock.profiles), save).run()
             except (KeyboardInterrupt, SystemExit):
                 if not record.runs:
                     raise
@@ -182,6 +212,8 @@ def _identity(job: Job, start: Fusion, version: str, fuses_itself: bool) -> str:
 
 def _reach(start: Fusion) -> str:
     shares = Survey(start, Sizes()).shares
+    if time := shares.get("time"):
+        return f"By its profile, fusion can affect {percent(time.reach)} of the kernels' time in this step."
     parts = " and ".join(f"{percent(share.reach)} of the {measure}" for measure, share in shares.items())
     return f"By count, fusion can affect {parts or 'none'} in this step."
 

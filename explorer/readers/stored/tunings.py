@@ -13,7 +13,7 @@ Threads = Literal["OMP_WAIT_POLICY=passive", "OMP_NUM_THREADS=1"]
 """A file can name only these variables, since a job is run with whichever it names."""
 THREADS: tuple[Threads, ...] = get_args(Threads)
 
-Stage = Literal["first run", "race", "confirmation"]
+Stage = Literal["first run", "screening", "race", "confirmation"]
 Positive = Annotated[float, msgspec.Meta(gt=1e-30, lt=1e30)]
 _LARGE_GAIN = 1.3
 
@@ -48,7 +48,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class JobRun:
-    """One whole run of the job. None stands for what was not measured."""
+    """One timing of the job under one setting. None stands for what was not measured."""
 
     setting: Setting
     stage: Stage
@@ -65,6 +65,8 @@ class JobRun:
     """The variables of the setting that the job sets itself, so that exporting them would not be enough."""
     challenger: Setting | None = None
     """In a confirmation, the setting that is being compared with the script's own."""
+    group: Count | None = None
+    """Runs with one number were timed side by side, in short turns. A run without one was alone."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,10 @@ class TuningRecord:
     own_flags: str | None
     """The flags that the script runs with, as they would be pasted. None if it runs with fusion off."""
     candidates: Annotated[list[Candidate], msgspec.Meta(min_length=1)]
-    """The first is the script's own flags, or default fusion if it has none. The most promising follow."""
+    """The first is the script's own flags, or default fusion if it has none. The most promising follow.
+
+    Unless this is a plan, they are only chosen once the first runs have given kernel times.
+    """
     searched: Count
     """The number of settings from which the candidates were chosen."""
     reach: str

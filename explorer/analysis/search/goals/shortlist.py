@@ -9,12 +9,15 @@ from functools import partial
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from explorer.analysis.cost import Cost, cost_of, is_launched
+from explorer.analysis.cost import Cost, bytes_moved
 from explorer.analysis.search.edits import Edit, edited
 from explorer.analysis.search.goals.cheapest import WORTHWHILE, Score
+from explorer.analysis.search.launch_times import LaunchTimes, launches_of
 from explorer.analysis.search.trials import Trials
+from explorer.fusion.kernel import Kernel
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.settings import Settings
+from explorer.graph import Op
 from explorer.kernels.composite import kernel_identity
 from explorer.kernels.inlining import SAFE_SIZE
 
@@ -33,11 +36,15 @@ class Pick(NamedTuple):
 
 
 class Shortlist:
-    """Searches from the run `start`. Once `has_time` returns False, no further setting is rated."""
+    """Searches from the run `start`. Once `has_time` returns False, no further setting is rated.
 
-    def __init__(self, start: Fusion, has_time: Callable[[], bool]) -> None:
+    Settings are rated by `times`, or without those by their launches and bytes.
+    """
+
+    def __init__(self, start: Fusion, has_time: Callable[[], bool], times: LaunchTimes | None = None) -> None:
         self._trials, self._start, self._has_time = Trials(start), start.settings, has_time
         self._scores: dict[Settings, Score] = {}
+        self._times, self._ratings = times, dict[Settings, float]()
         self._picked: list[Counter[Hashable]] = []
         self._launch = _LAUNCH_IN_BYTES[start.settings.target.device]
 
@@ -48,7 +55,7 @@ class Shortlist:
     def picks(self, levers: Sequence[Lever]) -> Iterator[Pick]:
         """Yields the start, the best mix of all levers, and then each lever's best positions in turn.
 
-        Counts miss much of what makes a kernel slow. So each lever gets a turn before any gets a second.
+        Estimates miss much of what makes a kernel slow. So each lever gets a turn before any gets a second.
         """
         alone = partial(self._rating, self._start)
         ranked = sorted(
@@ -84,7 +91,7 @@ class Shortlist:
         settings = edited(base, edits)
         if (settings not in self._scores and not self._has_time()) or self._may_compile_slowly(settings):
             return math.inf
-        return self._weight(self._score(settings).cost)
+        return self._ratings[settings]
 
     def _may_compile_slowly(self, settings: Settings) -> bool:
         return self._score(settings).inlined > max(self._score(self._start).inlined, SAFE_SIZE)
@@ -93,17 +100,24 @@ class Shortlist:
         if settings not in self._scores:
             trial = self._trials.at(settings)
             self._scores[settings] = Score.of(trial.fusion, trial.cost)
+            self._ratings[settings] = (
+                sum(map(self._weight, launches_of(trial.fusion)))
+                if self._times
+                else trial.cost.launches * self._launch + trial.cost.bytes
+            )
         return self._scores[settings]
 
-    def _weight(self, cost: Cost) -> int:
-        return cost.launches * self._launch + cost.bytes
+    def _weight(self, launch: Kernel | Op) -> int:
+        if self._times:
+            return round(self._times.seconds(launch) * 1e9)
+        return self._launch + bytes_moved(launch.node if isinstance(launch, Kernel) else launch)
 
     def _launches(self, fusion: Fusion) -> Counter[Hashable]:
         """Returns each distinct kernel or plain op of a run, with its estimated part of the step."""
         launches = Counter[Hashable]({"kernels in packs": sum(fusion.packs) * self._launch})
-        for kernel in fusion.kernels:
-            launches[kernel_identity(kernel)] += self._weight(cost_of([kernel.node]))
-        for op in (op for graph in fusion.final_graphs for op in graph.ops):
-            if op.body is None and is_launched(op):
-                launches[op.type, *(each.type_text for each in op.inputs)] += self._weight(cost_of([op]))
+        for each in launches_of(fusion):
+            if isinstance(each, Kernel):
+                launches[kernel_identity(each)] += self._weight(each)
+            else:
+                launches[each.type, *(tensor.type_text for tensor in each.inputs)] += self._weight(each)
         return launches

@@ -3,6 +3,8 @@
 Its settings:
     call      the name and occurrence of the compile that makes the step; or null for the costliest graph
     seconds   how long to go on timing once the fewest steps have been seen
+    spell     if the job is not stopped then, report its steps again and again after so many seconds; or null
+    profile   have MindSpore's CPU profiler record the first of those further spells
 
 A step's time is the time spent in compiled graphs, from one call of the step's graph to the next. So it
 includes an optimizer that is compiled apart, and leaves out data loading and logging.
@@ -12,6 +14,7 @@ import atexit
 import collections
 import contextlib
 import inspect
+import os
 import time
 
 from . import channel, compiles
@@ -20,6 +23,7 @@ from .wrapping import executors, wrap
 GRADIENT = "eager gradient"
 _FEWEST, _USUAL, _MOST = 3, 10, 2000
 """Warm steps. The fewest will do once the steps have taken ten times the seconds that were asked for."""
+_FEWEST_IN_SPELL = 2
 _LARGEST_SINK = 10
 
 
@@ -27,6 +31,8 @@ class Timer:
     def __init__(self, mindspore, settings):
         self._wait = mindspore._c_expression.PyNativeExecutor_.get_instance().sync
         self._wanted, self._seconds = settings["call"], settings["seconds"]
+        self._fewest, self._usual, self._spell = _FEWEST, _USUAL, settings["spell"]
+        self._profiler = _Profiler(mindspore) if settings["profile"] else None
         self._calls = []
         self._counted, self._spent, self._depth, self._is_reported = -1, 0.0, 0, False
         self._prints_steps = compiles.signs()["prints_steps"]
@@ -57,14 +63,24 @@ class Timer:
     def _count_step(self):
         self._counted += 1
         warm = self._counted - 1
-        needed = 10 * self._seconds if warm < _USUAL else self._seconds
-        if warm >= _FEWEST and (self._spent >= needed or warm >= _MOST) and not self._is_reported:
+        needed = 10 * self._seconds if warm < self._usual else self._seconds
+        if warm >= self._fewest and (self._spent >= needed or warm >= _MOST) and not self._is_reported:
             self.report(is_enough=not self._prints_steps)
+            if self._spell and not self._prints_steps:
+                self._begin_spell()
+
+    def _begin_spell(self):
+        """The job has stood still, so the step that begins now is a cold one again."""
+        self._calls, self._counted, self._spent, self._is_reported = [], 0, 0.0, False
+        self._seconds, self._fewest, self._usual = self._spell, _FEWEST_IN_SPELL, 0
+        if self._profiler:
+            self._profiler.start()
 
     def report(self, is_enough=False):
         if self._calls and not self._is_reported:
             self._is_reported = True
-            channel.report("timed", seconds=self._step_seconds(), is_enough=is_enough)
+            profile = self._profiler.stop(sum(each for _, each in self._calls)) if self._profiler else None
+            channel.report("timed", seconds=self._step_seconds(), is_enough=is_enough, profile=profile)
 
     def _step_seconds(self):
         warm_time, seen = collections.Counter(), set()
@@ -83,6 +99,30 @@ class Timer:
         # The first step is cold. What follows the last one is no part of it.
         last = [seconds for phase, seconds in self._calls if phase == step][1:][-1:]
         return steps[1:-1] or last
+
+
+class _Profiler:
+    """Records once. It uses the core of `mindspore.Profiler`, whose own start and analysis take seconds."""
+
+    def __init__(self, mindspore):
+        self._core, self._profiler = mindspore._c_expression, None
+        self._folder = os.path.join(channel.exchange, f"profile-{os.getpid()}")
+
+    def start(self):
+        if not os.path.exists(self._folder):
+            os.mkdir(self._folder)
+            self._profiler = self._core.Profiler.get_instance("CPU")
+            self._profiler.init(self._folder)
+            self._profiler.step_profiling_enable(True)
+            self._profiler.enable_op_time()
+
+    def stop(self, seconds):
+        """Returns the folder with the tables, and the `seconds` that the recorded steps took."""
+        if not self._profiler:
+            return None
+        self._profiler.stop()
+        self._profiler = None
+        return {"folder": self._folder, "seconds": seconds}
 
 
 def time_them(mindspore, settings):
