@@ -18,7 +18,7 @@ import os
 import time
 
 from . import channel, compiles
-from .wrapping import executors, wrap
+from .wrapping import executors, follow_jit_phase, wrap
 
 GRADIENT = "eager gradient"
 _FEWEST, _USUAL, _MOST = 3, 10, 2000
@@ -31,8 +31,8 @@ class Timer:
     def __init__(self, mindspore, settings):
         self._wait = mindspore._c_expression.PyNativeExecutor_.get_instance().sync
         self._wanted, self._seconds = settings["call"], settings["seconds"]
-        self._fewest, self._usual, self._spell = _FEWEST, _USUAL, settings["spell"]
-        self._profiler = _Profiler(mindspore) if settings["profile"] else None
+        self._fewest, self._usual, self._spell = _FEWEST, _USUAL, settings.get("spell")
+        self._profiler = _Profiler(mindspore) if settings.get("profile") else None
         self._calls = []
         self._counted, self._spent, self._depth, self._is_reported = -1, 0.0, 0, False
         self._prints_steps = compiles.signs()["prints_steps"]
@@ -128,14 +128,9 @@ class _Profiler:
 def time_them(mindspore, settings):
     core, timer = mindspore._c_expression, Timer(mindspore, settings)
 
-    @contextlib.contextmanager
-    def phase_noted(executor, phase):
-        timer.jit_phase = phase
-        yield
-
     for executor in executors(mindspore):
         wrap(executor, "__call__", lambda executor, args, phase, *_: timer.timing(phase))
-    wrap(core.PyNativeExecutor_, "set_jit_compile_phase", phase_noted)
+    follow_jit_phase(mindspore, timer)
     wrap(core.PyNativeExecutor_, "grad_jit", lambda *_: timer.timing(timer.jit_phase))
     wrap(core.PyNativeExecutor_, "grad", lambda *_: timer.timing(GRADIENT))
     _sink_in_short_runs(mindspore, timer)

@@ -21,7 +21,7 @@ import numpy
 
 from . import channel, compiles, ranks
 from .steps import GRADIENT
-from .wrapping import executors
+from .wrapping import executors, follow_jit_phase
 
 _SEED = 1
 _KEPT_OF_OUTPUT, _KEPT_OF_PARAMETER = 2**16, 2**13
@@ -162,10 +162,6 @@ def record_them(mindspore, settings):
 
         setattr(owner, name, recorded)
 
-    def set_phase(executor, phase, set_it=eager.set_jit_compile_phase):
-        recorder.jit_phase = phase
-        return set_it(executor, phase)
-
     def new_parameter(*args, make=mindspore.Parameter.__new__, **kwargs):
         parameter = make(*args, **kwargs)
         recorder.note_parameter(parameter)
@@ -175,6 +171,6 @@ def record_them(mindspore, settings):
         record(executor, "__call__", lambda inputs, phase, *_: (phase, inputs))
     record(eager, "grad_jit", lambda *inputs: (recorder.jit_phase, inputs))
     record(eager, "grad", lambda *_: (GRADIENT, ()))
-    eager.set_jit_compile_phase = set_phase
+    follow_jit_phase(mindspore, recorder)
     mindspore.Parameter.__new__ = staticmethod(new_parameter)
     atexit.register(recorder.finish)

@@ -1,5 +1,6 @@
 """Wraps the methods through which MindSpore compiles and calls graphs."""
 
+import contextlib
 import sys
 
 
@@ -12,6 +13,19 @@ def wrap(owner, name, around):
             return method(*args, **kwargs)
 
     setattr(owner, name, wrapped)
+
+
+def follow_jit_phase(mindspore, follower):
+    """Keeps in `follower.jit_phase` the name of the graph that an eager call of `jit` is about to run."""
+    eager = mindspore._c_expression.PyNativeExecutor_
+
+    @contextlib.contextmanager
+    def noted(*args):
+        follower.jit_phase = args[-1]
+        yield
+
+    is_before_2_7 = not hasattr(eager, "set_jit_compile_phase")
+    wrap(eager, "set_jit_compile_status" if is_before_2_7 else "set_jit_compile_phase", noted)
 
 
 def executors(mindspore):
