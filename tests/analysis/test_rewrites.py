@@ -12,7 +12,7 @@ import pytest
 import explorer as fx
 from explorer.analysis.cost import is_launched, run_cost
 from explorer.analysis.explain import stories
-from explorer.analysis.rewrites import best_offers
+from explorer.analysis.rewrites import best_offers, offers_for, slices
 from explorer.analysis.rewrites.offers import REWRITES, candidates, rewritten
 from explorer.analysis.rewrites.rewrite import number_as_tensor
 from explorer.graph import CompiledGraph, Tensor
@@ -50,6 +50,13 @@ def test_the_rewritten_code_gave_the_predicted_kernels(device, mode):
     assert candidates(recorded(device, mode, "after").fusion) == []
 
 
+@each_graph
+def test_each_recorded_rewrite_saves_something_by_itself(device, mode):
+    run = recorded(device, mode)
+    for each in candidates(run.fusion):
+        assert run_cost(fx.fuse(rewritten(run.model, each.sites)).fusion) < run_cost(run.fusion), each.line
+
+
 @pytest.mark.mindspore
 @each_graph
 def test_the_rewritten_code_gives_the_predicted_kernels(device, mode):
@@ -73,7 +80,7 @@ def test_the_rewritten_code_gives_the_same_values_and_gradients(device, tmp_path
 
 def test_each_rewrite_is_recorded_wherever_it_is_offered():
     seen = {
-        (each.rewrite, run.target, site.ops[0].output.dtype, mode)
+        (each.rewrite, run.target, site.ops[-1].output.dtype, mode)
         for device, mode in product(DEVICES, MODES)
         for run in [recorded(device, mode)]
         for each in candidates(run.fusion)
@@ -104,23 +111,46 @@ def test_an_offer_names_the_line_and_counts_the_gradient_too():
         "rewrite-half-scale": "return x * 0.088 + y",
         "rewrite-square": "return ops.square(x) + y",
         "rewrite-dense-reshapes": "h = self.up(x)",
+        "rewrite-constant": "return (x * y * self.wide + y) * x",
+        "rewrite-slices": "first = x[..., :16]",
+        "rewrite-cast": "return mask.astype(ms.int64) * y + x",
     }
     division = offers["rewrite-division"]
-    assert (division.before, division.after.launches) == (run_cost(run.fusion), 42)
+    assert (division.before, division.after.launches) == (run_cost(run.fusion), 107)
 
 
 def test_why_offers_the_rewrite_where_no_flag_helps():
     answer = recorded("ascend", "forward").why("Divs-op0")
     assert (answer.fixes, [each.message.code for each in answer.rewrites]) == ((), ["rewrite-division"])
     assert answer.message.help[-1].paste == "ops.RealDiv()(a, b)"
-    assert answer.to_json()["rewrites"][0]["after"]["launches"] == 42
+    assert answer.to_json()["rewrites"][0]["after"]["launches"] == 78
     assert recorded("ascend", "forward").why("MatMul-op0").rewrites == []
 
 
 def test_nothing_is_offered_for_an_op_that_the_flags_already_fuse():
     run = recorded("cpu", "training").rerun(flags="--opt_level=2 --enable_cluster_ops=Div")
-    assert best_offers(run.fusion) == []
-    assert best_offers(recorded("cpu", "training").fusion, advised=run.fusion.settings) == []
+    for offers in (
+        best_offers(run.fusion),
+        best_offers(recorded("cpu", "training").fusion, run.fusion.settings),
+    ):
+        assert {each.message.code for each in offers} == {"rewrite-slices"}
+
+
+def test_why_offers_to_cast_a_mask_to_floats():
+    run = recorded("ascend", "forward")
+    cast = next(
+        op for op in run.model.graphs[0].unfused.ops if op.type == "Cast" and op.output.dtype == "int64"
+    )
+    assert [each.message.code for each in offers_for(run.fusion, [cast])] == ["rewrite-cast"]
+
+
+@pytest.mark.parametrize("missing", ["StridedSlice", "StridedSliceGrad"])
+def test_no_split_is_offered_if_a_slice_or_its_gradient_is_missing(missing):
+    graph = recorded("cpu", "training").model.graphs[0].unfused
+    dropped = next(op for op in graph.ops if op.type == missing)
+    ops = tuple(replace(op, type="Pad") if op is dropped else op for op in graph.ops)
+    assert [len(site.ops) for site in slices.REWRITE.sites(graph)] == [4, 2]
+    assert [len(site.ops) for site in slices.REWRITE.sites(replace(graph, ops=ops))] == [2]
 
 
 def test_a_division_inside_a_library_function_is_not_the_users_to_rewrite():
@@ -150,7 +180,7 @@ def test_the_layer_norm_of_a_recorded_bert_layer_is_found_in_both_places():
 def test_advise_shows_the_rewrites_that_its_plan_leaves_to_do():
     run = recorded("ascend", "training")
     shown = [each.message for each in fx.advise(run).findings if each.code.startswith("rewrite-")]
-    assert [str(each) for each in shown] == [str(each.message) for each in best_offers(run.fusion)[:3]]
+    assert {str(each) for each in shown} == {str(each.message) for each in best_offers(run.fusion)[:3]}
     on_cpu = fx.advise(recorded("cpu", "training"))
     assert "Div" in on_cpu.flags
-    assert not any(each.code.startswith("rewrite-") for each in on_cpu.findings)
+    assert not any(each.code == "rewrite-division" for each in on_cpu.findings)

@@ -7,7 +7,7 @@ with both means along the last axis. Each mean ends a kernel.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, is_written_as
+from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, is_written_as, whole
 from explorer.fusion.editing import scalar_value
 from explorer.graph import Graph, Help, Op, Tensor
 
@@ -70,8 +70,7 @@ def _layer_norm(last: Op, mean: Op, gamma: Tensor, beta: Tensor, epsilon: float)
     attrs = {"begin_norm_axis": -1, "begin_params_axis": -1, "epsilon": epsilon}
     norm = instead_of(last, "LayerNorm", mean.inputs[0], gamma, beta, **attrs)
     norm = replace(norm, outputs=(replace(last.output), replace(mean.output), replace(mean.output)))
-    first = Tensor("0", (), "int64", is_constant=True, value=0)
-    return norm, instead_of(last, "TupleGetItem", norm.output, first)
+    return norm, instead_of(last, "TupleGetItem", norm.output, whole(0))
 
 
 REWRITE = Rewrite(

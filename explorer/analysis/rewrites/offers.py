@@ -8,7 +8,16 @@ from itertools import islice, product
 from typing import Any
 
 from explorer.analysis.cost import Cost, run_cost
-from explorer.analysis.rewrites import clamp, dense_reshapes, division, half_scale, layer_norm, square
+from explorer.analysis.rewrites import (
+    clamp,
+    dense_reshapes,
+    division,
+    half_scale,
+    layer_norm,
+    mixed_dtypes,
+    slices,
+    square,
+)
 from explorer.analysis.rewrites import layout_in_chain as layout
 from explorer.analysis.rewrites.rewrite import Rewrite, Site
 from explorer.fusion.cluster.eligibility import Eligibility
@@ -29,6 +38,9 @@ REWRITES = (
     layout.TRANSPOSE,
     dense_reshapes.REWRITE,
     layer_norm.REWRITE,
+    mixed_dtypes.CONSTANT,
+    mixed_dtypes.MASK,
+    slices.REWRITE,
 )
 
 _MOST_TRIALS = 8
@@ -148,7 +160,9 @@ def _find_candidates(model: Model, target: str) -> list[Candidate]:
 
 def _was_tried(site: Site, rewrite: Rewrite, target: str) -> bool:
     """Whether the real compiler has been given this rewrite in such dtypes, and with fixed shapes."""
-    return all(op.output.dtype in rewrite.dtypes[target] and not op.output.is_dynamic for op in site.ops)
+    results = [op.output for op in site.ops]
+    dtypes = {each.dtype for each in results if "int" not in each.dtype} or {results[-1].dtype}
+    return dtypes.issubset(rewrite.dtypes[target]) and not any(each.is_dynamic for each in results)
 
 
 @collector_paused()

@@ -22,11 +22,11 @@ def data(*shape, dtype=ms.float32):
 
 
 class Case(nn.Cell):
-    shape = (4, 8, 32)
+    shape = result_shape = (4, 8, 32)
 
     def __init__(self, dtype):
         super().__init__()
-        self.inputs = tuple(data(*self.shape, dtype=dtype) for _ in range(3))
+        self.inputs = tuple(data(*shape, dtype=dtype) for shape in (self.shape, self.shape, self.result_shape))
         self.is_rewritten = False
 
     def construct(self, x, y):
@@ -156,6 +156,72 @@ class NormByDivision(Norm):
         return self.gamma * (centred / deviation) + self.beta
 
 
+class WideConstant(Case):
+    def __init__(self, dtype):
+        super().__init__(dtype)
+        x, values = self.inputs[0], self.values()
+        self.wide, self.converted = ms.Tensor(values), ms.Tensor(values, x.dtype)
+
+    def values(self):
+        return np.array(0.37)
+
+    def before(self, x, y):
+        return (x * y * self.wide + y) * x
+
+    def after(self, x, y):
+        return (x * y * self.converted + y) * x
+
+
+class IntegerConstant(WideConstant):
+    def values(self):
+        return np.arange(32)
+
+    def before(self, x, y):
+        return (x * y - self.wide) * x
+
+    def after(self, x, y):
+        return (x * y - self.converted) * x
+
+
+class IntegerMask(Case):
+    def before(self, x, y):
+        mask = x > y
+        return mask.astype(ms.int64) * y + x
+
+    def after(self, x, y):
+        mask = x > y
+        return mask.astype(x.dtype) * y + x
+
+
+class Heads(Case):
+    result_shape = (4, 8, 8)
+
+    def before(self, x, y):
+        x = x * y
+        heads = [x[:, :, 8 * n : 8 * n + 8] for n in range(4)]
+        return ops.tanh(heads[0]) * heads[1] + heads[2] * heads[3]
+
+    def after(self, x, y):
+        x, size, axis = x * y, 8, -1
+        heads = ops.split(x, size, axis)
+        return ops.tanh(heads[0]) * heads[1] + heads[2] * heads[3]
+
+
+class Halves(Case):
+    """The tensor has a further reader, and the slices have open ends."""
+
+    def before(self, x, y):
+        x = x * y
+        first = x[..., :16]
+        second = x[..., -16:]
+        return ops.cat((first * second, ops.tanh(first)), -1) * x
+
+    def after(self, x, y):
+        x = x * y
+        first, second = ops.split(x, 16, -1)
+        return ops.cat((first * second, ops.tanh(first)), -1) * x
+
+
 class Training(nn.Cell):
     """The case's result, and the gradients of its inputs and weights."""
 
@@ -200,6 +266,11 @@ WITH_GRADIENT = {
     HalfScale: ([], [F16]),
     Square: ([], [F32, F16]),
     DenseLayers: ([], [F32, F16]),
+    WideConstant: ([], [F32, F16]),
+    IntegerConstant: ([], [F32, F16]),
+    IntegerMask: ([], [F32, F16]),
+    Heads: ([F32], [F32, F16]),
+    Halves: ([F32], [F32]),
 }
 FORWARD_ONLY = {
     Clamp: ([], [F32, F16]),
