@@ -57,6 +57,7 @@ class PausedJob:
 
     def spell(self, on_tick: Tick) -> TimedRun:
         """Wakes the job for some steps. If it ends meanwhile, `is_paused` is False afterwards."""
+        assert self.is_paused
         self.is_paused, self.spells = False, self.spells + 1
         self._orders.put(True)
         return self._await(on_tick)

@@ -1,6 +1,8 @@
 """`tune` from the command to the result. The capture is a recording, and a stand-in makes the timed runs."""
 
 import json
+import os
+import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +39,7 @@ class FakeJob:
     def __init__(self, monkeypatch, folder):
         self.runs, self.outputs, self.hangs, self.stop_at, self.fuses = [], {}, None, None, True
         self.sets, self.fastest = frozenset(), GOOD
+        self.pauses, self.needs_port, self.paused, self.most_paused = False, False, [], 0
         self.script = folder / "train.py"
         self.script.touch()
         monkeypatch.chdir(folder)
@@ -50,7 +53,18 @@ class FakeJob:
             raise NothingFusedError("train.py compiles Net with graph kernel fusion off.")
         return Captured(gated(device or "cpu"), None, None)
 
-    def _time(self, job, folder, *, flags, timeout, **_):
+    def _time(self, job, folder, *, spells, **options):
+        if self.needs_port and self.paused:
+            return TimedRun((), None, 1, None, "OSError: Address already in use")
+        run = replace(self._first_steps(folder, **options), process=os.getpid())
+        self.paused.append(run)
+        self.most_paused = max(self.most_paused, len(self.paused))
+        while self.pauses and not run.failure and spells.pause(replace(run, total_seconds=0.1)):
+            continue
+        self.paused.remove(run)
+        return run
+
+    def _first_steps(self, folder, *, flags, timeout, **_):
         if len(self.runs) == self.stop_at:
             raise KeyboardInterrupt
         flags = flags or (DEFAULT if self.fuses else "--opt_level=0")
@@ -61,7 +75,7 @@ class FakeJob:
         if flags == self.hangs:
             return TimedRun((), None, timeout, None, "train.py was stopped at the time limit.")
         entries = json.dumps([["output", "Net", 0, 1, "float32", 0]])
-        np.savez(values := folder / f"{len(self.runs)}.npz", [self.outputs.get(flags, 1.0)], entries=entries)
+        np.savez(values := folder / f"{uuid.uuid4()}.npz", [self.outputs.get(flags, 1.0)], entries=entries)
         return TimedRun(
             (1e-3 if flags == self.fastest else 2e-3,),
             5 if flags == GOOD else 3,
@@ -89,6 +103,41 @@ def test_the_answer_has_the_flags_the_speedup_and_when_it_pays(job):
     assert found["speedup"] == {"median": 2, "low": 2, "high": 2}
     assert (found["extra_compile_seconds"], found["steps_to_pay"]) == (2, 2000)
     assert all(trial["values_agree"] and not trial["failure"] for trial in found["trials"])
+
+
+@pytest.fixture
+def long_job(job, monkeypatch):
+    job.pauses = True
+    monkeypatch.setattr("explorer.live.paused_job._free_memory", lambda: 2**50)
+    return job
+
+
+def test_a_long_job_is_started_once_for_each_setting_and_anew_for_the_confirmation(long_job):
+    found = long_job.tune()
+    assert (found["flags"], found["speedup"]["low"], found["extra_compile_seconds"]) == (GOOD, 2, 2)
+    runs = found["record"]["runs"]
+    assert all(run["group"] is not None for run in runs if run["stage"] != "first run")
+    # Fusion off is started twice, as it makes way for the script's own setting.
+    assert len(long_job.runs) == len(found["trials"]) + 1 + 8
+    assert long_job.most_paused >= 8 and not long_job.paused
+
+
+def test_a_job_that_cannot_run_twice_at_once_is_tuned_in_whole_runs_and_no_setting_is_blamed(long_job):
+    long_job.needs_port = True
+    found = long_job.tune()
+    assert found["flags"] == GOOD
+    assert not any(run["failure"] or run["group"] for run in found["record"]["runs"])
+
+
+def test_a_job_that_fills_the_memory_is_never_kept(long_job, monkeypatch):
+    monkeypatch.setattr("explorer.live.paused_job._free_memory", lambda: 0)
+    assert (long_job.tune()["flags"], long_job.most_paused) == (GOOD, 1)
+
+
+def test_ctrl_c_ends_every_paused_job(long_job):
+    long_job.stop_at = 6
+    assert long_job.tune(status=130)["ending"] == "stopped"
+    assert long_job.most_paused > 1 and not long_job.paused
 
 
 def test_a_job_that_sets_the_flags_itself_is_told_to_change_them_there(job):
