@@ -46,19 +46,23 @@ class Process:
                 command, cwd=scratch, env=os.environ | variables, start_new_session=True, **pipes
             )
         )
-        stack.callback(self._send, signal.SIGKILL)
-        (timer := threading.Timer(timeout, self._send, [signal.SIGKILL])).start()
+        stack.callback(self.end)
+        (timer := threading.Timer(timeout, self.end)).start()
         try:
             self.compile_seconds = self._answer()
         finally:
             timer.cancel()
         self.total_seconds = time.perf_counter() - started
 
-    def step(self) -> float:
+    def step(self) -> float | None:
+        """Returns None if the process has died."""
         self._send(signal.SIGCONT)
-        self._child.stdin.write(b"\n")
-        self._child.stdin.flush()
+        with suppress(BrokenPipeError):
+            os.write(self._child.stdin.fileno(), b"\n")
         return self._answer()
+
+    def end(self) -> None:
+        self._send(signal.SIGKILL)
 
     def _answer(self) -> float | None:
         line = next((line for line in self._child.stdout if line.startswith(b"seconds ")), None)

@@ -49,6 +49,7 @@ class Field:
     def __init__(self, model: str, keep: Path, stack: ExitStack) -> None:
         self._command, self._stack = [PYTHON, str(SCRIPT), model, "--on-request"], stack
         self._cache, self._processes = str(keep / f"{model}-kernels"), {}
+        self.failed: set[Setting] = set()
 
     def steps(self, settings: list[Setting], turns: int) -> dict[Setting, list[float]]:
         """Returns each setting's step in each turn."""
@@ -59,11 +60,17 @@ class Field:
         for _ in range(turns):
             for setting in random.sample(list(steps), len(steps)):
                 steps[setting].append(self._processes[setting].step())
-        return {setting: each for setting, each in steps.items() if all(each)}
+        steps = {setting: each for setting, each in steps.items() if all(each)}
+        self.failed |= set(settings) - set(steps)
+        return steps
 
     def fastest(self, settings: list[Setting], turns: int, count: int) -> list[Setting]:
+        """Ends the processes of all the others, since fifty would not fit into the memory."""
         steps = self.steps(settings, turns)
-        return sorted(steps, key=lambda each: statistics.harmonic_mean(steps[each]))[:count]
+        leaders = sorted(steps, key=lambda each: statistics.harmonic_mean(steps[each]))[:count]
+        for setting in set(self._processes) - set(leaders):
+            self._processes.pop(setting).end()
+        return leaders
 
     def _start(self, setting: Setting) -> Process:
         variables = {FLAGS_VARIABLE: setting.flags, "MS_COMPILER_CACHE_PATH": self._cache}
@@ -118,7 +125,8 @@ def answers(model: str, options: argparse.Namespace) -> list[object]:
     answer = tuning.winner.setting if tuning.winner else DEFAULT
     compiles = len({trial.flags for trial in tuning.trials})
     with ExitStack() as stack:
-        best, searched = wide_search(model, answer, _FACTOR * compiles, Field(model, options.keep, stack))
+        field = Field(model, options.keep, stack)
+        best, searched = wide_search(model, answer, _FACTOR * compiles, field)
     with ExitStack() as stack:  # new processes, so that no lucky one is carried over
         steps = Field(model, options.keep, stack).steps([DEFAULT, FUSION_OFF_SETTING, answer, best], 45)
     return [
@@ -128,7 +136,7 @@ def answers(model: str, options: argparse.Namespace) -> list[object]:
         f"step {seconds_text(statistics.harmonic_mean(steps[answer]))}",
         f"against default {ratio(steps, DEFAULT, answer)}",
         f"against fusion off {ratio(steps, FUSION_OFF_SETTING, answer)}",
-        f"{compiles} compiles against {searched}",
+        f"{compiles} compiles against {searched}, of which {len(field.failed)} failed",
         f"best other: {best.flags} {best.threads or ''}",
         f"the tuned step over it: {ratio(steps, answer, best)}",
     ]
