@@ -14,10 +14,10 @@ from explorer.widgets.views.context import Context
 
 _ABOUT = (
     "Only real runs can tell whether a setting makes the step faster. Tuning times the most promising flags "
-    "in whole runs of your job, checks their values against fusion off, and confirms the best in new runs."
+    "in runs of your job, checks their values against fusion off, and confirms the best in new runs."
 )
 _LEGEND = (
-    "Each dot is the median step of one whole run. Filled dots are the runs of a confirmation, which had no "
+    "Each dot is one timing of the step. Filled dots are the new runs of a confirmation, which had no "
     "part in the choice. The dashed line is the median under the script's own setting."
 )
 
