@@ -36,7 +36,7 @@ from explorer.readers.stored.tunings import FUSION_OFF_SETTING, THREADS, Setting
 PYTHON = os.environ["FUSION_EXPLORER_MINDSPORE"]
 SCRIPT = Path(__file__).with_name("tuned_models.py")
 DEFAULT = Setting("--opt_level=2")
-_TIMEOUT, _FACTOR, _PARTS = 120, 5, 3
+_TIMEOUT, _FACTOR, _PARTS, _HEAT = 120, 5, 3, 8
 
 
 def job_of(model: str) -> Job:
@@ -65,11 +65,17 @@ class Field:
         return steps
 
     def fastest(self, settings: list[Setting], turns: int, count: int) -> list[Setting]:
-        """Ends the processes of all the others, since fifty would not fit into the memory."""
-        steps = self.steps(settings, turns)
-        leaders = sorted(steps, key=lambda each: statistics.harmonic_mean(steps[each]))[:count]
-        for setting in set(self._processes) - set(leaders):
-            self._processes.pop(setting).end()
+        """Times the settings in small heats, since fifty processes would not fit into the memory.
+
+        The leaders of one heat run in the next, and the processes of the others are ended.
+        """
+        settings = list(dict.fromkeys(settings))
+        leaders = settings[:count]
+        for first in range(count, max(len(settings), count + 1), _HEAT):
+            steps = self.steps([*leaders, *settings[first : first + _HEAT]], turns)
+            leaders = sorted(steps, key=lambda each: statistics.harmonic_mean(steps[each]))[:count]
+            for setting in set(self._processes) - set(leaders):
+                self._processes.pop(setting).end()
         return leaders
 
     def _start(self, setting: Setting) -> Process:
