@@ -173,6 +173,22 @@ def test_ctrl_c_gives_the_best_so_far_and_the_same_command_goes_on(job):
     assert job.tune("--fresh")["flags"] == GOOD and len(job.runs) > made
 
 
+@pytest.mark.parametrize(("depth", "is_slow"), [(2, False), (16, True)])
+def test_if_the_scripts_own_run_never_ends_a_kernel_that_compiles_slowly_is_named(
+    job, monkeypatch, depth, is_slow
+):
+    g = fx.GraphBuilder("doubling")
+    value = g.input("x", (64, 64))
+    for _ in range(depth):
+        value = g.op("Mul", g.op("Neg", value), value)
+    model = replace(g.build(value, cluster=False), target="cpu", release="2.10")
+    monkeypatch.setattr(tuner, "capture", lambda *_, **__: Captured(model, None, None))
+    job.stop_at = 1
+    text = str(fx.tune(job.script).message)
+    assert "The first run under the script's own setting had not finished." in text
+    assert ("Compiling may be slow" in text, "`fusion-explorer sweep`" in text) == (is_slow, is_slow)
+
+
 def test_a_script_with_fusion_off_is_offered_fusion(job):
     job.fuses = False
     found = job.tune()

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from explorer.analysis.sweep.counts import Counts, Plateau
-from explorer.analysis.sweep.slow_kernels import SlowKernels
+from explorer.analysis.sweep.slow_kernels import SlowKernels, is_on_akg_for_cpu
 from explorer.fusion.flags import LIMIT
 from explorer.fusion.pipeline import Fusion
 from explorer.fusion.reason import counted, listed
@@ -38,8 +38,7 @@ class Plateaus:
 
     @property
     def is_on_akg_for_cpu(self) -> bool:
-        settings = self.fusion.settings
-        return (settings.target.device, settings["kernel_generator"]) == ("CPU", "AKG")
+        return is_on_akg_for_cpu(self.fusion)
 
     @property
     def limit(self) -> int:

@@ -13,6 +13,10 @@ from explorer.kernels.composite import composite_json
 from explorer.kernels.inlining import SAFE_SIZE, SLOW_SIZE, inlined_size, tree_size
 
 
+def is_on_akg_for_cpu(fusion: Fusion) -> bool:
+    return (fusion.settings.target.device, fusion.settings["kernel_generator"]) == ("CPU", "AKG")
+
+
 class SlowKernels:
     def __init__(self, fusion: Fusion, splits: Sequence[Split]) -> None:
         self._fusion = fusion

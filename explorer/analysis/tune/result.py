@@ -34,6 +34,10 @@ from explorer.readers.stored.tunings import (
 from explorer.readers.text import AnyPath
 
 _GO_ON = Help("Run the same command again, perhaps with a larger --budget. It goes on from these runs.")
+_LOWER_THE_LIMIT = Help(
+    "Capture the job, and ask `fusion-explorer sweep` for a size limit that avoids such kernels. "
+    "Set that limit, and tune from there."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -237,6 +241,11 @@ class Tuning:
         cause = "The tuning was stopped" if self.record.ending == "stopped" else "The budget ran out"
         notes = [f"{counted(len(self.record.runs), 'timing')} had finished."]
         steps = [_GO_ON]
+        if OWN_SETTING not in self._trials:
+            notes.append("The first run under the script's own setting had not finished.")
+            if self.record.slow_compile:
+                notes.append(self.record.slow_compile)
+                steps.insert(0, _LOWER_THE_LIMIT)
         if best := self.best_so_far:
             notes.append(
                 f"The best setting so far is: {best.words}. Its step took {seconds_text(best.step_seconds)}, "

@@ -19,6 +19,7 @@ from explorer.analysis.export import check_writable, write_file
 from explorer.analysis.search.launch_times import LaunchTimes, StepProfile
 from explorer.analysis.search.paste import flags_to_paste, reminders
 from explorer.analysis.search.saved_tunings import model_digest, save_tuning, saved_tuning
+from explorer.analysis.sweep.slow_kernels import SlowKernels, is_on_akg_for_cpu
 from explorer.analysis.tune.candidates import Candidates
 from explorer.analysis.tune.clock import JobClock
 from explorer.analysis.tune.jobs import Budget
@@ -124,6 +125,7 @@ def tune(
             searched=record.searched if record else 0,
             reach=_reach(start),
             notes=reminders(start),
+            slow_compile=_slow_compile(start) if fuses_itself else None,
         )
 
     def save() -> None:
@@ -216,6 +218,10 @@ def _reach(start: Fusion) -> str:
         return f"By its profile, fusion can affect {percent(time.reach)} of the kernels' time in this step."
     parts = " and ".join(f"{percent(share.reach)} of the {measure}" for measure, share in shares.items())
     return f"By count, fusion can affect {parts or 'none'} in this step."
+
+
+def _slow_compile(start: Fusion) -> str | None:
+    return SlowKernels(start, start.splits).warning if is_on_akg_for_cpu(start) else None
 
 
 def _unused(stem: str) -> Path:

@@ -117,6 +117,8 @@ class TuningRecord:
     runs: list[JobRun] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     ending: Literal["planned", "stopped", "out of time", "finished"] = "planned"
+    slow_compile: str | None = None
+    """A sentence on the kernel that shows the sign of a slow compile under the script's own flags."""
 
     def __post_init__(self) -> None:
         """A file that was cut or edited may have results without the runs behind them."""
