@@ -106,10 +106,20 @@ def squeezenet():
     return training(network, nn.CrossEntropyLoss()), [floats(2, 3, 64, 64), integers(10, 2)]
 
 
+def perceptron():
+    layers = [nn.Dense(64, 256), nn.LayerNorm([256]), nn.SiLU(), nn.Dense(256, 10)]
+    return training(nn.SequentialCell(layers), nn.CrossEntropyLoss()), [floats(128, 64), integers(10, 128)]
+
+
+def autoencoder():
+    layers = [nn.Dense(784, 64), nn.Tanh(), nn.Dense(64, 784), nn.Sigmoid()]
+    return training(nn.SequentialCell(layers), nn.MSELoss()), [images := floats(64, 784), images]
+
+
 def products():
     """Nothing can help here: there is no op to fuse."""
     layers = nn.SequentialCell([nn.Dense(256, 256, has_bias=False) for _ in range(3)])
-    return layers, [floats(256, 256)]
+    return Gradient(layers), [floats(256, 256)]
 
 
 def main(name, mode=None):
