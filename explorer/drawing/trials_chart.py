@@ -48,8 +48,7 @@ def trials_chart(tuning: Tuning) -> str:
 
 def _row(trial: TimedTrial, tuning: Tuning, top: int, x: Callable[[float], float]) -> Iterator[str]:
     is_winner, outcome = trial is tuning.winner, tuning.outcome(trial)
-    label = textwrap.shorten(printable(trial.words), _LONGEST_LABEL, placeholder=" …")
-    yield svg.text(_MARGIN, top + 15, label, bold=is_winner or trial.setting == OWN_SETTING)
+    yield svg.text(_MARGIN, top + 15, _label(trial), bold=is_winner or trial.setting == OWN_SETTING)
     yield svg.text(_WIDTH - _MARGIN, top + 15, outcome, "end", bold=is_winner)
     yield svg.line(f"M{_MARGIN} {top + 29}H{_WIDTH - _MARGIN}", opacity=0.15)
     colour = svg.GOOD if is_winner else "currentColor" if trial.is_thrown_out else svg.ACCENT
@@ -61,6 +60,14 @@ def _row(trial: TimedTrial, tuning: Tuning, top: int, x: Callable[[float], float
                 f'style="fill:{fill};stroke:{colour}" fill-opacity=".65" stroke-width="1.5">'
                 f"<title>{run.stage}: {_time(run.step_seconds)}</title></circle>"
             )
+
+
+def _label(trial: TimedTrial) -> str:
+    """A long label keeps its thread setting, which may be all that tells two rows apart."""
+    words = printable(trial.words)
+    flags = words.removesuffix(f", with {trial.setting.threads}")
+    threads = words.removeprefix(flags)
+    return textwrap.shorten(flags, _LONGEST_LABEL - len(threads), placeholder=" …") + threads
 
 
 def _ticks(low: float, high: float) -> list[float]:

@@ -8,6 +8,7 @@ import pytest
 
 from explorer.analysis.tune import open_tuning
 from explorer.analysis.tune.speedup import speedup_between
+from explorer.drawing.trials_chart import trials_chart
 from explorer.graph import ExplorerError, InputError
 from explorer.readers.stored.tunings import OWN_SETTING, Candidate, Setting, Speedup
 from tests.analysis.simulated import (
@@ -86,6 +87,12 @@ def test_side_by_side_a_gain_far_below_the_machines_swings_is_found():
 
 def test_side_by_side_a_speedup_is_claimed_in_under_5_of_100_tunings_where_nothing_helps():
     assert sum(bool(raced(on_a_restless_machine(seed)).flags) for seed in range(200)) < 10
+
+
+def test_a_long_label_in_the_chart_keeps_its_thread_setting():
+    record = new_record()
+    record.candidates[1] = Candidate(A, "expand " + "Softmax, " * 20, 99, 1000)
+    assert f"Softmax, …, with {PASSIVE}<" in trials_chart(raced(SimulatedClock({}, {PASSIVE: 0.5}), record))
 
 
 def test_the_table_is_not_distorted_by_the_machines_speed_in_each_group():
