@@ -81,12 +81,12 @@ def _gradient(
 ) -> tuple[Op, ...] | None:
     """Returns the ops that replace the sum of the slices' gradients. None means that it was not found."""
     lines, shapes = {op.source for op in slices}, _shapes(slices[0])
-    gradients = {op.output: op for op in all_gradients if op.source in lines and _shapes(op) == shapes}
+    of_these_shapes = [op for op in all_gradients if _shapes(op) == shapes]
+    if not of_these_shapes:
+        return ()
+    # Gradients that have lost their line give no sum here, and so count as not found.
+    gradients = {op.output: op for op in of_these_shapes if op.source in lines}
     sums = dict.fromkeys(op for each in gradients for op in readers(graph, each))
-    if not gradients:
-        return (
-            None if any(_shapes(op) == shapes for op in all_gradients) else ()
-        )  # they may have lost the line
     new_ops: list[Op] = []
     for total in sums:  # a line that runs in several layers has a sum for each
         parts = _in_order([gradients[each] for each in total.inputs if each in gradients], axis)
