@@ -42,6 +42,11 @@ def integers(values: Iterable[int]) -> Tensor:
     return Tensor(str(held), (len(held),), "int64", is_constant=True, value=held)
 
 
+def whole(number: int) -> Tensor:
+    """A whole number as an op takes it, such as an axis."""
+    return Tensor(str(number), (), "int64", is_constant=True, value=number)
+
+
 def post_order(outputs: Iterable[Tensor], producer: Callable[[Tensor], Op | None]) -> list[Op]:
     """The ops that the outputs need, as MindSpore orders them: depth first, operands left to right."""
     order: list[Op] = []

@@ -7,8 +7,8 @@ with both means along the last axis. Each mean ends a kernel.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, is_written_as, whole
-from explorer.fusion.editing import scalar_value
+from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, is_written_as
+from explorer.fusion.editing import scalar_value, whole
 from explorer.graph import Graph, Help, Op, Tensor
 
 

@@ -84,11 +84,6 @@ def number_as_tensor(number: Tensor, dtype: str) -> Tensor | None:
     return Tensor(str(value), (), dtype, is_constant=True, value=value)
 
 
-def whole(number: int) -> Tensor:
-    """A whole number as an op takes it, such as an axis."""
-    return Tensor(str(number), (), "int64", is_constant=True, value=number)
-
-
 def instead_of(old: Op, op_type: str, *inputs: Tensor, **attrs: Any) -> Op:
     """A new op that makes the old op's result."""
     return replace(

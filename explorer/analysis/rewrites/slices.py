@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, readers, step_towards, whole
+from explorer.analysis.rewrites.rewrite import Rewrite, Site, instead_of, readers, step_towards
+from explorer.fusion.editing import whole
 from explorer.graph import Graph, Help, Op, Tensor
 
 _RESHAPING_MASKS = ("new_axis_mask", "shrink_axis_mask", "ellipsis_mask")

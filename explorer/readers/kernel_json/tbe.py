@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from explorer.fusion.editing import whole
 from explorer.graph import DEFAULT_FORMAT, Graph, Op, Tensor
 from explorer.graph.graph import UniqueNames
 from explorer.kernels.tbe.naming import job_name, kernel_name
@@ -165,5 +166,5 @@ def _tensor(name: str, descriptor: Descriptor, parsed: TbeFile) -> Tensor:
 def _item(op: Op, output: int, names: UniqueNames) -> Op:
     """One use of a tuple's item by something outside the kernel."""
     name = names.claim(f"{op.name}[{output}]")
-    index = Tensor(str(output), (), "int64", is_constant=True, value=output)
+    index = whole(output)
     return Op(name, "TupleGetItem", (op.outputs[output], index), (replace(op.outputs[output], name=name),))
